@@ -1,0 +1,15 @@
+/* nonzero: sparse linear algebra with one API on the CPU and on NVIDIA GPUs.
+ *
+ * Every function that can fail takes a context first and returns an nz_status; the cause is then
+ * in nz_context_message. A failed call leaves its outputs untouched and its objects usable.
+ * Destructors accept NULL, and objects may be destroyed in any order, by any thread.
+ *
+ * In every option struct zero means the default, so `{0}` and designated initializers are enough.
+ * The `reserved` members let a struct grow without a change of ABI, and must stay zero. */
+#pragma once
+
+#include "nonzero/context.h"
+#include "nonzero/dense.h"
+#include "nonzero/solver.h"
+#include "nonzero/sparse.h"
+#include "nonzero/types.h"

@@ -1,0 +1,33 @@
+/* Dense matrices and vectors are plain views, passed by value. */
+#pragma once
+
+#include "context.h"
+
+/* Entry (i, j) is data[i * row_stride + j * col_stride]. Strides count scalars, and may be
+ * negative, or zero in an input. A GPU context also takes views of host memory, and copies. */
+typedef struct nz_dense {
+    void *data;
+    nz_type type;
+    nz_device device; /* where `data` lies */
+    int64_t rows, cols;
+    int64_t row_stride, col_stride;
+    void *owner; /* set by nz_dense_create; NULL in a view of the caller's memory */
+} nz_dense;
+
+/* Views of the caller's memory, without gaps. The library writes only through output views. */
+NZ_API nz_dense nz_vector(nz_device device, nz_type type, int64_t rows, const void *data);
+NZ_API nz_dense nz_column_major(nz_device device, nz_type type, int64_t rows, int64_t cols,
+                                const void *data);
+NZ_API nz_dense nz_row_major(nz_device device, nz_type type, int64_t rows, int64_t cols,
+                             const void *data);
+
+/* Allocates a column-major matrix of zeros, in host memory or on the context's GPU. */
+NZ_API nz_status nz_dense_create(nz_context *ctx, nz_device device, nz_type type, int64_t rows,
+                                 int64_t cols, nz_dense *out);
+
+/* Frees what nz_dense_create allocated, and empties the view. Other views are only emptied. */
+NZ_API void nz_dense_destroy(nz_dense *dense);
+
+/* Copies between views of one shape, also from one device to the other. Precision is converted,
+ * and real may go to complex. Complete on return. */
+NZ_API nz_status nz_dense_copy(nz_context *ctx, nz_dense from, nz_dense to);

@@ -1,0 +1,77 @@
+/* Sparse matrices: an immutable, shared pattern, and values in the caller's own entry order. */
+#pragma once
+
+#include "dense.h"
+
+typedef struct nz_pattern nz_pattern;
+typedef struct nz_sparse nz_sparse;
+
+typedef enum nz_format { NZ_CSR, NZ_CSC, NZ_COO } nz_format;
+typedef enum nz_index_type { NZ_INT32, NZ_INT64 } nz_index_type;
+typedef enum nz_symmetry { NZ_GENERAL, NZ_SYMMETRIC, NZ_HERMITIAN } nz_symmetry;
+
+/* What is stored of a symmetric or Hermitian matrix; a triangle includes the diagonal. */
+typedef enum nz_triangle { NZ_BOTH, NZ_LOWER, NZ_UPPER } nz_triangle;
+
+typedef enum nz_ownership {
+    NZ_COPY,   /* the matrix keeps its own values, on the context's device */
+    NZ_BORROW, /* every call reads the caller's array afresh */
+} nz_ownership;
+
+/* The caller's index arrays. Entries may come in any order; duplicates are summed, and stored
+ * zeros stay. Rows and columns number at most 2^31 - 2 each. */
+typedef struct nz_indices {
+    nz_format format;
+    int64_t rows, cols;
+    int64_t entries; /* as stored, with duplicates and ignored entries */
+    const void *row; /* CSR: rows + 1 offsets. Otherwise the row of each entry. */
+    const void *col; /* CSC: cols + 1 offsets. Otherwise the column of each entry. */
+    nz_index_type index_type;
+    int base;         /* 0 or 1, for offsets too */
+    nz_device device; /* where `row` and `col` lie */
+    nz_symmetry symmetry;
+    nz_triangle triangle;       /* an entry in the other triangle is an error... */
+    bool ignore_other_triangle; /* ...unless this is set */
+    int64_t reserved[8];
+} nz_indices;
+
+typedef struct nz_pattern_info {
+    int64_t rows, cols;
+    int64_t entries;      /* values that the caller supplies */
+    int64_t nnz;          /* of the whole matrix: mirrored, with duplicates merged */
+    nz_symmetry symmetry; /* as declared */
+    int64_t reserved[8];
+} nz_pattern_info;
+
+/* Checks and copies the indices. NZ_ERR_INVALID names the first entry at fault. */
+NZ_API nz_status nz_pattern_create(nz_context *ctx, const nz_indices *indices, nz_pattern **out);
+
+/* Drops the caller's reference; matrices and solvers hold their own. */
+NZ_API void nz_pattern_destroy(nz_pattern *pattern);
+NZ_API nz_pattern_info nz_pattern_describe(const nz_pattern *pattern);
+
+/* Makes a matrix from copies of the indices and of `values`, a vector with one value an entry. */
+NZ_API nz_status nz_sparse_create(nz_context *ctx, const nz_indices *indices, nz_dense values,
+                                  nz_sparse **out);
+
+/* Makes a matrix on an existing pattern. Borrowed values must outlive their use. */
+NZ_API nz_status nz_sparse_on_pattern(nz_context *ctx, nz_pattern *pattern, nz_dense values,
+                                      nz_ownership ownership, nz_sparse **out);
+
+/* Copies a matrix into host memory or onto the context's GPU. The pattern is shared. */
+NZ_API nz_status nz_sparse_copy(nz_context *ctx, const nz_sparse *a, nz_device device,
+                                nz_sparse **out);
+NZ_API void nz_sparse_destroy(nz_sparse *a);
+
+/* Gives the matrix new values of the same type, in the original entry order. A matrix that owns
+ * its values copies them, and one that borrows now borrows these. */
+NZ_API nz_status nz_sparse_set_values(nz_context *ctx, nz_sparse *a, nz_dense values);
+
+/* The pattern and the values in the caller's entry order, on loan from `a`, for reading. */
+NZ_API nz_pattern *nz_sparse_pattern(const nz_sparse *a);
+NZ_API nz_dense nz_sparse_values(const nz_sparse *a);
+
+/* Writes the whole matrix as sorted CSR with base 0: rows + 1 offsets and nnz columns in host
+ * memory, and nnz values of the matrix's type on either device. */
+NZ_API nz_status nz_sparse_to_csr(nz_context *ctx, const nz_sparse *a, int64_t *row_start,
+                                  int64_t *col, nz_dense values);

@@ -1,0 +1,22 @@
+/* Weighted matchings, which put large entries on the diagonal or into 2x2 pivots, with the scaling
+ * that their dual variables give (Duff and Koster, 2001; Duff and Pralet, 2005). */
+#pragma once
+
+#include "core/context.h"
+#include "core/csr.h"
+
+/* The caller provides the arrays, n each, in host memory. */
+typedef struct nz_matching {
+    int32_t *match;
+    double *row_scale, *col_scale; /* powers of two; scaled entries are at most about 1 */
+    int32_t rank;                  /* structural, without entries that are zero */
+} nz_matching;
+
+/* match[j] is the row for column j's diagonal: a permutation, even if the rank is short.
+ * `magnitude` has a finite |a| for each entry of the square matrix `a`. */
+nz_status nz_match_rows(nz_context *ctx, const nz_csr *a, const double *magnitude,
+                        nz_matching *out);
+
+/* For a symmetric matrix: match[i] is i's partner in a 2x2 pivot, or -1. Only row_scale is set. */
+nz_status nz_match_pairs(nz_context *ctx, const nz_csr *a, const double *magnitude,
+                         nz_matching *out);

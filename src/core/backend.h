@@ -1,0 +1,34 @@
+/* The table of functions through which the library reaches a device. A back end gets whole jobs,
+ * already checked. It queues them on the context's stream; the CPU's does them at once. */
+#pragma once
+
+#include "core/context.h"
+
+typedef struct nz_matrix_ops nz_matrix_ops; /* core/matrix_ops.h */
+typedef struct nz_engine nz_engine;         /* core/engine.h */
+
+struct nz_backend {
+    const char *version; /* a module must be of the library's own */
+
+    /* Sets up and frees ctx->session. NULL on the CPU, like allocate and release. */
+    nz_status (*open)(nz_context *ctx);
+    void (*close)(nz_context *ctx);
+
+    /* For core/memory.c alone. */
+    void *(*allocate)(const nz_context *ctx, size_t bytes);
+    void (*release)(void *data);
+
+    /* Whether kernels can read the address. */
+    bool (*reaches)(nz_context *ctx, const void *data);
+    size_t (*free_bytes)(nz_context *ctx);
+
+    /* `upload` has read its host source on return. `download` waits for the stream. */
+    nz_status (*upload)(nz_context *ctx, void *to, const void *host, size_t bytes);
+    nz_status (*download)(nz_context *ctx, void *host, const void *from, size_t bytes);
+    nz_status (*copy)(nz_context *ctx, void *to, const void *from, size_t bytes);
+    nz_status (*zero)(nz_context *ctx, void *data, size_t bytes);
+    nz_status (*wait)(nz_context *ctx);
+
+    const nz_matrix_ops *matrix;
+    const nz_engine *engine;
+};

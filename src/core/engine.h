@@ -1,0 +1,78 @@
+/* The numeric factorization, as a back end offers it. An engine factors the matrix that an
+ * nz_symbolic describes, with pivots chosen only inside a front's diagonal blocks, and reports how
+ * that went. Scaling, judging the report and finding a better order are the solver's business. */
+#pragma once
+
+#include "core/context.h"
+
+typedef struct nz_symbolic nz_symbolic; /* analysis/symbolic.h */
+typedef struct nz_factors nz_factors;   /* each engine's own; starts with an nz_factors_info */
+
+/* The most columns that one solve takes. */
+enum { NZ_MAX_WIDTH = 32 };
+
+typedef enum nz_kind {
+    NZ_KIND_CHOLESKY, /* Hermitian, without pivoting; every pivot must be positive */
+    NZ_KIND_LDLH,     /* Hermitian or real symmetric, with 1x1 and 2x2 pivots */
+    NZ_KIND_LDLT,     /* complex symmetric, likewise */
+    NZ_KIND_LU,
+} nz_kind;
+
+typedef struct nz_factors_info {
+    int64_t entries; /* without padding */
+    double flops;
+    size_t bytes; /* on the device, once factored; without the workspace of solves */
+} nz_factors_info;
+
+typedef struct nz_pivoting {
+    /* The planned pivot (2x2 where the analysis has a pair, else 1x1) is kept while it makes no
+     * multiplier inside its diagonal block larger than 1 / threshold. With 0 it is always kept. */
+    double threshold;
+    /* A pivot of magnitude at most `tiny` is counted, and replaced by one of magnitude
+     * `replacement`. Cholesky ignores all three. */
+    double tiny, replacement;
+} nz_pivoting;
+
+/* All zero is the report of an empty matrix, so that maxima and sums can build it. */
+typedef struct nz_factor_report {
+    double max_multiplier; /* the largest of L, roughly; not finite after overflow; Cholesky: 0 */
+    int64_t breakdown;     /* Cholesky: n - the first position with a bad pivot, or 0 for none */
+    int64_t negative;      /* LDLH: negative eigenvalues of D, apart from tiny pivots */
+    int64_t tiny;
+} nz_factor_report;
+
+/* Predicted seconds for one front, with its assembly and its share of a few solves. They steer
+ * amalgamation and the choice of ordering, and so must not depend on the number of threads. */
+typedef struct nz_cost_model {
+    double (*work)(nz_kind kind, int32_t pivots, int32_t border); /* share of a busy device */
+    double (*span)(nz_kind kind, int32_t pivots,
+                   int32_t border); /* delay along a path to the root */
+    int32_t max_stages;             /* of a block triangular form */
+} nz_cost_model;
+
+struct nz_engine {
+    nz_cost_model cost;
+
+    /* Plans, but leaves the memory for values to the first `factor`. `symbolic` outlives the plan.
+     */
+    nz_status (*plan)(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind, nz_type type,
+                      nz_factors **out);
+    void (*destroy)(nz_factors *factors);
+
+    /* `values` has the plan's type and the order of the analyzed matrix's entries, and is not read
+     * afterwards. It and `report` lie on the device. The bits depend on neither threads nor timing.
+     */
+    nz_status (*factor)(nz_context *ctx, nz_factors *factors, const void *values,
+                        const nz_pivoting *pivoting, nz_factor_report *report);
+
+    /* Solves in place with the permuted matrix or its plain transpose. x is n by width, row-major
+     * without gaps. `workspace` holds anything; solves with their own may run at once. */
+    size_t (*workspace_bytes)(const nz_context *ctx, const nz_factors *factors, int width);
+    nz_status (*solve)(nz_context *ctx, const nz_factors *factors, bool transposed, void *x,
+                       int width, void *workspace);
+};
+
+static inline const nz_factors_info *nz_factors_describe(const nz_factors *factors)
+{
+    return (const nz_factors_info *)(const void *)factors;
+}

@@ -1,0 +1,51 @@
+#include "cpu/backend.h"
+
+#include <string.h>
+#include <sys/sysinfo.h>
+
+static bool reaches(nz_context *ctx, const void *data)
+{
+    (void)ctx, (void)data;
+    return true;
+}
+
+/* Caches can be evicted, so all of the memory counts as free. */
+static size_t free_bytes(nz_context *ctx)
+{
+    (void)ctx;
+    struct sysinfo machine;
+    return sysinfo(&machine) ? SIZE_MAX : (machine.totalram + machine.freeswap) * machine.mem_unit;
+}
+
+static nz_status copy(nz_context *ctx, void *to, const void *from, size_t bytes)
+{
+    (void)ctx;
+    if (bytes)
+        memmove(to, from, bytes);
+    return NZ_OK;
+}
+
+static nz_status zero(nz_context *ctx, void *data, size_t bytes)
+{
+    (void)ctx;
+    if (bytes)
+        memset(data, 0, bytes);
+    return NZ_OK;
+}
+
+static nz_status wait_for_nothing(nz_context *ctx)
+{
+    (void)ctx;
+    return NZ_OK;
+}
+
+const nz_backend nz_cpu_backend = {
+    .version = NZ_VERSION,
+    .reaches = reaches,
+    .free_bytes = free_bytes,
+    .upload = copy,
+    .download = copy,
+    .copy = copy,
+    .zero = zero,
+    .wait = wait_for_nothing,
+};

@@ -1,0 +1,8 @@
+/* The CPU back end's tables. */
+#pragma once
+
+#include "core/backend.h"
+
+extern const nz_backend nz_cpu_backend;
+extern const nz_matrix_ops nz_cpu_matrix_ops;
+extern const nz_engine nz_cpu_engine;

@@ -1,0 +1,74 @@
+/* Makes a context: the one place that knows which back ends there are. */
+#include "core/memory.h"
+#include "cpu/backend.h"
+
+#include <dlfcn.h>
+#include <omp.h>
+#include <pthread.h>
+#include <string.h>
+
+enum { MAX_THREADS = 1024 };
+
+/* libgomp hangs in a forked child unless the forking thread's team was dissolved first. */
+static void dissolve_team(void)
+{
+    (void)omp_pause_resource_all(omp_pause_soft);
+}
+
+__attribute__((constructor)) static void prepare_for_fork(void)
+{
+    (void)pthread_atfork(dissolve_team, NULL, NULL);
+}
+
+/* The module is never closed: blocks of GPU memory may outlive every context. */
+static nz_status open_cuda(nz_context *ctx)
+{
+    void *module = dlopen("libnonzero-cuda.so", RTLD_NOW | RTLD_LOCAL);
+    const nz_backend *backend = module ? dlsym(module, "nz_cuda_backend") : NULL;
+    if (!backend)
+        return nz_fail(ctx, NZ_ERR_NO_DEVICE, "this installation has no CUDA back end (%s)",
+                       dlerror());
+    if (strcmp(backend->version, NZ_VERSION) != 0)
+        return nz_fail(ctx, NZ_ERR_NO_DEVICE, "the CUDA back end is version %s, and the library %s",
+                       backend->version, NZ_VERSION);
+    RETURN_IF_FAILED(backend->open(ctx));
+    ctx->backend = backend;
+    return NZ_OK;
+}
+
+static nz_status check_options(nz_context *ctx, const nz_context_options *options)
+{
+    const nz_allocator *host = &options->host_allocator, *gpu = &options->gpu_allocator;
+    if (options->device != NZ_CPU && options->device != NZ_CUDA)
+        return nz_fail(ctx, NZ_ERR_INVALID, "%d is not a device", (int)options->device);
+    if (options->threads < 0 || options->threads > MAX_THREADS)
+        return nz_fail(ctx, NZ_ERR_INVALID, "the number of threads is %d, not between 0 and %d",
+                       options->threads, MAX_THREADS);
+    if (!host->allocate != !host->release || !gpu->allocate != !gpu->release)
+        return nz_fail(ctx, NZ_ERR_INVALID, "an allocator needs both `allocate` and `release`");
+    return nz_check_reserved(ctx, options->reserved, "nz_context_options");
+}
+
+nz_status nz_context_create(const nz_context_options *options, nz_context **ctx)
+{
+    static const nz_context_options defaults = {0};
+    if (!ctx)
+        return NZ_ERR_INVALID;
+    if (!options)
+        options = &defaults;
+    nz_context *made = *ctx = nz_heap_create(options);
+    if (!made)
+        return NZ_ERR_MEMORY;
+    RETURN_IF_FAILED(check_options(made, options));
+    made->device = options->device;
+    made->gpu = options->gpu;
+    made->stream = options->stream;
+    made->threads = options->threads ? options->threads : omp_get_max_threads();
+    made->progress = options->progress;
+    made->progress_user = options->progress_user;
+    made->host = &nz_cpu_backend;
+    if (made->device == NZ_CUDA)
+        return open_cuda(made);
+    made->backend = made->host;
+    return NZ_OK;
+}

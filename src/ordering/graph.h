@@ -1,0 +1,12 @@
+/* The undirected graphs that orderings work on. */
+#pragma once
+
+#include <stdint.h>
+
+/* A view. Every edge is listed from both ends, once each, in any order; there are no loops. */
+typedef struct nz_graph {
+    int32_t n;
+    const int64_t *start; /* n + 1 */
+    const int32_t *adjacent;
+    const int32_t *weight; /* unknowns that each vertex stands for; NULL if one each */
+} nz_graph;

@@ -1,0 +1,13 @@
+/* Fill-reducing orderings. Each writes order[k] = the vertex that is eliminated k-th, and gives the
+ * same order on every run, whatever the number of threads. */
+#pragma once
+
+#include "core/context.h"
+#include "core/csr.h"
+#include "ordering/graph.h"
+
+nz_status nz_order_amd(nz_context *ctx, const nz_graph *graph, int32_t *order);
+nz_status nz_order_dissection(nz_context *ctx, const nz_graph *graph, int32_t *order);
+
+/* Orders the columns of `a` for the fill of A^T A. */
+nz_status nz_order_colamd(nz_context *ctx, const nz_csr *a, int32_t *order);

@@ -1,0 +1,32 @@
+# One program for each C file. Those in unit/ may use the library's insides, and run on the CPU.
+# Those in device/ run once for each device that NZ_TEST_DEVICE can name.
+find_library(cmocka_LIBRARY cmocka REQUIRED)
+find_library(lapacke_LIBRARY lapacke REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC nonzero_static nz_internal ${cmocka_LIBRARY} ${lapacke_LIBRARY})
+
+function(add_test_programs folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE test_support)
+    set_target_properties(${name} PROPERTIES BUILD_RPATH "$ORIGIN/..")
+    add_test(NAME ${name} COMMAND ${name})
+    if(folder STREQUAL "device" AND TARGET nonzero_shim)
+      add_test(NAME ${name}.shim COMMAND ${name})
+      set_tests_properties(${name}.shim PROPERTIES ENVIRONMENT
+                           "NZ_TEST_DEVICE=shim;LD_LIBRARY_PATH=$<TARGET_FILE_DIR:nonzero_shim>")
+    endif()
+    if(folder STREQUAL "device" AND TARGET nonzero_cuda)
+      add_test(NAME ${name}.cuda COMMAND ${name})
+      set_tests_properties(${name}.cuda PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "NZ_TEST_DEVICE=cuda")
+    endif()
+  endforeach()
+endfunction()
+
+add_test_programs(unit)
+add_test_programs(device)
