@@ -3,6 +3,7 @@ project(nonzero VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NZ_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(NZ_TESTS "Build the tests" OFF)
+option(NZ_SHIM "With the tests, also run the CUDA back end on the host" ON)
 option(NZ_BENCH "Build the benchmarks" OFF)
 option(NZ_WERROR "Make warnings errors" OFF)
 set(NZ_SANITIZE "" CACHE STRING "Sanitizers for all host code, such as address,undefined")
@@ -64,6 +65,8 @@ foreach(library nonzero nonzero_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME nonzero LINKER_LANGUAGE C)
 endforeach()
 set_target_properties(nonzero PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+include(cmake/cuda.cmake)
 
 if(NZ_TESTS)
   enable_testing()

@@ -1,0 +1,149 @@
+/* The CUDA back end's table: opening a card, its memory, and copies. */
+#include "cuda/device.cuh"
+
+#include <string.h>
+
+enum { PINNED_BYTES = 16384, OLDEST_ARCHITECTURE = 8 };
+
+nz_status nz_cuda_check(nz_context *ctx, cudaError_t error, const char *doing)
+{
+    if (error == cudaSuccess)
+        return NZ_OK;
+    cudaGetLastError(); /* clears the error unless it is fatal */
+    return nz_fail(ctx, error == cudaErrorMemoryAllocation ? NZ_ERR_MEMORY : NZ_ERR_DEVICE,
+                   "CUDA failed while %s: %s", doing, cudaGetErrorString(error));
+}
+
+static nz_status find_card(nz_context *ctx)
+{
+    int cards = 0, architecture = 0;
+    cudaError_t error = cudaGetDeviceCount(&cards);
+    if (error != cudaSuccess)
+        return nz_fail(ctx, NZ_ERR_NO_DEVICE, "no CUDA device is available: %s",
+                       cudaGetErrorString(error));
+    if (ctx->gpu < 0 || ctx->gpu >= cards)
+        return nz_fail(ctx, NZ_ERR_NO_DEVICE, "there is no CUDA device %d; this machine has %d",
+                       ctx->gpu, cards);
+    cudaDeviceGetAttribute(&architecture, cudaDevAttrComputeCapabilityMajor, ctx->gpu);
+    if (architecture < OLDEST_ARCHITECTURE)
+        return nz_fail(ctx, NZ_ERR_NO_DEVICE,
+                       "CUDA device %d has compute capability %d, and %d is needed", ctx->gpu,
+                       architecture, OLDEST_ARCHITECTURE);
+    return NZ_OK;
+}
+
+static nz_status open_card(nz_context *ctx)
+{
+    RETURN_IF_FAILED(find_card(ctx));
+    nz_cuda_session *session = (nz_cuda_session *)nz_alloc(ctx, 1, sizeof *session);
+    if (!session)
+        return nz_out_of_memory(ctx);
+    on_card card(ctx);
+    cudaDeviceGetAttribute(&session->processors, cudaDevAttrMultiProcessorCount, ctx->gpu);
+    nz_status status =
+        nz_cuda_check(ctx, cudaMallocHost(&session->pinned, PINNED_BYTES), "opening the device");
+    if (status == NZ_OK)
+        ctx->session = session;
+    else
+        nz_free(session);
+    return status;
+}
+
+static void close_card(nz_context *ctx)
+{
+    on_card card(ctx);
+    cudaFreeHost(session_of(ctx)->pinned);
+    nz_free(ctx->session);
+}
+
+static void *allocate(const nz_context *ctx, size_t bytes)
+{
+    on_card card(ctx);
+    void *data = NULL;
+    if (cudaMalloc(&data, bytes) == cudaSuccess)
+        return data;
+    cudaGetLastError();
+    return NULL;
+}
+
+static void release(void *data)
+{
+    cudaFree(data);
+}
+
+static bool reaches(nz_context *ctx, const void *data)
+{
+    on_card card(ctx);
+    cudaPointerAttributes found;
+    if (cudaPointerGetAttributes(&found, data) != cudaSuccess) {
+        cudaGetLastError();
+        return false;
+    }
+    return found.type != cudaMemoryTypeUnregistered && found.devicePointer == data;
+}
+
+static size_t free_bytes(nz_context *ctx)
+{
+    on_card card(ctx);
+    size_t available = 0, total = 0;
+    return cudaMemGetInfo(&available, &total) == cudaSuccess ? available : 0;
+}
+
+static nz_status wait_for_stream(nz_context *ctx)
+{
+    on_card card(ctx);
+    return nz_cuda_check(ctx, cudaStreamSynchronize((cudaStream_t)ctx->stream),
+                         "running queued work");
+}
+
+static nz_status copy(nz_context *ctx, void *to, const void *from, size_t bytes)
+{
+    if (bytes == 0)
+        return NZ_OK;
+    on_card card(ctx);
+    return nz_cuda_check(
+        ctx, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, (cudaStream_t)ctx->stream),
+        "copying");
+}
+
+static nz_status copy_and_wait(nz_context *ctx, void *to, const void *from, size_t bytes)
+{
+    RETURN_IF_FAILED(copy(ctx, to, from, bytes));
+    return wait_for_stream(ctx);
+}
+
+static nz_status download(nz_context *ctx, void *host, const void *from, size_t bytes)
+{
+    if (bytes == 0 || bytes > PINNED_BYTES)
+        return copy_and_wait(ctx, host, from, bytes);
+    void *pinned = session_of(ctx)->pinned;
+    RETURN_IF_FAILED(copy_and_wait(ctx, pinned, from, bytes));
+    memcpy(host, pinned, bytes);
+    return NZ_OK;
+}
+
+static nz_status zero(nz_context *ctx, void *data, size_t bytes)
+{
+    if (bytes == 0)
+        return NZ_OK;
+    on_card card(ctx);
+    return nz_cuda_check(ctx, cudaMemsetAsync(data, 0, bytes, (cudaStream_t)ctx->stream),
+                         "clearing memory");
+}
+
+NZ_API const nz_backend nz_cuda_backend = {
+    .version = NZ_VERSION,
+    .open = open_card,
+    .close = close_card,
+    .allocate = allocate,
+    .release = release,
+    .reaches = reaches,
+    .free_bytes = free_bytes,
+    .upload = copy_and_wait,
+    .download = download,
+    .copy = copy,
+    .zero = zero,
+    .wait = wait_for_stream,
+    .matrix = NULL,
+    .engine = NULL,
+};

@@ -1,0 +1,116 @@
+/* What every .cu file starts with: the library's C interfaces, and how kernels are launched. */
+#pragma once
+
+#include <cuda_runtime.h>
+#include <nonzero.h>
+
+extern "C" {
+#include "core/backend.h"
+#include "core/memory.h"
+#include "core/scalar.h"
+}
+
+#include "cuda/scalar.cuh"
+
+enum { WARP = 32 };
+static const unsigned ALL_LANES = 0xffffffff;
+
+/* A context's `session`. */
+struct nz_cuda_session {
+    int processors;
+    void *pinned; /* small downloads pass through here, which spares the driver's own staging */
+};
+
+static inline const nz_cuda_session *session_of(const nz_context *ctx)
+{
+    return (const nz_cuda_session *)ctx->session;
+}
+
+/* Turns CUDA's result into a status and a message. */
+nz_status nz_cuda_check(nz_context *ctx, cudaError_t error, const char *doing);
+
+/* Makes the context's card current until the end of the scope. */
+struct on_card {
+    int previous, wanted;
+    explicit on_card(const nz_context *ctx) : previous(ctx->gpu), wanted(ctx->gpu)
+    {
+        if (cudaGetDevice(&previous) == cudaSuccess && previous != wanted)
+            cudaSetDevice(wanted);
+    }
+    ~on_card()
+    {
+        if (previous != wanted)
+            cudaSetDevice(previous);
+    }
+};
+
+struct launch_shape {
+    int64_t blocks; /* none is allowed */
+    int threads;
+    size_t shared_bytes = 0;
+};
+
+/* Queues a kernel on the context's stream. */
+template <typename... Parameters, typename... Arguments>
+static nz_status launch(nz_context *ctx, void (*kernel)(Parameters...), launch_shape shape,
+                        Arguments... arguments)
+{
+    if (shape.blocks == 0)
+        return NZ_OK;
+    on_card card(ctx);
+    if (shape.shared_bytes > 0)
+        RETURN_IF_FAILED(
+            nz_cuda_check(ctx,
+                          cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                               (int)shape.shared_bytes),
+                          "reserving shared memory"));
+    cudaLaunchConfig_t config = {};
+    config.gridDim = dim3((unsigned)shape.blocks);
+    config.blockDim = dim3((unsigned)shape.threads);
+    config.dynamicSmemBytes = shape.shared_bytes;
+    config.stream = (cudaStream_t)ctx->stream;
+    return nz_cuda_check(ctx, cudaLaunchKernelEx(&config, kernel, arguments...),
+                         "launching a kernel");
+}
+
+/* The shape for a kernel that strides over `items`, one a thread, with FOR_EACH_ITEM. */
+static inline launch_shape shape_for(const nz_context *ctx, int64_t items)
+{
+    enum { THREADS = 256, BLOCKS_PER_PROCESSOR = 16 };
+    int64_t most = (int64_t)session_of(ctx)->processors * BLOCKS_PER_PROCESSOR;
+    return {NZ_MIN(nz_ceil_div(items, THREADS), most), THREADS};
+}
+
+#define FOR_EACH_ITEM(i, items)                                                                    \
+    for (int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; i < (items);                  \
+         i += (int64_t)gridDim.x * blockDim.x)
+
+/* The instance of a function template for an nz_type. */
+#define INSTANCE(function, type)                                                                   \
+    ((type) == NZ_FLOAT64      ? function<double>                                                  \
+     : (type) == NZ_FLOAT32    ? function<float>                                                   \
+     : (type) == NZ_COMPLEX128 ? function<complex128>                                              \
+                               : function<complex64>)
+
+/* Raises *target to `value`, which is not negative. NaN is above everything. */
+static __device__ inline void atomic_raise(double *target, double value)
+{
+    unsigned long long bits = (unsigned long long)__double_as_longlong(fabs(value));
+    if (bits > *(volatile unsigned long long *)target)
+        atomicMax((unsigned long long *)target, bits);
+}
+
+/* The larger of two numbers that are not negative, or NaN if either is. */
+template <typename R>
+static __device__ inline R max_or_nan(R a, R b)
+{
+    return a > b || a != a ? a : b;
+}
+
+template <typename R>
+static __device__ inline R warp_max(R value)
+{
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        value = max_or_nan(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
+}

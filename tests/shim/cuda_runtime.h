@@ -1,0 +1,130 @@
+/* Stands in for CUDA's header, so that the real .cu files compile for the host.
+ *
+ * Blocks run one after another, and a block's threads are fibres that change over only at barriers
+ * and warp collectives. That checks logic, bounds and barriers, but not the ordering of memory. */
+#pragma once
+
+#include <functional>
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define NZ_SHIM 1
+#define __global__
+#define __device__
+#define __host__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+#define __shared__ static
+
+struct dim3 {
+    unsigned x, y, z;
+    explicit dim3(unsigned count = 1) : x(count), y(1), z(1)
+    {
+    }
+};
+extern dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+/* The fibres (fibres.cpp). */
+void shim_run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
+                   const std::function<void()> &thread);
+void *shim_shared_memory();
+[[noreturn]] void shim_abort(const char *cause);
+int __syncthreads_or(int predicate);
+
+/* Gives every lane of the warp the `value` of each lane, until its next collective. */
+enum { SHIM_SLOT_BYTES = 64 };
+typedef char shim_slot[SHIM_SLOT_BYTES];
+const shim_slot *shim_share(const void *value, size_t bytes);
+
+template <typename T>
+T shim_value(const shim_slot *slots, unsigned lane)
+{
+    static_assert(sizeof(T) <= SHIM_SLOT_BYTES);
+    T value;
+    memcpy(&value, slots[lane % 32], sizeof value);
+    return value;
+}
+
+/* clang-format off */
+inline void __syncthreads() { __syncthreads_or(0); }
+inline void __syncwarp() { shim_share("", 0); }
+inline void __threadfence() {}
+
+template <typename T> T __shfl_sync(unsigned, T value, int lane) { return shim_value<T>(shim_share(&value, sizeof value), lane); }
+template <typename T> T __shfl_xor_sync(unsigned mask, T value, int bits) { return __shfl_sync(mask, value, threadIdx.x ^ bits); }
+
+inline unsigned __ballot_sync(unsigned, int predicate)
+{
+    const shim_slot *slots = shim_share(&predicate, sizeof predicate);
+    unsigned votes = 0;
+    for (unsigned lane = 0; lane < 32; lane++)
+        votes |= (unsigned)(shim_value<int>(slots, lane) != 0) << lane;
+    return votes;
+}
+inline int __any_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
+
+template <typename T> T atomicAdd(T *target, T value) { T old = *target; *target += value; return old; }
+template <typename T> T atomicOr(T *target, T value) { T old = *target; *target |= value; return old; }
+template <typename T> T atomicMax(T *target, T value) { T old = *target; *target = old > value ? old : value; return old; }
+template <typename T> T atomicMin(T *target, T value) { T old = *target; *target = old < value ? old : value; return old; }
+
+template <typename T> T __ldg(const T *address) { return *address; }
+template <typename T> T min(T a, T b) { return a < b ? a : b; }
+template <typename T> T max(T a, T b) { return a > b ? a : b; }
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
+inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
+/* clang-format on */
+
+/* The runtime API (runtime.cpp). All of it is synchronous. */
+enum cudaError_t { cudaSuccess, cudaErrorInvalidValue, cudaErrorMemoryAllocation };
+enum cudaMemcpyKind { cudaMemcpyDefault };
+enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice };
+enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount, cudaDevAttrComputeCapabilityMajor };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+typedef struct CUstream_st *cudaStream_t;
+
+struct cudaPointerAttributes {
+    cudaMemoryType type;
+    const void *devicePointer;
+};
+
+struct cudaLaunchConfig_t {
+    dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
+    cudaStream_t stream;
+};
+
+const char *cudaGetErrorString(cudaError_t error);
+cudaError_t cudaGetLastError();
+cudaError_t cudaGetDeviceCount(int *count);
+cudaError_t cudaGetDevice(int *device);
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device);
+cudaError_t cudaMalloc(void **data, size_t bytes);
+cudaError_t cudaFree(void *data);
+cudaError_t cudaMallocHost(void **data, size_t bytes);
+cudaError_t cudaFreeHost(void *data);
+cudaError_t cudaMemGetInfo(size_t *available, size_t *total);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *found, const void *data);
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind, cudaStream_t);
+cudaError_t cudaMemsetAsync(void *data, int byte, size_t bytes, cudaStream_t);
+cudaError_t cudaStreamSynchronize(cudaStream_t);
+cudaError_t shim_launch(const cudaLaunchConfig_t *config, const std::function<void()> &thread);
+
+/* The least that a supported card gives a block. */
+template <typename Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel, cudaFuncAttribute, int bytes)
+{
+    return bytes <= 99 * 1024 ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+template <typename... Parameters, typename... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
+                               Arguments... arguments)
+{
+    return shim_launch(config, [&] { kernel(arguments...); });
+}
