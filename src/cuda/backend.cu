@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+extern "C" const nz_engine nz_cuda_engine;
+
 enum { PINNED_BYTES = 16384, OLDEST_ARCHITECTURE = 8 };
 
 nz_status nz_cuda_check(nz_context *ctx, cudaError_t error, const char *doing)
@@ -145,5 +147,5 @@ NZ_API const nz_backend nz_cuda_backend = {
     .zero = zero,
     .wait = wait_for_stream,
     .matrix = NULL,
-    .engine = NULL,
+    .engine = &nz_cuda_engine,
 };

@@ -15,12 +15,14 @@
 #define __device__
 #define __host__
 #define __forceinline__ inline
+#define __noinline__ inline
+#define __grid_constant__
 #define __launch_bounds__(...)
 #define __shared__ static
 
 struct dim3 {
     unsigned x, y, z;
-    explicit dim3(unsigned count = 1) : x(count), y(1), z(1)
+    dim3(unsigned count = 1) : x(count), y(1), z(1)
     {
     }
 };
@@ -74,6 +76,7 @@ template <typename T> T __ldg(const T *address) { return *address; }
 template <typename T> T min(T a, T b) { return a < b ? a : b; }
 template <typename T> T max(T a, T b) { return a > b ? a : b; }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }

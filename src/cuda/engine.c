@@ -1,0 +1,146 @@
+/* The CUDA engine's table: builds a plan, moves it to the card, and owns its memory. */
+#include "analysis/symbolic.h"
+#include "core/backend.h"
+#include "core/scalar.h"
+#include "cuda/plan.h"
+
+/* Every stage costs a solve launches of its own. */
+enum { MAX_STAGES = 6, ALIGNMENT = 256 };
+
+/* Hands out pieces of one allocation on the card; without one, it only adds up their sizes. */
+typedef struct {
+    nz_context *ctx;
+    char *base;
+    size_t used;
+    nz_status status;
+} carver;
+
+static void *carve(carver *c, int64_t count, size_t size)
+{
+    void *piece = c->base ? c->base + c->used : NULL;
+    c->used += (size_t)nz_round_up(count * (int64_t)size, ALIGNMENT);
+    return piece;
+}
+
+static const void *send(carver *c, const void *host, int64_t count, size_t size)
+{
+    if (!host)
+        return NULL;
+    void *piece = carve(c, count, size);
+    if (piece && c->status == NZ_OK)
+        c->status = c->ctx->backend->upload(c->ctx, piece, host, (size_t)count * size);
+    return piece;
+}
+
+static gpu_plan send_plan(carver *c, const nz_factors *factors, const nz_symbolic *symbolic)
+{
+    gpu_plan p = factors->plan;
+    const gpu_strip *last = &p.strips[p.strip_count];
+    int64_t borders = symbolic->border_start[p.front_count];
+    p.fronts = send(c, p.fronts, p.front_count, sizeof *p.fronts);
+    p.strips = send(c, p.strips, p.strip_count + 1, sizeof *p.strips);
+    p.children = send(c, p.children, p.front_count, sizeof *p.children);
+    p.cuts = send(c, p.cuts, factors->cut_count, sizeof *p.cuts);
+    p.tasks = send(c, p.tasks, factors->task_count, sizeof *p.tasks);
+    p.border = send(c, symbolic->border, borders, sizeof *p.border);
+    p.border_slot = send(c, symbolic->border_slot, borders, sizeof *p.border_slot);
+    p.paired = send(c, symbolic->paired, p.n, sizeof *p.paired);
+    for (int side = 0; side < 2; side++) {
+        const nz_entry_lists *lists = side ? &symbolic->coupling_t : &symbolic->coupling;
+        p.entries[side] = send(c, p.entries[side], last->first_entry[side], sizeof(uint64_t));
+        p.coupling[side].start = send(c, lists->start, (int64_t)p.n + 1, sizeof(int64_t));
+        p.coupling[side].source = send(c, lists->source, factors->coupling_count, sizeof(int64_t));
+        p.coupling[side].index = send(c, lists->index, factors->coupling_count, sizeof(int32_t));
+    }
+    return p;
+}
+
+static void carve_values(carver *c, nz_factors *factors)
+{
+    gpu_plan *p = &factors->plan;
+    size_t size = nz_type_size(factors->type);
+    p->factor = carve(c, p->side_size * gpu_sides(p->kind), size);
+    p->pivots = carve(c, p->n, size);
+    p->updates = carve(c, factors->update_size, size);
+    p->counters = carve(c, nz_cuda_factor_counters(p), sizeof *p->counters);
+    for (int side = 0; side < 2; side++)
+        p->coupling[side].values = carve(c, factors->coupling_count, size);
+}
+
+static size_t value_bytes(nz_factors *factors)
+{
+    carver sizes = {0};
+    carve_values(&sizes, factors);
+    return sizes.used;
+}
+
+static nz_status move_to_card(nz_context *ctx, const nz_symbolic *symbolic, nz_factors *factors)
+{
+    carver sizes = {0};
+    (void)send_plan(&sizes, factors, symbolic);
+    carver card = {.ctx = ctx,
+                   .base = nz_take_on(ctx, &factors->pool, NZ_CUDA, (int64_t)sizes.used, 1)};
+    if (!card.base)
+        return nz_out_of_memory(ctx);
+    factors->plan = send_plan(&card, factors, symbolic);
+    factors->info.bytes = sizes.used + value_bytes(factors);
+    return card.status;
+}
+
+static void destroy(nz_factors *factors)
+{
+    if (!factors)
+        return;
+    nz_pool_free(&factors->value_pool);
+    nz_pool_free(&factors->pool);
+    nz_free(factors);
+}
+
+static nz_status plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind, nz_type type,
+                      nz_factors **out)
+{
+    nz_status status;
+    nz_pool scratch = {0};
+    nz_factors *factors = nz_alloc(ctx, 1, sizeof *factors);
+    if (!factors)
+        return nz_out_of_memory(ctx);
+    *factors = (nz_factors){
+        .info = {.entries = symbolic->factor_entries, .flops = symbolic->flops},
+        .type = type,
+        .plan.kind = kind,
+        .coupling_count = symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0,
+    };
+    TRY(nz_cuda_lay_out(ctx, symbolic, &scratch, factors));
+    TRY(nz_cuda_schedule(ctx, symbolic, &scratch, factors));
+    TRY(move_to_card(ctx, symbolic, factors));
+    *out = factors;
+    factors = NULL;
+done:
+    destroy(factors);
+    nz_pool_free(&scratch);
+    return status;
+}
+
+static nz_status factor(nz_context *ctx, nz_factors *factors, const void *values,
+                        const nz_pivoting *pivoting, nz_factor_report *report)
+{
+    if (!factors->plan.counters) {
+        int64_t bytes = (int64_t)value_bytes(factors);
+        carver card = {.base = nz_take_on(ctx, &factors->value_pool, NZ_CUDA, bytes, 1)};
+        if (!card.base) {
+            nz_pool_free(&factors->value_pool);
+            return nz_out_of_memory(ctx);
+        }
+        carve_values(&card, factors);
+    }
+    return nz_cuda_factor(ctx, factors, values, pivoting, report);
+}
+
+const nz_engine nz_cuda_engine = {
+    .cost = {nz_cuda_front_work, nz_cuda_front_span, MAX_STAGES},
+    .plan = plan,
+    .destroy = destroy,
+    .factor = factor,
+    .workspace_bytes = nz_cuda_solve_bytes,
+    .solve = nz_cuda_solve,
+};

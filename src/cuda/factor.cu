@@ -1,0 +1,323 @@
+/* The factorization: one launch for the subtrees of small fronts, and one for all the rest.
+ *
+ * A large front is factored left-looking, by tiles. A task assembles its tile, subtracts the
+ * products of the columns to its left as they become ready, finishes it, and writes it once. */
+#include "cuda/assemble.cuh"
+#include "cuda/eliminate.cuh"
+#include "cuda/product.cuh"
+
+template <typename T>
+struct factor_job {
+    gpu_plan plan;
+    const T *values;
+    pivot_rule<T> rule;
+    nz_factor_report *report;
+    const gpu_task *tasks;
+    int task_count;
+    int *tickets;
+    int *arrived; /* for each front: the finished tasks that write its children's updates */
+    int *ready;   /* for each strip and side: its finished columns */
+};
+
+template <typename T, int SIZE>
+struct diagonal_memory {
+    tile<T, SIZE> x;
+    elimination<T, SIZE> e;
+};
+
+template <typename T>
+union block_memory {
+    diagonal_memory<T, TILE> diagonal;
+    pipeline<T> pipe;
+};
+
+int64_t nz_cuda_factor_counters(const gpu_plan *plan)
+{
+    return FACTOR_LAUNCHES + plan->front_count + 2 * (int64_t)plan->strip_count;
+}
+
+template <typename T>
+DEVICE int *ready_columns(const factor_job<T> &job, const gpu_front &front, int strip, int side)
+{
+    return job.ready + 2 * (front.first_strip + strip) + stored_side(job.plan, side);
+}
+
+template <typename T>
+DEVICE void report_multiplier(const factor_job<T> &job, real_of<T> largest)
+{
+    if (job.plan.kind == NZ_KIND_CHOLESKY)
+        return;
+    largest = warp_max(largest);
+    if (lane_index() == 0)
+        atomic_raise(&job.report->max_multiplier, largest);
+}
+
+/* Stores D from `position` on, and reports on it. Whatever overflows reaches some pivot. */
+template <typename T>
+DEVICE void store_pivots(const factor_job<T> &job, const T *found, int position, int count,
+                         real_of<T> largest)
+{
+    nz_kind kind = job.plan.kind;
+    int i = threadIdx.x;
+    T pivot = i < count ? found[i] : make<T>(1);
+    bool unusable = i < count && is_unusable(pivot, kind, job.rule);
+    if (i < count)
+        ((T *)job.plan.pivots)[position + i] = usable_pivot(pivot, kind, job.rule);
+    if (unusable && kind == NZ_KIND_CHOLESKY)
+        atomicMax((unsigned long long *)&job.report->breakdown,
+                  (unsigned long long)(job.plan.n - position - i));
+    else if (unusable)
+        atomicAdd((unsigned long long *)&job.report->tiny, 1ull);
+    int negative =
+        __popc(__ballot_sync(ALL_LANES, kind == NZ_KIND_LDLH && !unusable && re(pivot) < 0));
+    if (negative > 0 && lane_index() == 0)
+        atomicAdd((unsigned long long *)&job.report->negative, (unsigned long long)negative);
+    report_multiplier(job, max_or_nan(largest, 0 * abs1(pivot)));
+}
+
+/* Eliminates the pivots of `strip` in the assembled tile, and stores its G and D. */
+template <typename T, int SIZE>
+DEVICE void finish_diagonal(const factor_job<T> &job, diagonal_memory<T, SIZE> &memory,
+                            const gpu_front &front, const gpu_strip &strip, int size)
+{
+    const gpu_plan &plan = job.plan;
+    int position = front.first_pivot + strip.first_slot;
+    real_of<T> largest = 0;
+    bool full = eliminate(memory.x, memory.e, {plan.kind, strip.rows, size}, job.rule,
+                          plan.paired ? plan.paired + position : NULL, &largest);
+    for (int side = 0; side <= stored_side(plan, 1); side++) {
+        T *g = strip_column<T>(plan, side, strip, strip.first_slot);
+        FOR_EACH_PLACE (row, strip.ld, original, strip.rows) {
+            int col = memory.e.log.place[side][original];
+            bool stored = row < strip.rows && (full || col < row);
+            g[original * strip.ld + row] = !stored ? make<T>(col == row)
+                                           : side  ? memory.x(col, row)
+                                                   : memory.x(row, col);
+        }
+    }
+    store_pivots(job, memory.e.pivots, position, strip.rows, largest);
+}
+
+/* Stores the border's rows and the update of a front that was eliminated in one tile. */
+template <typename T, int SIZE>
+DEVICE void store_border(const factor_job<T> &job, tile<T, SIZE> &x, const gpu_front &front)
+{
+    const gpu_plan &plan = job.plan;
+    int k = front.pivots, border = front.border;
+    for (int side = 0; side <= stored_side(plan, 1); side++) {
+        T *panel = strip_column<T>(plan, side, plan.strips[front.first_strip + 1], 0);
+        T *update = update_of<T>(plan, front.update, border, side);
+        FOR_EACH_PLACE (row, border, col, k)
+            panel[col * border + row] = -(side ? x(col, k + row) : x(k + row, col));
+        FOR_EACH_PLACE (row, border, col, border)
+            if (row >= col)
+                update[packed_column(border, col) + row] =
+                    side ? x(k + col, k + row) : x(k + row, k + col);
+    }
+    block_raise(job.arrived + front.parent, 1);
+}
+
+DEVICE window window_of(const gpu_plan &plan, const gpu_front &front, const gpu_task &task)
+{
+    bool two_sided = plan.kind == NZ_KIND_LU;
+    if (task.row == WHOLE_FRONT)
+        return {0, 0, front.strips - 1, 0, 0, front.pivots + front.border, 0, two_sided};
+    const gpu_strip &row = plan.strips[front.first_strip + task.row],
+                    &col = plan.strips[front.first_strip + task.col];
+    return {task.row,
+            task.col,
+            0,
+            row.first_slot,
+            col.first_slot,
+            row.rows,
+            task.side,
+            two_sided && task.row == task.col && task.col < front.blocks};
+}
+
+/* Takes the assembled tile into registers, and subtracts the block columns to its left. */
+template <typename T>
+DEVICE void look_left(accumulator<T> &sum, const factor_job<T> &job, block_memory<T> &memory,
+                      const gpu_front &front, const window &w)
+{
+    const gpu_plan &plan = job.plan;
+    const gpu_strip &row = plan.strips[front.first_strip + w.row_strip],
+                    &col = plan.strips[front.first_strip + w.col_strip];
+    strip_view<T> left = {strip_column<T>(plan, w.side, row, 0), row.ld};
+    strip_view<T> right = {strip_column<T>(plan, !w.side, col, 0), col.ld};
+    bool above_diagonal =
+        w.row_strip == w.col_strip && !w.both_sides && fragment_col(0) > fragment_row(0);
+    bool needed = fragment_row(0) < row.rows && fragment_col(0) < col.rows && !above_diagonal;
+
+    FOR_EACH_HELD (m, n, i, r, c)
+        sum.at[m][n][i] = memory.diagonal.x(r, c);
+    for (int done = 0, end = min(w.first_col, front.pivots); done < end;) {
+        int ready = 0;
+        if (threadIdx.x < 2) {
+            int i = threadIdx.x;
+            ready = wait_for(ready_columns(job, front, i ? w.col_strip : w.row_strip, w.side ^ i),
+                             done + 1);
+        }
+        ready = min(end, from_first_thread(min(ready, shuffle(ready, 1))));
+        subtract_product(sum, memory.pipe, left, right, (const T *)plan.pivots + front.first_pivot,
+                         is_hermitian(plan.kind), done, ready, needed);
+        done = ready;
+    }
+}
+
+template <typename T>
+DEVICE void store_update(const factor_job<T> &job, const accumulator<T> &sum,
+                         const gpu_front &front, const window &w)
+{
+    T *update = update_of<T>(job.plan, front.update, front.border, w.side);
+    int first_row = w.first_row - front.pivots, first_col = w.first_col - front.pivots;
+    FOR_EACH_HELD (m, n, i, r, c)
+        if (r < w.rows && first_row + r >= first_col + c)
+            update[packed_column(front.border, first_col + c) + first_row + r] = sum.at[m][n][i];
+    block_raise(job.arrived + front.parent, 1);
+}
+
+/* A tile below the diagonal becomes x * G^T / D, with the other side's G. */
+template <typename T>
+DEVICE void finish_panel(const factor_job<T> &job, diagonal_memory<T, TILE> &memory,
+                         const gpu_front &front, const window &w)
+{
+    const gpu_plan &plan = job.plan;
+    const gpu_strip row = plan.strips[front.first_strip + w.row_strip],
+                    col = plan.strips[front.first_strip + w.col_strip];
+    block_wait_for(ready_columns(job, front, w.col_strip, !w.side), w.first_col + col.rows);
+    T pivot =
+        ((const T *)
+             plan.pivots)[front.first_pivot + w.first_col + min((int)threadIdx.x, col.rows - 1)];
+    accumulator<T> sum = {};
+    if (fragment_row(0) < row.rows && fragment_col(0) < col.rows)
+        multiply_by_inverse(sum, memory.x,
+                            {strip_column<T>(plan, !w.side, col, w.first_col), col.ld}, col.rows,
+                            is_hermitian(plan.kind));
+    if (threadIdx.x < TILE)
+        memory.e.pivots[threadIdx.x] = reciprocal(pivot);
+    __syncthreads();
+
+    T *panel = strip_column<T>(plan, w.side, row, w.first_col);
+    real_of<T> largest = 0;
+    FOR_EACH_HELD (m, n, i, r, c) {
+        T value = sum.at[m][n][i] * memory.e.pivots[c];
+        if (r < row.ld && c < col.rows) {
+            panel[c * row.ld + r] = value;
+            largest = max(largest, abs1(value));
+        }
+    }
+    block_raise(ready_columns(job, front, w.row_strip, w.side), col.rows);
+    if (w.side == 0)
+        report_multiplier(job, largest);
+}
+
+template <typename T>
+DEVICE void run_block_task(const factor_job<T> &job, block_memory<T> &memory, const gpu_task &task,
+                           const gpu_front &front)
+{
+    window w = window_of(job.plan, front, task);
+    assemble(memory.diagonal.x, job.plan, job.values, front, w, job.arrived + task.front);
+    if (w.col_strip > 0) {
+        accumulator<T> sum;
+        look_left(sum, job, memory, front, w);
+        if (w.col_strip >= front.blocks)
+            return store_update(job, sum, front, w);
+        __syncthreads();
+        FOR_EACH_HELD (m, n, i, r, c)
+            memory.diagonal.x(r, c) = sum.at[m][n][i];
+        __syncthreads();
+    }
+    if (w.row_strip != w.col_strip)
+        return finish_panel(job, memory.diagonal, front, w);
+
+    gpu_strip strip = job.plan.strips[front.first_strip + w.row_strip];
+    finish_diagonal(job, memory.diagonal, front, strip, w.rows);
+    if (w.extra_strips > 0)
+        return store_border(job, memory.diagonal.x, front);
+    __syncthreads();
+    if ((int)threadIdx.x <= stored_side(job.plan, 1))
+        raise_counter(ready_columns(job, front, w.row_strip, threadIdx.x), strip.rows);
+}
+
+/* How many warps a processor has registers for. */
+template <typename T>
+constexpr int resident_warps = sizeof(T) > 8 ? 8 : 16;
+
+template <typename T>
+static __global__ void __launch_bounds__(4 * WARP, resident_warps<T> / 4)
+    factor_by_blocks(const __grid_constant__ factor_job<T> job)
+{
+    block_memory<T> &memory = *(block_memory<T> *)dynamic_shared_memory();
+    for (int ticket; (ticket = take_ticket(job.tickets)) < job.task_count;) {
+        gpu_task task = job.tasks[ticket];
+        run_block_task(job, memory, task, job.plan.fronts[task.front]);
+    }
+}
+
+template <typename T>
+static __global__ void __launch_bounds__(WARP, resident_warps<T>)
+    factor_by_warps(const __grid_constant__ factor_job<T> job)
+{
+    __shared__ diagonal_memory<T, WARP_TILE> memory;
+    for (int ticket; (ticket = take_ticket(job.tickets)) < job.task_count;) {
+        gpu_task task = job.tasks[ticket];
+        gpu_front front = job.plan.fronts[task.front];
+        gpu_strip strip = job.plan.strips[front.first_strip];
+        window w = window_of(job.plan, front, {task.front, WHOLE_FRONT, 0, 0});
+        assemble(memory.x, job.plan, job.values, front, w, job.arrived + task.front);
+        finish_diagonal(job, memory, front, strip, w.rows);
+        if (front.border > 0)
+            store_border(job, memory.x, front);
+    }
+}
+
+template <typename T>
+static __global__ void keep_coupling(gpu_coupling coupling, int64_t count, const T *values)
+{
+    FOR_EACH_ITEM (e, count)
+        ((T *)coupling.values)[e] = values[coupling.source[e]];
+}
+
+template <typename T>
+static nz_status factor(nz_context *ctx, const nz_factors *factors, const void *values,
+                        const nz_pivoting *pivoting, nz_factor_report *report)
+{
+    const gpu_plan *plan = &factors->plan;
+    factor_job<T> job = {};
+    job.plan = *plan;
+    job.values = (const T *)values;
+    if (plan->kind != NZ_KIND_CHOLESKY)
+        job.rule = {(real_of<T>)pivoting->threshold, (real_of<T>)pivoting->tiny,
+                    (real_of<T>)pivoting->replacement};
+    job.report = report;
+    job.arrived = plan->counters + FACTOR_LAUNCHES;
+    job.ready = job.arrived + plan->front_count;
+
+    RETURN_IF_FAILED(ctx->backend->zero(ctx, report, sizeof *report));
+    RETURN_IF_FAILED(
+        ctx->backend->zero(ctx, plan->counters, nz_cuda_factor_counters(plan) * sizeof(int)));
+    for (const gpu_coupling &coupling : plan->coupling)
+        RETURN_IF_FAILED(launch(ctx, keep_coupling<T>, shape_for(ctx, factors->coupling_count),
+                                coupling, factors->coupling_count, job.values));
+    int64_t warps = (int64_t)session_of(ctx)->processors * resident_warps<T>;
+    for (int i = 0; i < FACTOR_LAUNCHES; i++) {
+        gpu_launch part = factors->factor_launches[i];
+        job.tasks = plan->tasks + part.first_task;
+        job.task_count = (int)part.tasks;
+        job.tickets = plan->counters + i;
+        if (part.by_warps)
+            RETURN_IF_FAILED(
+                launch(ctx, factor_by_warps<T>, {NZ_MIN(part.tasks, warps), WARP}, job));
+        else
+            RETURN_IF_FAILED(
+                launch(ctx, factor_by_blocks<T>,
+                       {NZ_MIN(part.tasks, warps / 4), 4 * WARP, sizeof(block_memory<T>)}, job));
+    }
+    return NZ_OK;
+}
+
+nz_status nz_cuda_factor(nz_context *ctx, const nz_factors *factors, const void *values,
+                         const nz_pivoting *pivoting, nz_factor_report *report)
+{
+    return INSTANCE(factor, factors->type)(ctx, factors, values, pivoting, report);
+}

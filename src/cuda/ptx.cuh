@@ -1,0 +1,118 @@
+/* The few operations that need PTX. The tests' host shim has its own file of this name. */
+#pragma once
+
+#include "cuda/scalar.cuh"
+
+DEVICE void *dynamic_shared_memory()
+{
+    extern __shared__ __align__(16) char memory[];
+    return memory;
+}
+
+/* Spins until *counter >= least, and returns it. What was written before the counter rose is then
+ * visible to this thread. */
+DEVICE int wait_for(const int *counter, int least)
+{
+    int value;
+    do
+        asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
+    while (value < least);
+    return value;
+}
+
+/* Publishes this thread's writes, and those that a barrier ordered before them. */
+DEVICE void raise_counter(int *counter, int by)
+{
+    asm volatile("red.release.gpu.global.add.s32 [%0], %1;" : : "l"(counter), "r"(by) : "memory");
+}
+
+DEVICE void prefetch_line(const void *global)
+{
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(global));
+}
+
+/* Starts to copy BYTES from global to shared memory, or to write zeros if not `wanted`. */
+template <int BYTES>
+DEVICE void copy_async(void *to, const void *from, bool wanted)
+{
+    unsigned shared = (unsigned)__cvta_generic_to_shared(to), size = wanted ? BYTES : 0;
+    if constexpr (BYTES == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                     :
+                     : "r"(shared), "l"(from), "r"(size)
+                     : "memory");
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;"
+                     :
+                     : "r"(shared), "l"(from), "r"(size), "n"(BYTES)
+                     : "memory");
+}
+
+DEVICE void close_copy_group()
+{
+    asm volatile("cp.async.commit_group;" : : : "memory");
+}
+
+/* Waits for all of this thread's groups of copies but the newest PENDING. */
+template <int PENDING>
+DEVICE void wait_for_copies()
+{
+    asm volatile("cp.async.wait_group %0;" : : "n"(PENDING) : "memory");
+}
+
+/* A warp adds a 16x8 by 8x8 product to a 16x8 matrix on the tensor cores. With g = lane / 4 and
+ * t = lane % 4, a lane holds
+ *   a = A(g, t), A(g + 8, t), A(g, t + 4), A(g + 8, t + 4);   b = B(t, g), B(t + 4, g);
+ *   c = C(g, 2t), C(g, 2t + 1), C(g + 8, 2t), C(g + 8, 2t + 1). */
+DEVICE void mma(double c[4], const double a[4], const double b[2])
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, "
+                 "%7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#else
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        asm volatile(
+            "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+            : "+d"(c[i % 2 * 2]), "+d"(c[i % 2 * 2 + 1])
+            : "d"(a[i]), "d"(b[i / 2]));
+#endif
+}
+
+DEVICE void mma_tf32(float c[4], const unsigned a[4], const unsigned b[2])
+{
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, "
+                 "%6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
+/* Two TF32 numbers whose sum is x. The tensor cores ignore the 13 low bits, so adding half of what
+ * those can hold rounds. */
+DEVICE void split_tf32(float x, unsigned *high, unsigned *low)
+{
+    *high = (__float_as_uint(x) + 0x1000) & 0xffffe000;
+    *low = __float_as_uint(x - __uint_as_float(*high)) + 0x1000;
+}
+
+/* Single precision from three TF32 products. The long sum is kept outside the tensor cores, which
+ * would round it towards zero (Ootomo and Yokota, 2022). */
+DEVICE void mma(float c[4], const float a[4], const float b[2])
+{
+    unsigned a_high[4], a_low[4], b_high[2], b_low[2];
+    float product[4] = {};
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        split_tf32(a[i], &a_high[i], &a_low[i]);
+#pragma unroll
+    for (int i = 0; i < 2; i++)
+        split_tf32(b[i], &b_high[i], &b_low[i]);
+    mma_tf32(product, a_low, b_high);
+    mma_tf32(product, a_high, b_low);
+    mma_tf32(product, a_high, b_high);
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        c[i] += product[i];
+}

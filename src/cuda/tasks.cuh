@@ -1,0 +1,114 @@
+/* What the kernels of the factorization and of the solve share: tickets, children, fragments. */
+#pragma once
+
+#include "cuda/device.cuh"
+#include "cuda/ptx.cuh"
+
+extern "C" {
+#include "cuda/plan.h"
+}
+
+DEVICE int lane_index()
+{
+    return threadIdx.x % WARP;
+}
+
+DEVICE int warp_index()
+{
+    return threadIdx.x / WARP;
+}
+
+/* Gives the whole block thread 0's value. Also a barrier. */
+DEVICE int from_first_thread(int value)
+{
+    __shared__ int word;
+    __syncthreads();
+    if (threadIdx.x == 0)
+        word = value;
+    __syncthreads();
+    return word;
+}
+
+DEVICE int take_ticket(int *tickets)
+{
+    return from_first_thread(threadIdx.x == 0 ? atomicAdd(tickets, 1) : 0);
+}
+
+/* Also a barrier. */
+DEVICE void block_wait_for(const int *counter, int least)
+{
+    if (threadIdx.x == 0 && least > 0)
+        wait_for(counter, least);
+    __syncthreads();
+}
+
+/* Publishes what the whole block wrote. */
+DEVICE void block_raise(int *counter, int by)
+{
+    __syncthreads();
+    if (threadIdx.x == 0)
+        raise_counter(counter, by);
+}
+
+/* The rows of a child's border that fall into some strips of its parent. */
+struct row_range {
+    int begin, count;
+};
+
+DEVICE row_range rows_in_strips(const gpu_plan &plan, const gpu_child &child, int first, int last)
+{
+    const int32_t *cut = plan.cuts + child.first_cut;
+    return {cut[first], cut[last + 1] - cut[first]};
+}
+
+DEVICE row_range shuffle(row_range range, int lane)
+{
+    return {shuffle(range.begin, lane), shuffle(range.count, lane)};
+}
+
+/* Where element i of an `mma` fragment lies in its matrix. */
+/* clang-format off */
+DEVICE int a_row(int i) { return lane_index() / 4 + i % 2 * 8; }
+DEVICE int a_col(int i) { return lane_index() % 4 + i / 2 * 4; }
+DEVICE int b_row(int i) { return lane_index() % 4 + i * 4; }
+DEVICE int b_col() { return lane_index() / 4; }
+DEVICE int c_row(int i) { return lane_index() / 4 + i / 2 * 8; }
+DEVICE int c_col(int i) { return lane_index() % 4 * 2 + i % 2; }
+/* clang-format on */
+
+template <typename R>
+DEVICE void mma(complex_of<R> c[4], const complex_of<R> a[4], const complex_of<R> b[2])
+{
+    R c_re[4] = {c[0].re, c[1].re, c[2].re, c[3].re},
+      c_im[4] = {c[0].im, c[1].im, c[2].im, c[3].im};
+    R a_re[4] = {a[0].re, a[1].re, a[2].re, a[3].re},
+      a_im[4] = {a[0].im, a[1].im, a[2].im, a[3].im};
+    R b_re[2] = {b[0].re, b[1].re}, b_im[2] = {b[0].im, b[1].im},
+      minus_b_im[2] = {-b[0].im, -b[1].im};
+    mma(c_re, a_re, b_re);
+    mma(c_im, a_re, b_im);
+    mma(c_re, a_im, minus_b_im);
+    mma(c_im, a_im, b_re);
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        c[i] = {c_re[i], c_im[i]};
+}
+
+DEVICE bool is_hermitian(nz_kind kind)
+{
+    return kind == NZ_KIND_CHOLESKY || kind == NZ_KIND_LDLH;
+}
+
+/* A symmetric factorization has side 0 alone, which stands for both. */
+DEVICE int stored_side(const gpu_plan &plan, int side)
+{
+    return plan.kind == NZ_KIND_LU ? side : 0;
+}
+
+/* Column `col` of a strip of the factor. */
+template <typename T>
+DEVICE T *strip_column(const gpu_plan &plan, int side, const gpu_strip &strip, int col)
+{
+    return (T *)plan.factor + stored_side(plan, side) * plan.side_size + strip.offset +
+           (int64_t)col * strip.ld;
+}
