@@ -1,0 +1,138 @@
+/* Numbers the fronts and the positions. The fronts keep the order of their last nodes, which is a
+ * postorder; within a front the nodes keep theirs, so the elimination is an equivalent one. */
+#include "analysis/fronts.h"
+
+#include "core/scalar.h"
+
+/* Replaces `joins` by each node's front and `pivots` by its first position. `cursor` is scratch for
+ * each front. */
+static void number_fronts(const nz_graph *graph, nz_elimination *e, nz_symbolic *s, bool *packed,
+                          int32_t *cursor)
+{
+    int32_t *front_of = e->grouping.joins, *pivots = e->grouping.pivots;
+    int32_t next = s->fronts;
+    s->pivot_start[next] = s->n;
+    for (int32_t j = graph->n - 1; j >= 0; j--) {
+        int32_t joins = front_of[j];
+        if (joins == j) {
+            int32_t f = front_of[j] = --next, up = e->tree.forest.parent[j];
+            cursor[f] = s->pivot_start[f + 1];
+            s->pivot_start[f] = cursor[f] - pivots[j];
+            s->parent[f] = up < 0 ? -1 : front_of[up];
+            s->border_start[f] = e->tree.border[j];
+            packed[f] = e->grouping.packed[j] && up >= 0;
+        } else {
+            front_of[j] = front_of[joins];
+        }
+        pivots[j] = cursor[front_of[j]] -= nz_vertex_weight(graph, e->tree.vertex[j]);
+    }
+}
+
+static void link_children(nz_symbolic *s, int32_t *first)
+{
+    for (int32_t f = 0; f < s->fronts; f++)
+        if (s->parent[f] >= 0)
+            s->child_start[s->parent[f]]++;
+    for (int32_t f = 0; f < s->fronts; f++)
+        s->child_start[f + 1] += s->child_start[f];
+    for (int32_t f = s->fronts - 1; f >= 0; f--)
+        if (s->parent[f] >= 0)
+            s->child[--s->child_start[s->parent[f]]] = f;
+    for (int32_t f = 0; f < s->fronts; f++)
+        first[f] =
+            s->child_start[f] < s->child_start[f + 1] ? first[s->child[s->child_start[f]]] : f;
+}
+
+static void find_stage_starts(const nz_problem *problem, nz_symbolic *s)
+{
+    s->stage_start[0] = 0;
+    for (int32_t stage = 1, f = 0; stage < s->stages; stage++) {
+        while (s->pivot_start[f] < problem->stage_first[stage])
+            f++;
+        s->stage_start[stage] = f;
+    }
+    s->stage_start[s->stages] = s->fronts;
+}
+
+static void place(const nz_problem *problem, nz_symbolic *s, const nz_layout *layout,
+                  int32_t unknown, int32_t position)
+{
+    s->col_order[position] = unknown;
+    layout->col_position[unknown] = position;
+    if (s->row_order != s->col_order)
+        s->row_order[position] = nz_row_of(problem, unknown);
+    if (problem->row_of)
+        layout->row_position[problem->row_of[unknown]] = position;
+}
+
+/* Gives the unknowns of each node their positions, and counts the factor's columns. */
+static void place_unknowns(const nz_problem *problem, const nz_quotient *quotient,
+                           const nz_elimination *e, int threads, nz_symbolic *s,
+                           const nz_layout *layout)
+{
+    int64_t entries = 0, squares_high = 0, squares_low = 0; /* integers, for an exact sum */
+#pragma omp parallel for num_threads(threads) reduction(+ : entries, squares_high, squares_low)
+    for (int32_t j = 0; j < quotient->graph.n; j++) {
+        int32_t vertex = e->tree.vertex[j], position = e->grouping.pivots[j];
+        int32_t weight = nz_vertex_weight(&quotient->graph, vertex);
+        int32_t leader = nz_vertex_leader(quotient, vertex);
+        int32_t partner = nz_partner_of(problem, leader);
+        for (int32_t k = 0; k < weight; k++) {
+            place(problem, s, layout, k == 1 && partner >= 0 ? partner : leader + k, position + k);
+            if (s->paired)
+                s->paired[position + k] = k == 0 && partner >= 0;
+            int64_t count = e->tree.border[j] + weight - k;
+            entries += count;
+            squares_high += (count * count) >> 31;
+            squares_low += (count * count) & INT32_MAX;
+        }
+    }
+    double squares = (double)squares_high * 0x1p31 + (double)squares_low;
+    bool lu = problem->request->kind == NZ_KIND_LU;
+    s->factor_entries = lu ? 2 * entries - s->n : entries;
+    s->flops = lu ? 2 * squares - (double)entries : squares;
+}
+
+static bool take_arrays(const nz_context *ctx, nz_pool *scratch, const nz_problem *problem,
+                        nz_symbolic *s, nz_layout *layout)
+{
+    nz_pool *pool = &s->pool;
+    int64_t n = s->n, fronts = s->fronts;
+    s->row_order = s->col_order = nz_take(ctx, pool, n, sizeof(int32_t));
+    if (problem->request->kind == NZ_KIND_LU)
+        s->row_order = nz_take(ctx, pool, n, sizeof(int32_t));
+    if (problem->request->partner)
+        s->paired = nz_take(ctx, pool, n, sizeof(bool));
+    s->pivot_start = nz_take(ctx, pool, fronts + 1, sizeof(int32_t));
+    s->parent = nz_take(ctx, pool, fronts, sizeof(int32_t));
+    s->child_start = nz_take_zero(ctx, pool, fronts + 1, sizeof(int32_t));
+    s->child = nz_take(ctx, pool, fronts, sizeof(int32_t));
+    s->border_start = nz_take(ctx, pool, fronts + 1, sizeof(int64_t));
+    s->stage_start = nz_take(ctx, pool, (int64_t)s->stages + 1, sizeof(int32_t));
+
+    layout->row_position = layout->col_position = nz_take(ctx, scratch, n, sizeof(int32_t));
+    if (problem->row_of)
+        layout->row_position = nz_take(ctx, scratch, n, sizeof(int32_t));
+    layout->first = nz_take(ctx, scratch, fronts, sizeof(int32_t));
+    layout->packed = nz_take(ctx, scratch, fronts, sizeof(bool));
+    return !pool->failed && !scratch->failed;
+}
+
+nz_status nz_lay_out_fronts(nz_context *ctx, nz_pool *scratch, const nz_problem *problem,
+                            const nz_quotient *quotient, nz_elimination *elimination,
+                            nz_symbolic *symbolic, nz_layout *layout)
+{
+    symbolic->n = problem->a.rows;
+    symbolic->fronts = elimination->grouping.fronts;
+    symbolic->stages = problem->stages;
+    symbolic->ordering = elimination->ordering;
+    symbolic->seconds = elimination->grouping.seconds;
+    if (!take_arrays(ctx, scratch, problem, symbolic, layout))
+        return nz_out_of_memory(ctx);
+    number_fronts(&quotient->graph, elimination, symbolic, layout->packed, layout->first);
+    link_children(symbolic, layout->first);
+    find_stage_starts(problem, symbolic);
+    place_unknowns(problem, quotient, elimination, nz_team(ctx, 2 * (int64_t)symbolic->n), symbolic,
+                   layout);
+    return NZ_OK;
+}
