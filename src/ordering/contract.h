@@ -1,0 +1,17 @@
+/* Makes a smaller graph by merging and removing vertices. */
+#pragma once
+
+#include "ordering/level.h"
+
+typedef enum nz_role { NZ_LEADS, NZ_FOLLOWS, NZ_LEAVES } nz_role;
+
+typedef struct nz_contraction {
+    const uint8_t *role; /* each vertex that leads becomes the origin of a new one, in order */
+    const int32_t *next; /* chains from leaders through their followers to -1; NULL if none */
+    bool eliminate;      /* join the neighbours of each vertex that leaves; none of them does */
+    bool add_strengths;
+} nz_contraction;
+
+/* The result lies in `arena`. */
+bool nz_contract(const nz_level *fine, const nz_contraction *how, nz_arena *arena,
+                 nz_level *coarse);

@@ -1,0 +1,30 @@
+#include "ordering/level.h"
+
+#include <omp.h>
+
+void nz_for_chunks(int32_t n, nz_chunk_work *work, void *job)
+{
+    enum { CHUNKS_PER_TASK = 2, TASKS_PER_THREAD = 2 };
+    int32_t chunks = nz_chunk_count(n);
+    int tasks = NZ_MIN(chunks / CHUNKS_PER_TASK, TASKS_PER_THREAD * omp_get_num_threads());
+    if (tasks <= 1) {
+        for (int32_t c = 0; c < chunks; c++)
+            work(job, c * NZ_CHUNK, nz_chunk_end(c, n));
+        return;
+    }
+#pragma omp taskloop num_tasks(tasks)
+    for (int32_t c = 0; c < chunks; c++)
+        work(job, c * NZ_CHUNK, nz_chunk_end(c, n));
+}
+
+nz_extent nz_place_chunks(int32_t n, nz_extent *chunk)
+{
+    nz_extent total = {0};
+    for (int32_t c = 0; c < nz_chunk_count(n); c++) {
+        nz_extent size = chunk[c];
+        chunk[c] = total;
+        total.vertices += size.vertices;
+        total.entries += size.entries;
+    }
+    return total;
+}

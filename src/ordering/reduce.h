@@ -1,0 +1,19 @@
+/* Takes out of a graph what is easy to order, so that less is left to dissect. */
+#pragma once
+
+#include "ordering/graph.h"
+#include "ordering/level.h"
+
+typedef struct nz_reduction {
+    nz_level core;            /* what is left; the origin of a vertex is the first of its twins */
+    int32_t n;                /* of the whole graph */
+    int32_t early;            /* groups of twins that are eliminated before the core */
+    int32_t late;             /* dense vertices, which come after it */
+    const int32_t *next_twin; /* NULL if no twins were merged */
+} nz_reduction;
+
+/* Writes the start and the end of `order`. The reduction lies in `arena`. */
+bool nz_reduce(const nz_graph *graph, nz_arena *arena, int32_t *order, nz_reduction *reduction);
+
+/* Completes `order`, in which the vertices of the core have been listed from `early` on. */
+void nz_expand(const nz_reduction *reduction, int32_t *order);
