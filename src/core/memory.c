@@ -186,6 +186,16 @@ void nz_pool_free(nz_pool *pool)
     }
 }
 
+void nz_pool_absorb(nz_pool *pool, nz_pool *from)
+{
+    while (from->last) {
+        nz_block *block = from->last;
+        from->last = block->previous;
+        adopt(pool, block + 1);
+    }
+    from->failed = false;
+}
+
 size_t nz_pool_bytes(const nz_pool *pool, nz_device device)
 {
     size_t bytes = 0;

@@ -33,6 +33,9 @@ void *nz_take_on(const nz_context *ctx, nz_pool *pool, nz_device device, int64_t
 /* Frees every block, and leaves the pool as new. The pool may lie in one of its own blocks. */
 void nz_pool_free(nz_pool *pool);
 
+/* Hands every block of `from` to `pool`, and leaves `from` as new. */
+void nz_pool_absorb(nz_pool *pool, nz_pool *from);
+
 /* The bytes that a pool holds on `device`. */
 size_t nz_pool_bytes(const nz_pool *pool, nz_device device);
 

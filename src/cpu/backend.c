@@ -48,4 +48,5 @@ const nz_backend nz_cpu_backend = {
     .copy = copy,
     .zero = zero,
     .wait = wait_for_nothing,
+    .matrix = &nz_cpu_matrix_ops,
 };

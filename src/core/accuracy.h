@@ -1,0 +1,189 @@
+/* What is measured of a matrix and of a solution, and the arithmetic that host and GPU code must
+ * agree on. See core/matrix_ops.h for the conventions. */
+#pragma once
+
+#include "core/csr.h"
+#include "core/engine.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Maxima over the rows of a matrix. A row's peak is its largest scaled entry. */
+typedef struct nz_survey {
+    double norm, scaled_norm;
+    double peak, inverse_peak;
+    double scale, inverse_scale;
+    double diagonal_gap;             /* 1 - |scaled diagonal entry| / peak */
+    double asymmetry, non_hermitian; /* scaled |a(i, j) - a(j, i)| / peak, and with conjugation */
+    double not_finite, empty, not_positive; /* rows - i, if row i or its diagonal entry is such */
+} nz_survey;
+
+typedef struct nz_column_norms {
+    double residual, b, x;
+    double scaled_residual, scaled_b, scaled_x;
+    double componentwise; /* |b - A x| / (|A| |x| + |b|), row by row (Oettli and Prager, 1964) */
+} nz_column_norms;
+
+typedef struct nz_verdict {
+    double backward_error; /* plain, of the worst column */
+    double worst_error;    /* the larger of that and the scaled one */
+    uint32_t failing;      /* a bit for each column that misses the goal */
+    bool doubtful;         /* the probe does not rule out a singular matrix */
+} nz_verdict;
+
+typedef struct nz_check {
+    nz_verdict verdict;
+    double probe; /* the norm of the scaled solution for the probe vector */
+    nz_column_norms column[NZ_MAX_WIDTH];
+} nz_check;
+
+typedef struct nz_goal {
+    double normwise;      /* for the plain and the scaled backward error */
+    double componentwise; /* infinite if there is none */
+    /* Doubt arises when probe * scaled norm * max(worst error, epsilon) * margin reaches 1. */
+    double epsilon, margin;
+} nz_goal;
+
+/* The larger of two; NaN if either is. */
+NZ_ANYWHERE double nz_worse(double a, double b)
+{
+    return a > b || a != a ? a : b;
+}
+
+/* floor(log2 x) for a normal x > 0; -1023 for a smaller one, and 1024 if it is not finite. */
+NZ_ANYWHERE int nz_exponent(double x)
+{
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return (int)(bits >> 52 & 0x7ff) - 1023;
+}
+
+/* 2^exponent, kept within the range in which its reciprocal is normal too. */
+NZ_ANYWHERE double nz_power_of_two(int exponent)
+{
+    int clamped = exponent < -1022 ? -1022 : exponent > 1022 ? 1022 : exponent;
+    uint64_t bits = (uint64_t)(clamped + 1023) << 52;
+    double power;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
+/* The power of two that brings a norm into [1, 2). */
+NZ_ANYWHERE double nz_normalizer(double norm)
+{
+    return nz_power_of_two(-nz_exponent(norm));
+}
+
+/* What a survey gathers over one row's entries. */
+typedef struct nz_row_summary {
+    double scale;
+    double sum, scaled_sum;
+    double peak, diagonal, asymmetry, non_hermitian; /* all scaled */
+    bool finite, positive;
+} nz_row_summary;
+
+/* Quicker than nz_worse, but drops an x that is NaN. */
+NZ_ANYWHERE void nz_raise(double *maximum, double x)
+{
+    *maximum = x > *maximum ? x : *maximum;
+}
+
+/* Only `not_finite` means anything once a row is not finite. */
+NZ_ANYWHERE void nz_note_row(nz_survey *survey, const nz_row_summary *row, int32_t rows_from_here)
+{
+    nz_raise(&survey->norm, row->sum);
+    nz_raise(&survey->scaled_norm, row->scaled_sum);
+    nz_raise(&survey->peak, row->peak);
+    nz_raise(&survey->scale, row->scale);
+    nz_raise(&survey->inverse_scale, nz_normalizer(row->scale));
+    if (row->sum > 0) {
+        double inverse_peak = 1 / row->peak;
+        nz_raise(&survey->inverse_peak, inverse_peak);
+        nz_raise(&survey->diagonal_gap, 1 - row->diagonal * inverse_peak);
+        nz_raise(&survey->asymmetry, row->asymmetry * inverse_peak);
+        nz_raise(&survey->non_hermitian, row->non_hermitian * inverse_peak);
+    } else {
+        nz_raise(&survey->empty, rows_from_here);
+    }
+    if (!row->finite)
+        nz_raise(&survey->not_finite, rows_from_here);
+    if (!row->positive)
+        nz_raise(&survey->not_positive, rows_from_here);
+}
+
+/* Takes in one row's |b - A x|, |b| and |A| |x|. What is not finite in A x or b shows in the first,
+ * and a NaN is kept as infinity. */
+NZ_ANYWHERE void nz_note_equation(nz_column_norms *norms, double residual, double b, double size,
+                                  double scale)
+{
+    residual = residual < INFINITY ? residual : INFINITY;
+    b = b < INFINITY ? b : INFINITY;
+    nz_raise(&norms->residual, residual);
+    nz_raise(&norms->b, b);
+    nz_raise(&norms->scaled_residual, residual * scale);
+    nz_raise(&norms->scaled_b, b * scale);
+    nz_raise(&norms->componentwise, residual / (size + b));
+}
+
+NZ_ANYWHERE void nz_note_unknown(nz_column_norms *norms, double x, double inverse_scale)
+{
+    x = x < INFINITY ? x : INFINITY;
+    nz_raise(&norms->x, x);
+    nz_raise(&norms->scaled_x, x * inverse_scale);
+}
+
+/* |r| / (|A| |x| + |b|), of Rigal and Gaches (1967). Infinite if r or x is. */
+NZ_ANYWHERE double nz_backward_error(double r, double a, double x, double b)
+{
+    if (isinf(r) || isinf(x))
+        return INFINITY;
+    if (r == 0)
+        return 0;
+    double size = (x == 0 ? 0 : a * x) + b;
+    return isinf(size) ? r / a / x : r / size;
+}
+
+NZ_ANYWHERE double nz_plain_error(const nz_column_norms *norms, const nz_survey *a)
+{
+    return nz_backward_error(norms->residual, a->norm, norms->x, norms->b);
+}
+
+NZ_ANYWHERE double nz_normwise_error(const nz_column_norms *norms, const nz_survey *a)
+{
+    return nz_worse(nz_plain_error(norms, a),
+                    nz_backward_error(norms->scaled_residual, a->scaled_norm, norms->scaled_x,
+                                      norms->scaled_b));
+}
+
+NZ_ANYWHERE nz_verdict nz_judge(const nz_goal *goal, const nz_survey *a, const nz_check *check,
+                                int width)
+{
+    nz_verdict verdict = {0, 0, 0, false};
+    for (int j = 0; j < width; j++) {
+        const nz_column_norms *norms = &check->column[j];
+        double error = nz_normwise_error(norms, a);
+        verdict.backward_error = nz_worse(verdict.backward_error, nz_plain_error(norms, a));
+        verdict.worst_error = nz_worse(verdict.worst_error, error);
+        if (!(error <= goal->normwise) || norms->componentwise > goal->componentwise)
+            verdict.failing |= (uint32_t)1 << j;
+    }
+    double perturbation = nz_worse(verdict.worst_error, goal->epsilon);
+    verdict.doubtful =
+        goal->margin > 0 && !(check->probe * a->scaled_norm * perturbation * goal->margin < 1);
+    return verdict;
+}
+
+NZ_ANYWHERE bool nz_passes(nz_verdict verdict)
+{
+    return !verdict.failing && !verdict.doubtful;
+}
+
+/* Entry i of the probe vector: pseudo-random, of either sign and of magnitude in [1/2, 1]. */
+NZ_ANYWHERE double nz_probe_entry(int32_t i)
+{
+    uint32_t bits = ((uint32_t)i + 1) * 0x9e3779b9U;
+    bits = (bits ^ (bits >> 15)) * 0x85ebca6bU;
+    bits ^= bits >> 13;
+    double magnitude = 0.5 + (double)(bits >> 1) * 0x1p-32;
+    return bits & 1 ? -magnitude : magnitude;
+}

@@ -1,0 +1,44 @@
+#include "core/parallel.h"
+
+#include "core/scalar.h"
+
+/* Some tens of microseconds of work; several ranges for each thread even out skewed rows. */
+enum { WORK_PER_THREAD = 30000, RANGES_PER_THREAD = 8 };
+
+int nz_threads_for(const nz_context *ctx, int64_t work)
+{
+    return (int)NZ_MAX(1, NZ_MIN(ctx->threads, work / WORK_PER_THREAD));
+}
+
+void nz_parallel_for(const nz_context *ctx, int64_t count, int64_t work, nz_range_body *body,
+                     void *job)
+{
+    int threads = nz_threads_for(ctx, work);
+    if (threads == 1 || count < 2) {
+        body(job, 0, count);
+        return;
+    }
+    int64_t step = nz_ceil_div(count, (int64_t)threads * RANGES_PER_THREAD);
+#pragma omp parallel for num_threads(threads) schedule(dynamic)
+    for (int64_t begin = 0; begin < count; begin += step)
+        body(job, begin, NZ_MIN(count, begin + step));
+}
+
+void nz_prefix_sums(int64_t *counts, int64_t n)
+{
+    int64_t total = 0;
+    for (int64_t i = 0; i < n; i++) {
+        int64_t count = counts[i];
+        counts[i] = total;
+        total += count;
+    }
+    counts[n] = total;
+}
+
+void nz_atomic_min(int64_t *shared, int64_t value)
+{
+    int64_t seen = __atomic_load_n(shared, __ATOMIC_RELAXED);
+    while (value < seen && !__atomic_compare_exchange_n(shared, &seen, value, true,
+                                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+}

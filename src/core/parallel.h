@@ -1,0 +1,19 @@
+/* Loops over ranges, threaded only where that pays. */
+#pragma once
+
+#include "core/context.h"
+
+typedef void nz_range_body(void *job, int64_t begin, int64_t end);
+
+/* How many threads a pass deserves that touches about `work` array elements. */
+int nz_threads_for(const nz_context *ctx, int64_t work);
+
+/* Calls `body` on ranges that cover [0, count), in any order and possibly at once. */
+void nz_parallel_for(const nz_context *ctx, int64_t count, int64_t work, nz_range_body *body,
+                     void *job);
+
+/* Replaces counts[0..n) by their exclusive prefix sums, and sets counts[n] to the total. */
+void nz_prefix_sums(int64_t *counts, int64_t n);
+
+/* Lowers *shared to `value`, from any thread. */
+void nz_atomic_min(int64_t *shared, int64_t value);

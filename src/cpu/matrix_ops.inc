@@ -1,0 +1,348 @@
+/* The typed loops of matrix_ops.c. Each works on a range of rows or cells. The hot ones are inlined
+ * into their callers once for each usual case, whose flags are then constants. */
+#if IS_COMPLEX
+#define NARROW float complex
+#define MODULUS(x) complex_modulus(x)
+#define PRODUCT(a, b) complex_product(a, b)
+#else
+#define NARROW float
+#define MODULUS(x) fabs((double)(x))
+#define PRODUCT(a, b) ((double)(a) * (b))
+#endif
+#define SPECIALIZED static inline __attribute__((always_inline))
+
+static void FN(combine_rows)(void *argument, int64_t begin, int64_t end)
+{
+    enum { TILE = 256 }; /* rows whose cache lines last from one column to the next */
+    const combine_job job = *(const combine_job *)argument;
+    const nz_dense from = job.from, to = job.to;
+    bool plain = from.type == to.type && job.alpha == 1 && !job.conjugate && !job.add;
+    for (int64_t first = begin; first < end; first += TILE) {
+        int64_t past = NZ_MIN(end, first + TILE);
+        for (int64_t j = 0; j < to.cols; j++) {
+            T *column = (T *)to.data + j * to.col_stride;
+            for (int64_t i = first; plain && i < past; i++)
+                column[i * to.row_stride] =
+                    ((const T *)from.data)[i * from.row_stride + j * from.col_stride];
+            for (int64_t i = first; !plain && i < past; i++) {
+                WIDE term = job.alpha * (WIDE)read_any(from, i, j);
+                term = job.conjugate ? CONJ(term) : term;
+                column[i * to.row_stride] = (T)(job.add ? column[i * to.row_stride] + term : term);
+            }
+        }
+    }
+}
+
+static void FN(measure_rows)(void *argument, int64_t begin, int64_t end)
+{
+    const norms_job *job = argument;
+    const nz_dense x = job->x;
+    for (int64_t j = 0; j < x.cols; j++) {
+        double norm = 0;
+        for (int64_t i = begin; i < end; i++)
+            raise_to(&norm, MODULUS(((const T *)x.data)[i * x.row_stride + j * x.col_stride]));
+        merge_maxima(&job->norms[j], &norm, sizeof norm, false);
+    }
+}
+
+static inline T FN(source_value)(nz_dense entries, int64_t source)
+{
+    if (source == NZ_NO_SOURCE)
+        return 0;
+    T value = ((const T *)entries.data)[(source >> 1) * entries.row_stride];
+    return source & 1 ? CONJ(value) : value;
+}
+
+static void FN(assemble_cells)(void *argument, int64_t begin, int64_t end)
+{
+    const assemble_job job = *(const assemble_job *)argument;
+    const int64_t *start = job.map.start, *source = job.map.source;
+    T *values = job.values;
+    for (int64_t k = begin; !start && k < end; k++)
+        values[k] = FN(source_value)(job.entries, source ? source[k] : 2 * k);
+    for (int64_t k = begin; start && k < end; k++) {
+        WIDE sum = 0;
+        for (int64_t p = start[k]; p < start[k + 1]; p++)
+            sum += FN(source_value)(job.entries, source[p]);
+        values[k] = (T)sum;
+    }
+}
+
+static void FN(shift_rows)(void *argument, int64_t begin, int64_t end)
+{
+    const shift_job *job = argument;
+    for (int32_t i = (int32_t)begin; i < end; i++) {
+        T *diagonal = (T *)job->values + nz_csr_find(&job->a, i, i);
+        *diagonal = (T)(*diagonal + creal(read_any(job->shift, i, 0)));
+    }
+}
+
+SPECIALIZED T FN(entry)(const nz_operand *a, bool transposed, int64_t p)
+{
+    return ((const T *)a->values)[transposed ? a->origin[a->csr.col[p]] + a->offset[p] : p];
+}
+
+SPECIALIZED WIDE FN(mirror_image)(const nz_survey_job *job, nz_mirror mirror, int32_t i, int64_t p)
+{
+    const T *values = job->a.values;
+    int32_t j = job->a.csr.col[p];
+    if (mirror == NZ_MIRROR_LOOK_UP)
+        return values[job->a.csr.start[j] + job->mirror_offset[p]];
+    return mirror == NZ_MIRROR_CONJUGATE && i != j ? CONJ(values[p]) : values[p];
+}
+
+static bool FN(row_is_finite)(const nz_operand *a, int32_t i)
+{
+    for (int64_t p = a->csr.start[i]; p < a->csr.start[i + 1]; p++) {
+        T value = FN(entry)(a, a->origin != NULL, p);
+        if (!isfinite(RE(value)) || !isfinite(IM(value)))
+            return false;
+    }
+    return true;
+}
+
+SPECIALIZED void FN(survey_range)(const nz_survey_job *job, bool transposed, nz_mirror mirror,
+                                  bool writes, int32_t begin, int32_t end, nz_survey *found)
+{
+    const nz_operand a = job->a;
+    T *copy = job->copy, *scaled = job->narrow ? NULL : job->scaled;
+    NARROW *narrow = job->narrow ? job->scaled : NULL;
+    nz_survey survey = {0};
+    for (int32_t i = begin; i < end; i++) {
+        nz_row_summary row = {.scale = a.row_scale[i]};
+        WIDE diagonal = 0;
+        for (int64_t p = a.csr.start[i]; p < a.csr.start[i + 1]; p++) {
+            int32_t j = a.csr.col[p];
+            T value = FN(entry)(&a, transposed, p);
+            double col_scale = a.col_scale[j], size = MODULUS(value);
+            double scaled_size = size * row.scale * col_scale;
+            row.sum += size;
+            row.scaled_sum += scaled_size;
+            row.peak = NZ_MAX(row.peak, scaled_size);
+            diagonal = j == i ? value : diagonal;
+            if (writes && copy)
+                copy[p] = value;
+            if (writes && scaled)
+                scaled[p] = (T)(value * row.scale * col_scale);
+            if (writes && narrow)
+                narrow[p] = (NARROW)(value * row.scale * col_scale);
+            if (mirror != NZ_MIRROR_NONE) {
+                WIDE image = FN(mirror_image)(job, mirror, i, p);
+                double gap = ABS1(value - image) * row.scale * col_scale;
+                double conjugate_gap = ABS1(value - CONJ(image)) * row.scale * col_scale;
+                row.asymmetry = NZ_MAX(row.asymmetry, gap);
+                row.non_hermitian = NZ_MAX(row.non_hermitian, conjugate_gap);
+            }
+        }
+        row.diagonal = diagonal == 0 ? 0 : MODULUS(diagonal) * row.scale * a.col_scale[i];
+        row.positive = RE(diagonal) > 0;
+        row.finite = isfinite(row.sum) || FN(row_is_finite)(&a, i);
+        nz_note_row(&survey, &row, a.csr.rows - i);
+    }
+    *found = survey;
+}
+
+static void FN(survey_rows)(void *argument, int64_t begin, int64_t end)
+{
+    const nz_survey_job *job = argument;
+    int32_t first = (int32_t)begin, past = (int32_t)end;
+    nz_survey found;
+    if (job->a.origin)
+        FN(survey_range)(job, true, NZ_MIRROR_NONE, false, first, past, &found);
+    else if (job->mirror == NZ_MIRROR_LOOK_UP)
+        FN(survey_range)(job, false, NZ_MIRROR_LOOK_UP, true, first, past, &found);
+    else if (job->mirror == NZ_MIRROR_NONE || !IS_COMPLEX)
+        FN(survey_range)(job, false, NZ_MIRROR_NONE, true, first, past, &found);
+    else
+        FN(survey_range)(job, false, job->mirror, true, first, past, &found);
+    merge_maxima(job->survey, &found, sizeof found, end - begin == job->a.csr.rows);
+}
+
+static void FN(rescale_rows)(void *argument, int64_t begin, int64_t end)
+{
+    const rescale_job *job = argument;
+    const nz_operand a = *job->a;
+    bool by_peak = job->rule == NZ_SCALE_ROW || job->rule == NZ_SCALE_HALFWAY;
+    for (int32_t i = (int32_t)begin; i < end; i++) {
+        double size = 0;
+        for (int64_t p = a.csr.start[i]; by_peak && p < a.csr.start[i + 1]; p++) {
+            double entry = MODULUS(FN(entry)(&a, a.origin != NULL, p)) * a.col_scale[a.csr.col[p]];
+            size = NZ_MAX(size, entry);
+        }
+        if (job->rule == NZ_SCALE_DIAGONAL) {
+            int64_t p = nz_csr_find(&a.csr, i, i);
+            if (p < a.csr.start[i + 1] && a.csr.col[p] == i)
+                size = MODULUS(FN(entry)(&a, a.origin != NULL, p));
+        }
+        job->new_scale[i] = nz_next_scale(job->rule, by_peak ? a.row_scale[i] : 1, size);
+    }
+}
+
+static void FN(column_factors)(const nz_permute_job *job, bool inverse, double *factor)
+{
+    for (int64_t j = 0; j < job->vectors.cols; j++) {
+        double up = job->correction ? nz_normalizer(job->check->column[j].scaled_residual) : 1;
+        factor[j] = inverse ? 1 / up : up;
+    }
+}
+
+SPECIALIZED void FN(gather_range)(const nz_permute_job *job, int64_t width, bool narrow,
+                                  int64_t begin, int64_t end)
+{
+    const nz_dense from = job->vectors;
+    const double *scales = job->scale;
+    bool probe = job->probe, conjugate = job->conjugate;
+    double factor[NZ_MAX_WIDTH];
+    FN(column_factors)(job, false, factor);
+    for (int64_t p = begin; p < end; p++) {
+        int32_t i = job->order[p];
+        const T *row = (const T *)from.data + i * from.row_stride;
+        double scale = scales ? scales[i] : 1;
+        for (int64_t j = 0; j < width + probe; j++) {
+            WIDE value =
+                j < width ? row[j * from.col_stride] * scale * factor[j] : nz_probe_entry(i);
+            value = conjugate ? CONJ(value) : value;
+            if (narrow)
+                ((NARROW *)job->work)[p * (width + probe) + j] = (NARROW)value;
+            else
+                ((T *)job->work)[p * (width + probe) + j] = (T)value;
+        }
+    }
+}
+
+static void FN(gather_rows)(void *argument, int64_t begin, int64_t end)
+{
+    const nz_permute_job *job = argument;
+    if (job->vectors.cols == 1 && !job->narrow)
+        FN(gather_range)(job, 1, false, begin, end);
+    else
+        FN(gather_range)(job, job->vectors.cols, job->narrow, begin, end);
+}
+
+SPECIALIZED WIDE FN(work_entry)(const void *work, bool narrow, int64_t k)
+{
+    return narrow ? (WIDE)((const NARROW *)work)[k] : (WIDE)((const T *)work)[k];
+}
+
+SPECIALIZED void FN(scatter_range)(const nz_permute_job *shared, int64_t width, bool narrow,
+                                   int64_t begin, int64_t end)
+{
+    const nz_permute_job job = *shared;
+    const nz_dense to = job.vectors;
+    double factor[NZ_MAX_WIDTH], probe = 0;
+    FN(column_factors)(&job, true, factor);
+    for (int64_t p = begin; p < end; p++) {
+        int32_t i = job.order[p];
+        T *row = (T *)to.data + i * to.row_stride;
+        double scale = job.scale ? job.scale[i] : 1;
+        int64_t first = p * (width + job.probe);
+        for (int64_t j = 0; j < width; j++) {
+            WIDE value = FN(work_entry)(job.work, narrow, first + j) * factor[j] * scale;
+            value = job.conjugate ? CONJ(value) : value;
+            if (!job.correction)
+                row[j * to.col_stride] = (T)value;
+            else if (job.active >> j & 1)
+                row[j * to.col_stride] = (T)(row[j * to.col_stride] + value);
+        }
+        if (job.probe)
+            raise_to(&probe, MODULUS(FN(work_entry)(job.work, narrow, first + width)));
+    }
+    merge_maxima(&job.check->probe, &probe, sizeof probe, end - begin == to.rows);
+}
+
+static void FN(scatter_rows)(void *argument, int64_t begin, int64_t end)
+{
+    const nz_permute_job *job = argument;
+    if (job->vectors.cols == 1 && !job->narrow)
+        FN(scatter_range)(job, 1, false, begin, end);
+    else
+        FN(scatter_range)(job, job->vectors.cols, job->narrow, begin, end);
+}
+
+/* sum = the entries [first, past) times x, and size += the magnitudes of the terms. */
+SPECIALIZED void FN(multiply_piece)(const nz_operand *a, bool transposed, const T *x, int64_t width,
+                                    int64_t first, int64_t past, WIDE *restrict sum,
+                                    double *restrict size)
+{
+    for (int64_t j = 0; j < width; j++)
+        sum[j] = 0;
+    for (int64_t p = first; p < past; p++) {
+        T value = FN(entry)(a, transposed, p);
+        const T *x_row = x + a->csr.col[p] * width;
+        value = a->conjugate ? CONJ(value) : value;
+        for (int64_t j = 0; j < width; j++) {
+            WIDE term = PRODUCT(value, x_row[j]);
+            sum[j] += term;
+            size[j] += ABS1(term);
+        }
+    }
+}
+
+/* The same for a long row, whose pieces are added with Kahan's compensation. */
+static void FN(multiply_long_row)(const nz_operand *a, const T *x, int64_t width, int64_t first,
+                                  int64_t past, WIDE *sum, double *size)
+{
+    WIDE piece[NZ_MAX_WIDTH], lost[NZ_MAX_WIDTH];
+    for (int64_t j = 0; j < width; j++)
+        sum[j] = lost[j] = 0;
+    for (int64_t p = first; p < past; p += PIECE) {
+        if (width == 1 && !a->origin)
+            FN(multiply_piece)(a, false, x, 1, p, NZ_MIN(past, p + PIECE), piece, size);
+        else
+            FN(multiply_piece)
+            (a, a->origin != NULL, x, width, p, NZ_MIN(past, p + PIECE), piece, size);
+        for (int64_t j = 0; j < width; j++) {
+            WIDE term = piece[j] - lost[j], total = sum[j] + term;
+            lost[j] = (total - sum[j]) - term;
+            sum[j] = total;
+        }
+    }
+}
+
+SPECIALIZED void FN(residual_range)(const residual_job *job, bool transposed, int64_t width,
+                                    int64_t begin, int64_t end)
+{
+    const nz_operand a = *job->a;
+    const nz_dense b = job->b;
+    const T *x = job->x;
+    T *residual = job->residual;
+    nz_column_norms norms[NZ_MAX_WIDTH];
+    for (int64_t j = 0; j < width; j++)
+        norms[j] = (nz_column_norms){0};
+    for (int64_t i = begin; i < end; i++) {
+        WIDE sum[NZ_MAX_WIDTH];
+        double size[NZ_MAX_WIDTH];
+        int64_t first = a.csr.start[i], past = a.csr.start[i + 1];
+        for (int64_t j = 0; j < width; j++)
+            size[j] = 0;
+        if (past - first <= PIECE)
+            FN(multiply_piece)(&a, transposed, x, width, first, past, sum, size);
+        else
+            FN(multiply_long_row)(job->a, x, width, first, past, sum, size);
+        double scale = a.row_scale[i], x_scale = i < a.csr.cols ? nz_normalizer(a.col_scale[i]) : 0;
+        for (int64_t j = 0; j < width; j++) {
+            T b_entry = ((const T *)b.data)[i * b.row_stride + j * b.col_stride];
+            WIDE difference = b_entry - sum[j];
+            residual[i * width + j] = (T)(difference * scale);
+            nz_note_equation(&norms[j], MODULUS(difference), MODULUS(b_entry), size[j], scale);
+            if (i < a.csr.cols)
+                nz_note_unknown(&norms[j], MODULUS(x[i * width + j]), x_scale);
+        }
+    }
+    merge_maxima(job->check->column, norms, (size_t)width * sizeof *norms,
+                 end - begin == a.csr.rows);
+}
+
+static void FN(residual_rows)(void *argument, int64_t begin, int64_t end)
+{
+    const residual_job *job = argument;
+    if (job->b.cols == 1 && !job->a->origin)
+        FN(residual_range)(job, false, 1, begin, end);
+    else
+        FN(residual_range)(job, job->a->origin != NULL, job->b.cols, begin, end);
+}
+
+#undef NARROW
+#undef MODULUS
+#undef PRODUCT
+#undef SPECIALIZED
