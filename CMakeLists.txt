@@ -51,7 +51,7 @@ add_library(nz_core OBJECT ${core_sources})
 target_link_libraries(nz_core PUBLIC nz_internal)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/(core|cuda)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/(core/|cuda/([a-z]+/)?)[^/]*$")
 add_library(nz_objects OBJECT ${sources})
 target_link_libraries(nz_objects PUBLIC nz_internal ZLIB::ZLIB)
 

@@ -1,7 +1,7 @@
 # The CUDA back end is a module that the library opens when a GPU context is first asked for.
 # It has its own copy of src/core, which keeps no state.
-file(GLOB cuda_kernels CONFIGURE_DEPENDS src/cuda/*.cu)
-file(GLOB cuda_host_sources CONFIGURE_DEPENDS src/cuda/*.c)
+file(GLOB_RECURSE cuda_kernels CONFIGURE_DEPENDS src/cuda/*.cu)
+file(GLOB_RECURSE cuda_host_sources CONFIGURE_DEPENDS src/cuda/*.c)
 
 function(add_cuda_module name folder)
   add_library(${name} MODULE ${ARGN} ${cuda_host_sources} $<TARGET_OBJECTS:nz_core>)
@@ -29,8 +29,8 @@ endif()
 if(NZ_TESTS AND NZ_SHIM)
   set(shim_sources tests/shim/fibres.cpp tests/shim/runtime.cpp)
   foreach(kernel ${cuda_kernels})
-    get_filename_component(name ${kernel} NAME_WE)
-    file(CONFIGURE OUTPUT shim/${name}.cpp CONTENT "#include \"cuda/${name}.cu\"\n")
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/src ${kernel})
+    file(CONFIGURE OUTPUT shim/${name}.cpp CONTENT "#include \"${name}\"\n")
     list(APPEND shim_sources ${PROJECT_BINARY_DIR}/shim/${name}.cpp)
   endforeach()
   add_cuda_module(nonzero_shim ${PROJECT_BINARY_DIR}/shim ${shim_sources})

@@ -9,7 +9,7 @@
  * and of a symmetric matrix only the lower triangle means anything. */
 #pragma once
 
-#include "cuda/pivot.cuh"
+#include "cuda/engine/pivot.cuh"
 
 template <typename T, int SIZE>
 struct elimination {

@@ -1,7 +1,7 @@
 /* Gives every strip, update and entry of a factorization its place. */
 #include "analysis/symbolic.h"
 #include "core/scalar.h"
-#include "cuda/plan.h"
+#include "cuda/engine/plan.h"
 
 enum { COPY_BYTES = 16, PARALLEL_ROWS = 20000 };
 

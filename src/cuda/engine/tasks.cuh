@@ -5,7 +5,7 @@
 #include "cuda/ptx.cuh"
 
 extern "C" {
-#include "cuda/plan.h"
+#include "cuda/engine/plan.h"
 }
 
 DEVICE int lane_index()

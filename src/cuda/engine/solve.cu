@@ -3,7 +3,7 @@
  * All arithmetic is products, since the diagonal tiles are inverted. They run on the tensor cores
  * even for one column: the sweeps are bound by reading the factor, so eight columns cost no more,
  * and the sums across lanes come free. A task takes one group of eight columns. */
-#include "cuda/tasks.cuh"
+#include "cuda/engine/tasks.cuh"
 
 /* A front's counters, for one group of columns. */
 struct progress {

@@ -1,6 +1,6 @@
 /* Predicts the time of a front on a card of the H100's class: one factorization and two solves. */
 #include "core/scalar.h"
-#include "cuda/plan.h"
+#include "cuda/engine/plan.h"
 
 /* Seconds of one task, and how many such tasks run at once. */
 static const double task_seconds = 5e-6, pivot_seconds = 0.15e-6;

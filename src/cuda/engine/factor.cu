@@ -2,9 +2,9 @@
  *
  * A large front is factored left-looking, by tiles. A task assembles its tile, subtracts the
  * products of the columns to its left as they become ready, finishes it, and writes it once. */
-#include "cuda/assemble.cuh"
-#include "cuda/eliminate.cuh"
-#include "cuda/product.cuh"
+#include "cuda/engine/assemble.cuh"
+#include "cuda/engine/eliminate.cuh"
+#include "cuda/engine/product.cuh"
 
 template <typename T>
 struct factor_job {

@@ -2,7 +2,7 @@
 #include "analysis/symbolic.h"
 #include "core/backend.h"
 #include "core/scalar.h"
-#include "cuda/plan.h"
+#include "cuda/engine/plan.h"
 
 /* Every stage costs a solve launches of its own. */
 enum { MAX_STAGES = 6, ALIGNMENT = 256 };

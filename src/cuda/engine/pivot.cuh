@@ -5,7 +5,7 @@
  * work, and D stays diagonal. A shear is a congruence, so it keeps the inertia. */
 #pragma once
 
-#include "cuda/tile.cuh"
+#include "cuda/engine/tile.cuh"
 
 /* Row `to` gained `factor` times row `from`; they are named by the places they first had. */
 template <typename T>

@@ -1,7 +1,7 @@
 /* A square of a front in shared memory, and the block of threads that works on it. */
 #pragma once
 
-#include "cuda/tasks.cuh"
+#include "cuda/engine/tasks.cuh"
 
 /* A thread holds a patch of 4 by 8 scalars, so a tile of 64 takes four warps and one of 32 one. */
 enum { PATCH_ROWS = 4, PATCH_COLS = 8 };

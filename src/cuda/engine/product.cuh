@@ -1,7 +1,7 @@
 /* Products of strips on the tensor cores. Four warps hold a tile in registers, a quarter each. */
 #pragma once
 
-#include "cuda/tile.cuh"
+#include "cuda/engine/tile.cuh"
 
 enum { QUARTER = TILE / 2, FRAGMENTS_DOWN = QUARTER / 16, FRAGMENTS_ACROSS = QUARTER / 8 };
 

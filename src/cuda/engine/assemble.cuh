@@ -1,7 +1,7 @@
 /* Sums A's entries and the children's updates into a tile, in a fixed order. */
 #pragma once
 
-#include "cuda/tile.cuh"
+#include "cuda/engine/tile.cuh"
 
 /* The part of a front that a tile holds. */
 struct window {

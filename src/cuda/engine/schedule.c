@@ -5,7 +5,7 @@
  * first and lets the fronts of one level advance side by side. */
 #include "analysis/symbolic.h"
 #include "core/scalar.h"
-#include "cuda/plan.h"
+#include "cuda/engine/plan.h"
 
 #include <string.h>
 
