@@ -1,0 +1,40 @@
+/* The assignment problem behind the matchings. An entry costs -log2 |a| in fixed point, so that
+ * all arithmetic is exact and nothing overflows. A dual is the logarithm of a scale factor, and an
+ * entry's slack, cost - row dual - column dual, is -log2 of its scaled magnitude. */
+#pragma once
+
+#include "core/csr.h"
+#include "core/memory.h"
+
+enum {
+    NZ_OCTAVE_BITS = 4,
+    NZ_OCTAVE = 1 << NZ_OCTAVE_BITS, /* the cost of a factor of two */
+    NZ_NO_ENTRY = INT16_MAX,         /* the cost of a stored zero */
+};
+
+/* The rows of the matrix, or its columns. */
+typedef struct nz_side {
+    nz_csr lines;
+    int16_t *cost; /* of each entry of `lines` */
+    int64_t *dual;
+    int32_t *mate; /* on the other side, or -1 */
+} nz_side;
+
+typedef struct nz_assignment {
+    int32_t n;
+    int threads;
+    nz_side rows, cols;
+} nz_assignment;
+
+/* Sets duals that nearly balance the matrix and leave no slack negative. */
+void nz_guess_duals(const nz_assignment *p);
+
+/* Finds a matching of the greatest size, starting from those duals. If it is perfect, it is also
+ * the cheapest: no slack is negative, and the matched entries have none. */
+nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank);
+
+/* Moves the duals of a perfect matching away from the bounds that the other entries set. */
+nz_status nz_centre_duals(nz_context *ctx, const nz_assignment *p);
+
+/* Sets duals without regard to a matching: each line's largest entry becomes about 1. */
+nz_status nz_equilibrate_duals(nz_context *ctx, const nz_assignment *p);
