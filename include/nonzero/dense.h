@@ -12,6 +12,9 @@ typedef struct nz_dense {
     int64_t rows, cols;
     int64_t row_stride, col_stride;
     void *owner; /* set by nz_dense_create; NULL in a view of the caller's memory */
+    /* Member m of a batch of matrices starts at data[m * batch_stride]. A batch of 0 or 1 is one
+     * matrix, which an operation on batches uses for every member. */
+    int64_t batch, batch_stride;
 } nz_dense;
 
 /* Views of the caller's memory, without gaps. The library writes only through output views. */
@@ -20,6 +23,11 @@ NZ_API nz_dense nz_column_major(nz_device device, nz_type type, int64_t rows, in
                                 const void *data);
 NZ_API nz_dense nz_row_major(nz_device device, nz_type type, int64_t rows, int64_t cols,
                              const void *data);
+
+/* `count` >= 1 matrices like `first`, each `stride` scalars after the one before; and one of them.
+ */
+NZ_API nz_dense nz_batch(nz_dense first, int64_t count, int64_t stride);
+NZ_API nz_dense nz_member(nz_dense batch, int64_t member);
 
 /* Allocates a column-major matrix of zeros, in host memory or on the context's GPU. */
 NZ_API nz_status nz_dense_create(nz_context *ctx, nz_device device, nz_type type, int64_t rows,

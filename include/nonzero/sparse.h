@@ -6,7 +6,7 @@
 typedef struct nz_pattern nz_pattern;
 typedef struct nz_sparse nz_sparse;
 
-typedef enum nz_format { NZ_CSR, NZ_CSC, NZ_COO } nz_format;
+typedef enum nz_format { NZ_CSR, NZ_CSC, NZ_COO, NZ_BSR, NZ_BSC } nz_format;
 typedef enum nz_index_type { NZ_INT32, NZ_INT64 } nz_index_type;
 typedef enum nz_symmetry { NZ_GENERAL, NZ_SYMMETRIC, NZ_HERMITIAN } nz_symmetry;
 
@@ -18,8 +18,17 @@ typedef enum nz_ownership {
     NZ_BORROW, /* every call reads the caller's array afresh */
 } nz_ownership;
 
+/* The dense blocks of BSR and BSC, whose shape divides the matrix's. A size of 0 means 1. */
+typedef struct nz_blocks {
+    int32_t rows, cols;
+    bool column_major; /* the order of a block's values; by default row by row */
+} nz_blocks;
+
 /* The caller's index arrays. Entries may come in any order; duplicates are summed, and stored
- * zeros stay. Rows and columns number at most 2^31 - 2 each. */
+ * zeros stay. Rows and columns number at most 2^31 - 2 each, over all members of a batch.
+ *
+ * BSR and BSC are CSR and CSC whose entries are blocks: the indices and `entries` count blocks,
+ * while `rows` and `cols` count scalars. Both triangles must be stored. */
 typedef struct nz_indices {
     nz_format format;
     int64_t rows, cols;
@@ -32,25 +41,38 @@ typedef struct nz_indices {
     nz_symmetry symmetry;
     nz_triangle triangle;       /* an entry in the other triangle is an error... */
     bool ignore_other_triangle; /* ...unless this is set */
+    nz_blocks blocks;
+
+    /* A batch of matrices with a pattern each. Their entries follow one another, and so do their
+     * offsets, which start afresh from `base`. `entries` is the total. */
+    int64_t batch;
+    const int64_t *batch_start; /* host memory: batch + 1 places, from 0; NULL for equal shares */
+
+    /* NZ_BORROW promises that the arrays outlive the pattern unchanged, which may spare a copy. */
+    nz_ownership ownership;
     int64_t reserved[8];
 } nz_indices;
 
 typedef struct nz_pattern_info {
-    int64_t rows, cols;
+    int64_t rows, cols;   /* of one member */
     int64_t entries;      /* values that the caller supplies */
     int64_t nnz;          /* of the whole matrix: mirrored, with duplicates merged */
     nz_symmetry symmetry; /* as declared */
+    nz_blocks blocks;     /* 1 by 1 unless made from BSR or BSC */
+    int64_t batch; /* members with a pattern each, over which `entries` and `nnz` are summed */
     int64_t reserved[8];
 } nz_pattern_info;
 
-/* Checks and copies the indices. NZ_ERR_INVALID names the first entry at fault. */
+/* Checks and copies the indices, on the device where they lie. NZ_ERR_INVALID names the first entry
+ * at fault. */
 NZ_API nz_status nz_pattern_create(nz_context *ctx, const nz_indices *indices, nz_pattern **out);
 
 /* Drops the caller's reference; matrices and solvers hold their own. */
 NZ_API void nz_pattern_destroy(nz_pattern *pattern);
 NZ_API nz_pattern_info nz_pattern_describe(const nz_pattern *pattern);
 
-/* Makes a matrix from copies of the indices and of `values`, a vector with one value an entry. */
+/* Makes a matrix from copies of the indices and of `values`, a vector with one value an entry, or
+ * a block of them. A batch of vectors gives a batch of matrices that share the pattern. */
 NZ_API nz_status nz_sparse_create(nz_context *ctx, const nz_indices *indices, nz_dense values,
                                   nz_sparse **out);
 
@@ -70,6 +92,41 @@ NZ_API nz_status nz_sparse_set_values(nz_context *ctx, nz_sparse *a, nz_dense va
 /* The pattern and the values in the caller's entry order, on loan from `a`, for reading. */
 NZ_API nz_pattern *nz_sparse_pattern(const nz_sparse *a);
 NZ_API nz_dense nz_sparse_values(const nz_sparse *a);
+
+/* The next three make matrices that own their values, on the context's device. Their entries are in
+ * the order of CSR, or of `format`, sorted, without duplicates, and with both triangles. */
+
+/* op(A). It has A's blocks, transposed. */
+NZ_API nz_status nz_sparse_transpose(nz_context *ctx, const nz_sparse *a, nz_op op,
+                                     nz_sparse **out);
+
+/* A in another format. With BSR and BSC, the blocks that hold an entry are filled up with zeros. */
+NZ_API nz_status nz_sparse_convert(nz_context *ctx, const nz_sparse *a, nz_format format,
+                                   nz_blocks blocks, nz_sparse **out);
+
+/* The entries of a dense matrix that are not zero. A batch gives a pattern for each member. */
+NZ_API nz_status nz_sparse_from_dense(nz_context *ctx, nz_dense dense, nz_sparse **out);
+
+/* Writes A into a dense matrix of its shape, type and batch. */
+NZ_API nz_status nz_sparse_to_dense(nz_context *ctx, const nz_sparse *a, nz_dense dense);
+
+/* Where and how to write indices; the members mean what they do in nz_indices. There are nnz
+ * entries, or nnz / (rows * cols of a block) in BSR and BSC, which have the matrix's own blocks. */
+typedef struct nz_index_arrays {
+    nz_format format;
+    void *row, *col; /* either may be NULL */
+    nz_index_type index_type;
+    int base;
+    nz_device device;
+    bool column_major_blocks;
+    int64_t *batch_start; /* host memory; may be NULL */
+    int64_t reserved[8];
+} nz_index_arrays;
+
+/* Writes the whole matrix, sorted and without duplicates; COO goes row by row. `values` is a vector
+ * of nnz, of the matrix's type and batch. NZ_ERR_LIMIT if an offset would not fit its type. */
+NZ_API nz_status nz_sparse_export(nz_context *ctx, const nz_sparse *a, const nz_index_arrays *to,
+                                  nz_dense values);
 
 /* Writes the whole matrix as sorted CSR with base 0: rows + 1 offsets and nnz columns in host
  * memory, and nnz values of the matrix's type on either device. */

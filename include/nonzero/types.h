@@ -41,8 +41,34 @@ typedef enum nz_status {
     NZ_ERR_CANCELLED = 34,
 } nz_status;
 
-/* A complex number is its real part followed by its imaginary part, as in C and C++. */
-typedef enum nz_type { NZ_FLOAT64, NZ_FLOAT32, NZ_COMPLEX128, NZ_COMPLEX64 } nz_type;
+/* A complex number is its real part followed by its imaginary part, as in C and C++. The
+ * 16-bit types are for storage: products and sums accumulate them in float32, and solvers refuse
+ * them. */
+typedef enum nz_type {
+    NZ_FLOAT64,
+    NZ_FLOAT32,
+    NZ_COMPLEX128,
+    NZ_COMPLEX64,
+    NZ_FLOAT16,
+    NZ_BFLOAT16,
+} nz_type;
+
+/* A coefficient such as alpha or beta, or one entry of a matrix of any type. A coefficient of real
+ * data must be real. */
+typedef struct nz_scalar {
+    double re, im;
+} nz_scalar;
+
+static inline nz_scalar nz_complex(double re, double im)
+{
+    nz_scalar scalar = {re, im};
+    return scalar;
+}
+
+static inline nz_scalar nz_real(double re)
+{
+    return nz_complex(re, 0);
+}
 
 /* Where work runs, and where an array lies: NZ_CPU is host memory. */
 typedef enum nz_device { NZ_CPU, NZ_CUDA } nz_device;

@@ -4,7 +4,13 @@
 #include <float.h>
 #include <nonzero/types.h>
 
-enum { NZ_TYPE_COUNT = 4 };
+/* The types that arithmetic is done in come first, and the 16-bit ones after them. */
+enum { NZ_TYPE_COUNT = 4, NZ_STORED_TYPE_COUNT = 6 };
+
+static inline bool nz_is_half(nz_type type)
+{
+    return type == NZ_FLOAT16 || type == NZ_BFLOAT16;
+}
 
 static inline bool nz_is_complex(nz_type type)
 {

@@ -34,13 +34,13 @@ const char *nz_status_name(nz_status status)
 
 size_t nz_type_size(nz_type type)
 {
-    static const size_t sizes[NZ_TYPE_COUNT] = {8, 4, 16, 8};
-    return (size_t)type < NZ_TYPE_COUNT ? sizes[type] : 0;
+    static const size_t sizes[NZ_STORED_TYPE_COUNT] = {8, 4, 16, 8, 2, 2};
+    return (size_t)type < NZ_STORED_TYPE_COUNT ? sizes[type] : 0;
 }
 
 const char *nz_type_name(nz_type type)
 {
-    static const char *const names[NZ_TYPE_COUNT] = {"float64", "float32", "complex128",
-                                                     "complex64"};
-    return (size_t)type < NZ_TYPE_COUNT ? names[type] : "unknown";
+    static const char *const names[NZ_STORED_TYPE_COUNT] = {"float64",   "float32", "complex128",
+                                                            "complex64", "float16", "bfloat16"};
+    return (size_t)type < NZ_STORED_TYPE_COUNT ? names[type] : "unknown";
 }

@@ -10,12 +10,12 @@
 nz_dense nz_column_major(nz_device device, nz_type type, int64_t rows, int64_t cols,
                          const void *data)
 {
-    return (nz_dense){(void *)data, type, device, rows, cols, 1, rows, NULL};
+    return (nz_dense){(void *)data, type, device, rows, cols, 1, rows, NULL, 1, 0};
 }
 
 nz_dense nz_row_major(nz_device device, nz_type type, int64_t rows, int64_t cols, const void *data)
 {
-    return (nz_dense){(void *)data, type, device, rows, cols, cols, 1, NULL};
+    return (nz_dense){(void *)data, type, device, rows, cols, cols, 1, NULL, 1, 0};
 }
 
 nz_dense nz_vector(nz_device device, nz_type type, int64_t rows, const void *data)

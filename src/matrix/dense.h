@@ -5,7 +5,19 @@
 
 #include <nonzero/dense.h>
 
-/* Whether the context may read the view that messages call `name`, or also write it. */
+/* What an operation does with a view besides reading it, and what it accepts. */
+enum { NZ_WRITTEN = 1, NZ_BATCHED = 2, NZ_HALF = 4 };
+
+/* Whether the context may so use the view, which messages call `name`. */
+nz_status nz_check_view(nz_context *ctx, nz_dense view, unsigned use, const char *name);
+
+/* Refuses a coefficient that is not real, unless `type` is complex. */
+nz_status nz_check_scalar(nz_context *ctx, nz_scalar scalar, nz_type type, const char *name);
+
+/* Whether an input of `members` matrices suits an output of `wanted`: as many, or one. */
+nz_status nz_check_batch(nz_context *ctx, int64_t members, int64_t wanted, const char *name);
+
+/* The same as nz_check_view, for one matrix of the four solver types. */
 nz_status nz_check_input(nz_context *ctx, nz_dense view, const char *name);
 nz_status nz_check_output(nz_context *ctx, nz_dense view, const char *name);
 
@@ -17,6 +29,10 @@ bool nz_is_packed(nz_dense view);
 
 /* Whether the address ranges that two checked views span meet. */
 bool nz_may_overlap(nz_dense a, nz_dense b);
+
+/* Whether each entry of one checked view has the type and address of the same entry of the other.
+ */
+bool nz_same_view(nz_dense a, nz_dense b);
 
 nz_dense nz_row_range(nz_dense view, int64_t first, int64_t count);
 nz_dense nz_column_range(nz_dense view, int64_t first, int64_t count);

@@ -1,0 +1,76 @@
+/* How an operation reaches its operands, whatever their format and wherever they lie.
+ *
+ *     check shapes with nz_pattern_describe and nz_check_view, then
+ *     nz_call call = nz_call_begin(ctx);
+ *     TRY(nz_call_output(&call, &y, beta is not 0));
+ *     TRY(nz_call_input(&call, &x));
+ *     TRY(nz_call_sparse(&call, a, op, NZ_BY_BLOCKS, &view));
+ *     TRY(the back end's kernel, which may use nz_scratch);
+ *   done:
+ *     return nz_call_end(&call, status);
+ *
+ * Operands that are ready cost nothing, and work on GPU memory is only queued. */
+#pragma once
+
+#include "core/rows.h"
+#include "core/scratch.h"
+#include "matrix/dense.h"
+#include "matrix/plans.h"
+
+/* What the cells of an nz_rows are. A pattern without blocks gives the same for both. */
+typedef enum nz_grain { NZ_BY_SCALARS, NZ_BY_BLOCKS } nz_grain;
+
+/* The rows of the pattern or of its transpose in host memory or on the context's GPU. They are made
+ * on first use, from any thread, and last as long as the pattern. */
+nz_status nz_pattern_rows(nz_context *ctx, nz_pattern *pattern, nz_device device, bool transposed,
+                          nz_grain grain, nz_rows *out);
+
+nz_pattern *nz_pattern_retain(nz_pattern *pattern);
+
+/* Where plans hang. A matrix that borrows its values has no such place, and gives NULL. */
+nz_plans *nz_pattern_plans(nz_pattern *pattern);
+nz_plans *nz_sparse_plans(const nz_sparse *a);
+
+/* The number of matrices: value sets, or members with a pattern each. */
+int64_t nz_sparse_batch(const nz_sparse *a);
+
+/* Makes a pattern from valid rows on the context's device, whose map is just {cells}. It takes over
+ * the blocks of `pool`, unless it fails. Waits for the stream. */
+nz_status nz_pattern_adopt(nz_context *ctx, const nz_rows *rows, nz_pool *pool, nz_pattern **out);
+
+/* A matrix that owns packed, unset values on the context's device; nz_sparse_values shows them. */
+nz_status nz_sparse_allocate(nz_context *ctx, nz_pattern *pattern, nz_type type, int64_t batch,
+                             nz_sparse **out);
+
+/* Must follow every change to values that may already have been used. */
+nz_status nz_sparse_values_changed(nz_context *ctx, nz_sparse *a);
+
+typedef struct nz_call {
+    nz_context *ctx;
+    nz_dense output, staged; /* the caller's, and where the kernel writes if that is elsewhere */
+    nz_sparse *result;
+    nz_rows result_rows;
+} nz_call;
+
+nz_call nz_call_begin(nz_context *ctx);
+
+/* After success, delivers the output. Returns `status`, or its own failure. */
+nz_status nz_call_end(nz_call *call, nz_status status);
+
+/* These replace a checked view by one on the context's device, with `batch` at least 1, and
+ * `batch_stride` 0 if it is 1. A call has one output, and names it first; an input that may overlap
+ * it is then copied. `read` says that the output's present contents are needed. */
+nz_status nz_call_output(nz_call *call, nz_dense *view, bool read);
+nz_status nz_call_input(nz_call *call, nz_dense *view);
+
+/* op(A), with its values in the order of its cells. They are the matrix's own array if that is in
+ * this order, without gaps, on the device. Otherwise owned values are gathered once and kept, and
+ * borrowed ones are gathered into scratch by every call. Checks `a` and `op`. */
+nz_status nz_call_sparse(nz_call *call, const nz_sparse *a, nz_op op, nz_grain grain,
+                         nz_sparse_view *out);
+
+/* The values of C as the call's output, which nz_call_end puts back in the caller's order. Of
+ * duplicates the first gets the value, and the others zero. Refuses a C that stores one triangle.
+ */
+nz_status nz_call_result(nz_call *call, nz_sparse *c, nz_grain grain, bool read,
+                         nz_sparse_view *out);
