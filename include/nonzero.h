@@ -10,6 +10,7 @@
 
 #include "nonzero/context.h"
 #include "nonzero/dense.h"
+#include "nonzero/io.h"
 #include "nonzero/solver.h"
 #include "nonzero/sparse.h"
 #include "nonzero/types.h"
