@@ -28,7 +28,7 @@ static void number_fronts(const nz_graph *graph, nz_elimination *e, nz_symbolic 
     }
 }
 
-static void link_children(nz_symbolic *s, int32_t *first)
+static void link_children(nz_symbolic *s)
 {
     for (int32_t f = 0; f < s->fronts; f++)
         if (s->parent[f] >= 0)
@@ -38,9 +38,13 @@ static void link_children(nz_symbolic *s, int32_t *first)
     for (int32_t f = s->fronts - 1; f >= 0; f--)
         if (s->parent[f] >= 0)
             s->child[--s->child_start[s->parent[f]]] = f;
-    for (int32_t f = 0; f < s->fronts; f++)
-        first[f] =
-            s->child_start[f] < s->child_start[f + 1] ? first[s->child[s->child_start[f]]] : f;
+}
+
+void nz_find_subtree_starts(const nz_symbolic *symbolic, int32_t *first)
+{
+    const int32_t *start = symbolic->child_start;
+    for (int32_t f = 0; f < symbolic->fronts; f++)
+        first[f] = start[f] < start[f + 1] ? first[symbolic->child[start[f]]] : f;
 }
 
 static void find_stage_starts(const nz_problem *problem, nz_symbolic *s)
@@ -130,7 +134,8 @@ nz_status nz_lay_out_fronts(nz_context *ctx, nz_pool *scratch, const nz_problem 
     if (!take_arrays(ctx, scratch, problem, symbolic, layout))
         return nz_out_of_memory(ctx);
     number_fronts(&quotient->graph, elimination, symbolic, layout->packed, layout->first);
-    link_children(symbolic, layout->first);
+    link_children(symbolic);
+    nz_find_subtree_starts(symbolic, layout->first);
     find_stage_starts(problem, symbolic);
     place_unknowns(problem, quotient, elimination, nz_team(ctx, 2 * (int64_t)symbolic->n), symbolic,
                    layout);

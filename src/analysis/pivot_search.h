@@ -15,6 +15,7 @@ typedef struct nz_found_pivots {
 } nz_found_pivots;
 
 /* `values` is as for nz_engine.factor, but in host memory. No multiplier of the order that is found
- * exceeds 1 / pivoting->threshold, which is at most 0.5. */
+ * exceeds 1 / pivoting->threshold, which is at most 0.5. At 0.5, LU bounds the rows of U in the
+ * same way (rook pivoting). */
 nz_status nz_search_pivots(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind, nz_type type,
                            const void *values, const nz_pivoting *pivoting, nz_found_pivots *out);

@@ -70,6 +70,9 @@ nz_status nz_symbolic_create(nz_context *ctx, const nz_csr *a, const nz_analysis
                              nz_symbolic **out);
 void nz_symbolic_destroy(nz_symbolic *symbolic);
 
+/* Writes the first front of each front's subtree. */
+void nz_find_subtree_starts(const nz_symbolic *symbolic, int32_t *first);
+
 static inline int32_t nz_front_pivots(const nz_symbolic *symbolic, int32_t front)
 {
     return symbolic->pivot_start[front + 1] - symbolic->pivot_start[front];
