@@ -124,13 +124,18 @@ static nz_status download(nz_context *ctx, void *host, const void *from, size_t 
     return NZ_OK;
 }
 
-static nz_status zero(nz_context *ctx, void *data, size_t bytes)
+nz_status nz_cuda_fill(nz_context *ctx, void *data, int byte, size_t bytes)
 {
     if (bytes == 0)
         return NZ_OK;
     on_card card(ctx);
-    return nz_cuda_check(ctx, cudaMemsetAsync(data, 0, bytes, (cudaStream_t)ctx->stream),
-                         "clearing memory");
+    return nz_cuda_check(ctx, cudaMemsetAsync(data, byte, bytes, (cudaStream_t)ctx->stream),
+                         "filling memory");
+}
+
+static nz_status zero(nz_context *ctx, void *data, size_t bytes)
+{
+    return nz_cuda_fill(ctx, data, 0, bytes);
 }
 
 NZ_API const nz_backend nz_cuda_backend = {

@@ -29,6 +29,9 @@ static inline const nz_cuda_session *session_of(const nz_context *ctx)
 /* Turns CUDA's result into a status and a message. */
 nz_status nz_cuda_check(nz_context *ctx, cudaError_t error, const char *doing);
 
+/* Queues a memset. */
+nz_status nz_cuda_fill(nz_context *ctx, void *data, int byte, size_t bytes);
+
 /* Makes the context's card current until the end of the scope. */
 struct on_card {
     int previous, wanted;
@@ -58,7 +61,7 @@ static nz_status launch(nz_context *ctx, void (*kernel)(Parameters...), launch_s
     if (shape.blocks == 0)
         return NZ_OK;
     on_card card(ctx);
-    if (shape.shared_bytes > 0)
+    if (shape.shared_bytes > 32 * 1024)
         RETURN_IF_FAILED(
             nz_cuda_check(ctx,
                           cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,

@@ -15,15 +15,50 @@ DEVICE int wait_for(const int *counter, int least)
 {
     int value;
     do
-        asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
+        asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
     while (value < least);
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12080
+    asm volatile("fence.acquire.gpu;" : : : "memory");
+#else
+    __threadfence();
+#endif
     return value;
+}
+
+/* Marks the turn of a loop that waits for another block. */
+DEVICE void keep_waiting()
+{
 }
 
 /* Publishes this thread's writes, and those that a barrier ordered before them. */
 DEVICE void raise_counter(int *counter, int by)
 {
     asm volatile("red.release.gpu.global.add.s32 [%0], %1;" : : "l"(counter), "r"(by) : "memory");
+}
+
+/* Atomic accesses that order nothing else. */
+DEVICE double load_relaxed(const double *from)
+{
+    double value;
+    asm volatile("ld.relaxed.gpu.global.f64 %0, [%1];" : "=d"(value) : "l"(from));
+    return value;
+}
+
+DEVICE float load_relaxed(const float *from)
+{
+    float value;
+    asm volatile("ld.relaxed.gpu.global.f32 %0, [%1];" : "=f"(value) : "l"(from));
+    return value;
+}
+
+DEVICE void store_relaxed(double *to, double value)
+{
+    asm volatile("st.relaxed.gpu.global.f64 [%0], %1;" : : "l"(to), "d"(value));
+}
+
+DEVICE void store_relaxed(float *to, float value)
+{
+    asm volatile("st.relaxed.gpu.global.f32 [%0], %1;" : : "l"(to), "f"(value));
 }
 
 DEVICE void prefetch_line(const void *global)

@@ -65,6 +65,13 @@ inline unsigned __ballot_sync(unsigned, int predicate)
         votes |= (unsigned)(shim_value<int>(slots, lane) != 0) << lane;
     return votes;
 }
+inline unsigned __reduce_or_sync(unsigned, unsigned bits)
+{
+    const shim_slot *slots = shim_share(&bits, sizeof bits);
+    for (unsigned lane = 0; lane < 32; lane++)
+        bits |= shim_value<unsigned>(slots, lane);
+    return bits;
+}
 inline int __any_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
 
 template <typename T> T atomicAdd(T *target, T value) { T old = *target; *target += value; return old; }
@@ -78,6 +85,7 @@ template <typename T> T max(T a, T b) { return a > b ? a : b; }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
 inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 /* clang-format on */

@@ -5,8 +5,8 @@
 
 /* The part of a front that a tile holds. */
 struct window {
-    int row_strip, col_strip, extra_strips; /* a whole front spans a second strip each way */
-    int first_row, first_col, rows;         /* slots */
+    int row_strip, col_strip;
+    int first_row, first_col, rows; /* slots; a whole front has all of its rows and columns here */
     int side;
     bool both_sides; /* on the diagonal of an LU front: side 1 goes above the diagonal */
 };
@@ -14,15 +14,18 @@ struct window {
 template <typename T, int SIZE>
 DEVICE void clear(tile<T, SIZE> &x)
 {
-    for (int i = threadIdx.x; i < SIZE * x.LD; i += x.THREADS)
-        x.values[i] = T{};
+    struct alignas(16) chunk {
+        int words[4];
+    } *chunks = (chunk *)x.values;
+    for (int i = threadIdx.x; i < (int)(sizeof x / sizeof(chunk)); i += x.THREADS)
+        chunks[i] = {};
 }
 
 template <typename T, int SIZE>
 DEVICE void place_entries(tile<T, SIZE> &x, const gpu_plan &plan, const T *values,
                           const gpu_strip *column, const window &w, int side)
 {
-    enum { BATCH = 4 }; /* loads in flight */
+    enum { BATCH = SIZE == TILE ? 6 : 3 }; /* loads in flight */
     bool transposed = side != w.side;
     const uint64_t *entries = side ? plan.entries[1] : plan.entries[0];
     int64_t end = column[1].first_entry[side];
@@ -50,39 +53,71 @@ template <typename T, int SIZE>
 DEVICE void add_update(tile<T, SIZE> &x, const T *update, const int32_t *slot, int border,
                        row_range rows, row_range cols, const window &w, bool transposed)
 {
-    enum { PASSES = SIZE / WARP, BATCH = sizeof(T) > 8 ? 4 : 8 };
-    int row_place[PASSES];
+    enum { PASSES = SIZE / WARP, BATCH = sizeof(T) > 8 ? 4 : 8, WARPS = tile<T, SIZE>::WARPS };
+    const T *corner = update + packed_column(border, cols.begin) + rows.begin + lane_index();
+    int height = 2 * (border - cols.begin) - 1;
+    int own_col = slot[cols.begin + min(warp_index() + lane_index() * WARPS, cols.count - 1)];
+    int row_place[PASSES], end[PASSES]; /* a row has the columns before its `end` */
 #pragma unroll
     for (int p = 0; p < PASSES; p++) {
-        int row = rows.begin + min(lane_index() + p * WARP, rows.count - 1);
-        row_place[p] = (slot[row] - w.first_row) * (transposed ? x.LD : 1);
+        int r = lane_index() + p * WARP;
+        row_place[p] = slot[rows.begin + min(r, rows.count - 1)];
+        end[p] = r < rows.count ? min(cols.count, rows.begin + r - cols.begin + !transposed) : 0;
     }
-    for (int first = warp_index(); first < cols.count; first += BATCH * x.WARPS) {
+    for (int first = 0; warp_index() + first * WARPS < cols.count; first += BATCH) {
         T value[BATCH][PASSES];
-        int col_slot[BATCH];
-        unsigned wanted = 0;
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
-            int c = first + i * x.WARPS, col = cols.begin + min(c, cols.count - 1);
-            const T *column = update + packed_column(border, col) + rows.begin;
-            col_slot[i] = slot[col];
-#pragma unroll
-            for (int p = 0; p < PASSES; p++) {
-                int r = lane_index() + p * WARP;
-                bool inside =
-                    c < cols.count && r < rows.count && rows.begin + r >= col + transposed;
-                value[i][p] = inside ? column[r] : T{};
-                wanted |= (unsigned)inside << (i * PASSES + p);
-            }
-        }
-#pragma unroll
-        for (int i = 0; i < BATCH; i++)
+            int c = warp_index() + (first + i) * WARPS;
 #pragma unroll
             for (int p = 0; p < PASSES; p++)
-                if (wanted >> (i * PASSES + p) & 1)
-                    x.values[row_place[p] +
-                             (col_slot[i] - w.first_col) * (transposed ? 1 : x.LD)] += value[i][p];
+                value[i][p] = c < end[p] ? corner[c * (height - c) / 2 + p * WARP] : T{};
+        }
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) {
+            int col = shuffle(own_col, first + i) - w.first_col;
+#pragma unroll
+            for (int p = 0; p < PASSES; p++)
+                if (int row = row_place[p] - w.first_row;
+                    warp_index() + (first + i) * WARPS < end[p])
+                    (transposed ? x(col, row) : x(row, col)) += value[i][p];
+        }
     }
+}
+
+/* The warp starts to bring the same rectangle into the L2 cache. */
+template <typename T>
+DEVICE void prefetch_update(const T *update, int border, row_range rows, row_range cols)
+{
+    for (int col = cols.begin + lane_index(); col < cols.begin + cols.count; col += WARP)
+        for (int row = max(rows.begin, col); row < rows.begin + rows.count; row += 128 / sizeof(T))
+            prefetch_line(update + packed_column(border, col) + row);
+}
+
+/* The rectangle of a child's update that falls into a window. */
+struct child_part {
+    int64_t update, first_border;
+    int border;
+    row_range rows, cols;
+};
+
+DEVICE child_part part_of_child(const gpu_plan &plan, const gpu_front &front, const window &w,
+                                int index)
+{
+    if (index >= front.children)
+        return {};
+    gpu_child child = plan.children[front.first_child + index];
+    if (w.rows == front.pivots + front.border)
+        return {
+            child.update, child.first_border, child.border, {0, child.border}, {0, child.border}};
+    return {child.update, child.first_border, child.border, rows_in_strip(plan, child, w.row_strip),
+            rows_in_strip(plan, child, w.col_strip)};
+}
+
+DEVICE child_part shuffle(const child_part &p, int lane)
+{
+    return {shuffle(p.update, lane), shuffle(p.first_border, lane), shuffle(p.border, lane),
+            shuffle(p.rows, lane), shuffle(p.cols, lane)};
 }
 
 /* `arrived` counts the children's finished tasks. Ends with a barrier. */
@@ -91,30 +126,32 @@ DEVICE void assemble(tile<T, SIZE> &x, const gpu_plan &plan, const T *values,
                      const gpu_front &front, const window &w, const int *arrived)
 {
     int last_side = w.both_sides ? 1 : w.side;
+    child_part part = part_of_child(plan, front, w, lane_index());
     clear(x);
     __syncthreads();
     if (w.col_strip < front.blocks)
         for (int side = w.side; side <= last_side; side++)
             place_entries(x, plan, values, plan.strips + front.first_strip + w.col_strip, w, side);
+    block_wait_for(arrived, front.child_updates);
 
     /* Each lane looks at one child, and the block then takes in turn those that reach the tile. */
     for (int first = 0; first < front.children; first += WARP) {
-        gpu_child child =
-            plan.children[front.first_child + min(first + lane_index(), front.children - 1)];
-        row_range rows = rows_in_strips(plan, child, w.row_strip, w.row_strip + w.extra_strips);
-        row_range cols = rows_in_strips(plan, child, w.col_strip, w.col_strip + w.extra_strips);
-        bool reaches = first + lane_index() < front.children && rows.count > 0 && cols.count > 0;
-        if (first == 0)
-            block_wait_for(arrived, front.child_updates);
-        for (unsigned left = __ballot_sync(ALL_LANES, reaches); left; left &= left - 1) {
-            int lane = __ffs((int)left) - 1, border = shuffle(child.border, lane);
-            const int32_t *slot = plan.border_slot + shuffle(child.first_border, lane);
+        if (first > 0)
+            part = part_of_child(plan, front, w, first + lane_index());
+        unsigned reaching = __ballot_sync(ALL_LANES, part.rows.count > 0 && part.cols.count > 0);
+        for (unsigned left = reaching, turn = 0; left && SIZE == TILE; left &= left - 1, turn++) {
+            child_part p = shuffle(part, __ffs((int)left) - 1);
+            if ((int)turn % x.WARPS == warp_index())
+                prefetch_update(update_of<T>(plan, p.update, p.border, w.side), p.border, p.rows,
+                                p.cols);
+        }
+        for (unsigned left = reaching; left; left &= left - 1) {
+            child_part p = shuffle(part, __ffs((int)left) - 1);
             for (int side = w.side; side <= last_side; side++)
-                add_update(x, update_of<T>(plan, shuffle(child.update, lane), border, side), slot,
-                           border, shuffle(rows, lane), shuffle(cols, lane), w, side != w.side);
+                add_update(x, update_of<T>(plan, p.update, p.border, side),
+                           plan.border_slot + p.first_border, p.border, p.rows, p.cols, w,
+                           side != w.side);
             __syncthreads();
         }
     }
-    if (front.children == 0)
-        __syncthreads();
 }

@@ -1,51 +1,37 @@
-/* Eliminates the leading pivots of a tile in registers, with one barrier a pivot.
+/* Eliminates the leading pivots of a tile in shared memory, eight at a time.
  *
  * As in Gauss-Jordan inversion, the places that elimination frees collect the inverses of the unit
- * triangles. With k pivots the tile ends as
+ * triangles. The tile ends as
  *
- *     [ inverse of L11 \ inverse of U11   -U12   ]
- *     [ -L21                              update ]
+ *     [ inverse of L11 \ inverse of U11   U12    ]
+ *     [ L21                               update ]
  *
  * and of a symmetric matrix only the lower triangle means anything. */
 #pragma once
 
 #include "cuda/engine/pivot.cuh"
 
+enum { PANEL = 8 };
+
 template <typename T, int SIZE>
 struct elimination {
-    T lines[2][2][SIZE]; /* the pivot's column and row, for even and odd steps */
-    T pivots[SIZE];      /* as found, before any replacement */
+    /* A panel's columns (side 0) and rows (side 1) after its own steps, not yet divided by D. On
+     * its diagonal block they start as the identity, which is what builds the inverses. */
+    T lines[2][PANEL][tile<T, SIZE>::LD];
+    T inverses[PANEL];
+    T pivots[SIZE]; /* as found, before any replacement */
+    int first_failure[SIZE / WARP];
     pivot_log<T, SIZE> log;
 };
-
-/* Thread (r, c) holds rows r + a * DOWN and columns c + b * ACROSS. */
-template <typename T, int SIZE>
-struct patch {
-    enum { DOWN = SIZE / PATCH_ROWS, ACROSS = SIZE / PATCH_COLS };
-    T at[PATCH_ROWS][PATCH_COLS];
-
-    DEVICE int row(int a)
-    {
-        return threadIdx.x % DOWN + a * DOWN;
-    }
-    DEVICE int col(int b)
-    {
-        return threadIdx.x / DOWN + b * ACROSS;
-    }
-    /* A bit for each of this thread's columns before `end`. */
-    DEVICE unsigned cols_before(int end)
-    {
-        return (1u << ((unsigned)(end - col(0) + ACROSS - 1) / ACROSS)) - 1;
-    }
-};
-
-#define FOR_EACH_IN_PATCH(a, b)                                                                    \
-    _Pragma("unroll") for (int a = 0; a < PATCH_ROWS; a++)                                         \
-        _Pragma("unroll") for (int b = 0; b < PATCH_COLS; b++)
 
 template <typename T>
 struct pivot_rule {
     real_of<T> threshold, tiny, replacement;
+};
+
+/* Steps [first, end) of the elimination. */
+struct panel {
+    int first, end;
 };
 
 template <typename T>
@@ -65,101 +51,162 @@ DEVICE T usable_pivot(T pivot, nz_kind kind, pivot_rule<T> rule)
                                             : rule.replacement);
 }
 
-/* Shows column j and row j to the block. j lies in the patches' column B, and so in row B / 2. */
-template <typename T, int SIZE>
-DEVICE void share_lines(const patch<T, SIZE> &x, T *column, T *row, nz_kind kind, int B, int j)
+/* Thread i takes row and column i through the panel's steps, into `lines`. Each eight lanes hold a
+ * copy of the diagonal block, a row each, so the steps need no barrier. Returns a bit for each step
+ * that fails the rook's test: the inverses stay well conditioned only if L11 and U11 are bounded.
+ */
+template <typename T, int SIZE, bool LU>
+DEVICE unsigned factor_panel(tile<T, SIZE> &x, elimination<T, SIZE> &e, tile_shape shape,
+                             pivot_rule<T> rule, panel p, real_of<T> *largest)
 {
-    bool symmetric = kind != NZ_KIND_LU;
-    if (x.col(B) == j) {
+    bool hermitian = is_hermitian(shape.kind), tested = shape.kind != NZ_KIND_CHOLESKY;
+    int i = threadIdx.x, own = i % PANEL, steps = p.end - p.first;
+    bool inside = i >= p.first && i < p.end;
+    T block[PANEL], across[PANEL], down[PANEL]; /* block(own, :), x(i, panel) and x(panel, i) */
 #pragma unroll
-        for (int a = 0; a < PATCH_ROWS; a++) {
-            column[x.row(a)] = x.at[a][B];
-            if (a >= B / 2 && symmetric && x.row(a) > j)
-                row[x.row(a)] = conjugate_if(is_hermitian(kind), x.at[a][B]);
+    for (int s = 0; s < PANEL; s++) {
+        int j = min(p.first + s, p.end - 1);
+        T unit = make<T>(i == p.first + s);
+        block[s] = own < steps && s < steps ? x(p.first + own, j) : T{};
+        across[s] = inside || s >= steps ? unit : x(i, j);
+        down[s] = inside || s >= steps ? unit
+                  : LU || i < j        ? x(j, i)
+                                       : conjugate_if(hermitian, across[s]);
+    }
+
+    unsigned failures = 0;
+#pragma unroll
+    for (int s = 0; s < PANEL; s++) {
+        T inverse = {};
+        if (s < steps) {
+            T pivot = shuffle(block[s], s);
+            pivot = hermitian ? make<T>(re(pivot)) : pivot;
+            inverse = reciprocal(usable_pivot(pivot, shape.kind, rule));
+            T in_block = block[s] * inverse, l = across[s] * inverse, u = down[s] * inverse;
+            real_of<T> rival = own > s ? abs1(block[s]) : 0;
+#pragma unroll
+            for (int c = s + 1; c < PANEL; c++) {
+                T below = shuffle(block[s], c);
+                T right = LU ? shuffle(block[c], s) : conjugate_if(hermitian, below);
+                block[c] -= in_block * right;
+                down[c] -= below * u;
+                if (LU) {
+                    across[c] -= l * right;
+                    rival = max(rival, abs1(right));
+                }
+            }
+            if (tested) {
+                if (i >= p.end && i < shape.pivots)
+                    rival = max(rival, LU ? max(abs1(across[s]), abs1(down[s])) : abs1(down[s]));
+                failures |= (unsigned)(rival * rule.threshold > abs1(pivot)) << s;
+                *largest = max(
+                    *largest, max(own > s ? abs1(in_block) : 0, i >= p.end ? abs1(LU ? l : u) : 0));
+            }
+            if (i == 0)
+                e.pivots[p.first + s] = pivot;
+        }
+        e.lines[0][s][i] = LU ? across[s] : conjugate_if(hermitian, down[s]);
+        e.lines[1][s][i] = down[s];
+        if (i == 0)
+            e.inverses[s] = inverse;
+    }
+    return failures;
+}
+
+/* Copies the finished parts of the panel's rows and columns into the tile. */
+template <typename T, int SIZE>
+DEVICE void keep_panel(tile<T, SIZE> &x, const elimination<T, SIZE> &e, tile_shape shape, panel p)
+{
+    int i = threadIdx.x % SIZE;
+    bool two_sided = shape.kind == NZ_KIND_LU, in_border = i >= shape.pivots;
+    for (int side = threadIdx.x / SIZE; side < 2; side += x.THREADS / SIZE) {
+        if (!two_sided && in_border == (side == 1))
+            continue;
+#pragma unroll
+        for (int s = 0; s < PANEL; s++) {
+            int j = p.first + s;
+            T value = in_border ? e.lines[side][s][i] * e.inverses[s] : e.lines[side][s][i];
+            if (j < p.end && (in_border || i < j))
+                (side ? x(j, i) : x(i, j)) = value;
         }
     }
-    if (x.row(B / 2) == j) {
+}
+
+/* The panel's update of 16 rows, which belong to one warp, and of the columns [begin, end). */
+template <typename T, int SIZE>
+DEVICE void update_rows(tile<T, SIZE> &x, const elimination<T, SIZE> &e, tile_shape shape, panel p,
+                        int first_row, int begin, int end)
+{
+    enum { BATCH = 2 };
+    T a[4];
+    int live_from[2], live_to[2];
+    bool fresh_row[2];
 #pragma unroll
-        for (int b = 0; b < PATCH_COLS; b++)
-            if (!symmetric || (b <= B && x.col(b) <= j))
-                row[x.col(b)] = b == B && x.col(b) == j ? make<T>(1) : x.at[B / 2][b];
+    for (int i = 0; i < 4; i++)
+        a[i] = -(e.lines[0][a_col(i)][first_row + a_row(i)] * e.inverses[a_col(i)]);
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+        int row = first_row + c_row(2 * half);
+        live_from[half] = row >= p.end && row < shape.pivots ? 0 : p.end;
+        live_to[half] = row >= p.end ? SIZE : shape.kind == NZ_KIND_LU ? shape.pivots : 0;
+        fresh_row[half] = row >= p.first && row < p.end;
+    }
+    for (int first = begin / (8 * BATCH) * (8 * BATCH); first < end; first += 8 * BATCH) {
+        T c[BATCH][4], b[BATCH][2];
+        bool live[BATCH][4];
+#pragma unroll
+        for (int k = 0; k < 4 * BATCH; k++) {
+            int n = k / 4, i = k % 4, col = first + 8 * n + c_col(i);
+            bool fresh = fresh_row[i / 2] || (col >= p.first && col < p.end);
+            live[n][i] = col >= live_from[i / 2] && col < live_to[i / 2];
+            c[n][i] = live[n][i] && !fresh ? x(first_row + c_row(i), col) : T{};
+            b[n][i % 2] = e.lines[1][b_row(i % 2)][first + 8 * n + b_col()];
+        }
+#pragma unroll
+        for (int n = 0; n < BATCH; n++)
+            mma(c[n], a, b[n]);
+#pragma unroll
+        for (int k = 0; k < 4 * BATCH; k++)
+            if (live[k / 4][k % 4])
+                x(first_row + c_row(k % 4), first + k / 4 * 8 + c_col(k % 4)) = c[k / 4][k % 4];
+    }
+}
+
+template <typename T, int SIZE>
+DEVICE void apply_panel(tile<T, SIZE> &x, const elimination<T, SIZE> &e, tile_shape shape, panel p)
+{
+    bool two_sided = shape.kind == NZ_KIND_LU;
+    keep_panel(x, e, shape, p);
+    for (int row = 16 * warp_index(); row < shape.size; row += 16 * x.WARPS) {
+        bool has_inner_rows = max(row, p.end) < min(row + 16, shape.pivots);
+        int end = row + 16 <= p.end ? (two_sided ? shape.pivots : 0)
+                  : two_sided       ? shape.size
+                                    : min(row + 16, shape.size);
+        update_rows(x, e, shape, p, row, has_inner_rows ? 0 : p.end, end);
     }
     __syncthreads();
 }
 
-/* The rook's test: the inverses stay well conditioned only if both L11 and U11 are bounded. Every
- * warp sees every row, so all reach the same verdict. */
+/* Factors a panel into `e`, and returns how many of its steps are good. The first one is if it is
+ * `trusted`. Ends with a barrier. */
 template <typename T, int SIZE>
-DEVICE bool is_too_small(T pivot, const T *column, const T *row, tile_shape shape,
-                         real_of<T> threshold, int j)
+DEVICE int try_panel(tile<T, SIZE> &x, elimination<T, SIZE> &e, tile_shape shape,
+                     pivot_rule<T> rule, panel p, bool trusted, real_of<T> *largest)
 {
-    bool too_small = false;
-#pragma unroll
-    for (int pass = 0; pass < SIZE / WARP; pass++) {
-        int i = lane_index() + pass * WARP;
-        too_small |= i > j && i < shape.pivots &&
-                     max(abs1(column[i]), abs1(row[i])) * threshold > abs1(pivot);
+    if (threadIdx.x < SIZE) {
+        unsigned failures = shape.kind == NZ_KIND_LU
+                                ? factor_panel<T, SIZE, true>(x, e, shape, rule, p, largest)
+                                : factor_panel<T, SIZE, false>(x, e, shape, rule, p, largest);
+        failures = __reduce_or_sync(ALL_LANES, failures & ~(unsigned)trusted);
+        if (lane_index() == 0)
+            e.first_failure[warp_index()] = __ffs((int)(failures | 1u << (p.end - p.first))) - 1;
     }
-    return __any_sync(ALL_LANES, too_small);
+    __syncthreads();
+    return min(e.first_failure[0], e.first_failure[SIZE / WARP - 1]);
 }
 
-/* The rank-one update of step j; `largest` follows the multipliers. */
-template <typename T, int SIZE>
-DEVICE void subtract_lines(patch<T, SIZE> &x, const T *column, const T *row, T inverse, int pivots,
-                           int B, int j, real_of<T> *largest)
-{
-    unsigned from_j = ~x.cols_before(j), after_j = ~x.cols_before(j + 1),
-             inner = x.cols_before(pivots);
-    T u[PATCH_COLS];
-#pragma unroll
-    for (int b = 0; b < PATCH_COLS; b++) {
-        u[b] = row[x.col(b)];
-        if (b >= B && x.row(B / 2) == j && x.col(b) > j)
-            x.at[B / 2][b] = T{};
-    }
-#pragma unroll
-    for (int a = 0; a < PATCH_ROWS; a++) {
-        int i = x.row(a);
-        bool above = a < B / 2 || (a == B / 2 && i < j), below = a > B / 2 || (a == B / 2 && i > j);
-        T l = above || below ? column[i] * inverse : inverse;
-        unsigned live = above ? after_j & inner : !below ? after_j : i < pivots ? ~0u : from_j;
-        if (below)
-            *largest = max(*largest, abs1(l));
-        if (below && x.col(B) == j)
-            x.at[a][B] = T{};
-#pragma unroll
-        for (int b = 0; b < PATCH_COLS; b++)
-            if ((a > B / 2 && b > B) || ((a >= B / 2 || b >= B) && live >> b & 1))
-                x.at[a][b] -= l * u[b];
-    }
-}
-
-/* Eliminates from step j on, and returns the step whose pivot failed, or the number of pivots. The
- * pivot of step `trusted` is not tested. */
-template <typename T, int SIZE>
-DEVICE int run_steps(patch<T, SIZE> &x, elimination<T, SIZE> &e, tile_shape shape,
-                     pivot_rule<T> rule, int j, int trusted, real_of<T> *largest)
-{
-#pragma unroll
-    for (int B = 0; B < PATCH_COLS; B++) {
-#pragma unroll 1
-        for (; j < min(shape.pivots, (B + 1) * x.ACROSS); j++) {
-            T *column = e.lines[j % 2][0], *row = e.lines[j % 2][1];
-            share_lines(x, column, row, shape.kind, B, j);
-            T pivot = is_hermitian(shape.kind) ? make<T>(re(column[j])) : column[j];
-            T inverse = reciprocal(usable_pivot(pivot, shape.kind, rule));
-            if (rule.threshold > 0 && j != trusted &&
-                is_too_small<T, SIZE>(pivot, column, row, shape, rule.threshold, j))
-                return j;
-            if (threadIdx.x == 0)
-                e.pivots[j] = pivot;
-            subtract_lines(x, column, row, inverse, shape.pivots, B, j, largest);
-        }
-    }
-    return j;
-}
-
-/* Returns whether `fold_shears` was applied. `paired` may be NULL. Ends with a barrier. */
+/* Returns whether `fold_shears` was applied. `paired` may be NULL, and `largest` follows the
+ * multipliers. Ends with a barrier. */
 template <typename T, int SIZE>
 DEVICE bool eliminate(tile<T, SIZE> &x, elimination<T, SIZE> &e, tile_shape shape,
                       pivot_rule<T> rule, const bool *paired, real_of<T> *largest)
@@ -169,18 +216,23 @@ DEVICE bool eliminate(tile<T, SIZE> &x, elimination<T, SIZE> &e, tile_shape shap
         paired && __syncthreads_or((int)threadIdx.x < shape.pivots && paired[threadIdx.x]);
     if (sheared)
         shear_pairs(x, e.log, shape, paired);
-    for (int j = 0, trusted = -1;; trusted = j) {
-        patch<T, SIZE> held;
-        FOR_EACH_IN_PATCH (a, b)
-            held.at[a][b] = x(held.row(a), held.col(b));
-        j = run_steps(held, e, shape, rule, j, trusted, largest);
-        FOR_EACH_IN_PATCH (a, b)
-            x(held.row(a), held.col(b)) = held.at[a][b];
-        __syncthreads();
-        if (j == shape.pivots)
-            break;
-        renew_pivot(x, e.log, shape, j);
-        sheared = shape.kind != NZ_KIND_LU;
+    for (int j = 0, trusted = -1, failed = -1; j < shape.pivots;) {
+        if (j == failed) {
+            renew_pivot(x, e.log, shape, j);
+            sheared = shape.kind != NZ_KIND_LU;
+            trusted = j;
+        }
+        panel p = {j, min(j < failed ? failed : j + PANEL, shape.pivots)};
+        real_of<T> with_panel = *largest;
+        int good = try_panel(x, e, shape, rule, p, j == trusted, &with_panel);
+        if (j + good < p.end) {
+            failed = j + good; /* the steps before it are repeated as a shorter panel */
+            __syncthreads();
+            continue;
+        }
+        apply_panel(x, e, shape, p);
+        *largest = with_panel;
+        j = p.end;
     }
     if (sheared)
         fold_shears(x, e.log, shape.pivots);

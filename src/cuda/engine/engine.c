@@ -36,14 +36,14 @@ static gpu_plan send_plan(carver *c, const nz_factors *factors, const nz_symboli
 {
     gpu_plan p = factors->plan;
     const gpu_strip *last = &p.strips[p.strip_count];
-    int64_t borders = symbolic->border_start[p.front_count];
+
     p.fronts = send(c, p.fronts, p.front_count, sizeof *p.fronts);
     p.strips = send(c, p.strips, p.strip_count + 1, sizeof *p.strips);
     p.children = send(c, p.children, p.front_count, sizeof *p.children);
     p.cuts = send(c, p.cuts, factors->cut_count, sizeof *p.cuts);
     p.tasks = send(c, p.tasks, factors->task_count, sizeof *p.tasks);
-    p.border = send(c, symbolic->border, borders, sizeof *p.border);
-    p.border_slot = send(c, symbolic->border_slot, borders, sizeof *p.border_slot);
+    p.border = send(c, symbolic->border, factors->border_count, sizeof *p.border);
+    p.border_slot = send(c, symbolic->border_slot, factors->border_count, sizeof *p.border_slot);
     p.paired = send(c, symbolic->paired, p.n, sizeof *p.paired);
     for (int side = 0; side < 2; side++) {
         const nz_entry_lists *lists = side ? &symbolic->coupling_t : &symbolic->coupling;

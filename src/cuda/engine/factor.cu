@@ -75,6 +75,29 @@ DEVICE void store_pivots(const factor_job<T> &job, const T *found, int position,
     report_multiplier(job, max_or_nan(largest, 0 * abs1(pivot)));
 }
 
+/* Writes G, in the tile's original order of columns. Unless it is `full`, the tile has only what
+ * lies below G's unit diagonal. */
+template <typename T, int SIZE>
+DEVICE void store_inverse(T *g, int ld, tile<T, SIZE> &x, const uint8_t *place, int size,
+                          bool transposed, bool full)
+{
+    enum { BATCH = 4, ACROSS = tile<T, SIZE>::THREADS / SIZE };
+    int row = threadIdx.x % SIZE;
+    for (int first = threadIdx.x / SIZE; first < size && row < ld; first += BATCH * ACROSS) {
+        T value[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) {
+            int col = place[min(first + i * ACROSS, size - 1)];
+            bool stored = row < size && (full || col < row);
+            value[i] = !stored ? make<T>(col == row) : transposed ? x(col, row) : x(row, col);
+        }
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            if (first + i * ACROSS < size)
+                g[(first + i * ACROSS) * ld + row] = value[i];
+    }
+}
+
 /* Eliminates the pivots of `strip` in the assembled tile, and stores its G and D. */
 template <typename T, int SIZE>
 DEVICE void finish_diagonal(const factor_job<T> &job, diagonal_memory<T, SIZE> &memory,
@@ -87,13 +110,7 @@ DEVICE void finish_diagonal(const factor_job<T> &job, diagonal_memory<T, SIZE> &
                           plan.paired ? plan.paired + position : NULL, &largest);
     for (int side = 0; side <= stored_side(plan, 1); side++) {
         T *g = strip_column<T>(plan, side, strip, strip.first_slot);
-        FOR_EACH_PLACE (row, strip.ld, original, strip.rows) {
-            int col = memory.e.log.place[side][original];
-            bool stored = row < strip.rows && (full || col < row);
-            g[original * strip.ld + row] = !stored ? make<T>(col == row)
-                                           : side  ? memory.x(col, row)
-                                                   : memory.x(row, col);
-        }
+        store_inverse(g, strip.ld, memory.x, memory.e.log.place[side], strip.rows, side == 1, full);
     }
     store_pivots(job, memory.e.pivots, position, strip.rows, largest);
 }
@@ -107,12 +124,13 @@ DEVICE void store_border(const factor_job<T> &job, tile<T, SIZE> &x, const gpu_f
     for (int side = 0; side <= stored_side(plan, 1); side++) {
         T *panel = strip_column<T>(plan, side, plan.strips[front.first_strip + 1], 0);
         T *update = update_of<T>(plan, front.update, border, side);
-        FOR_EACH_PLACE (row, border, col, k)
-            panel[col * border + row] = -(side ? x(col, k + row) : x(k + row, col));
-        FOR_EACH_PLACE (row, border, col, border)
-            if (row >= col)
-                update[packed_column(border, col) + row] =
-                    side ? x(k + col, k + row) : x(k + row, k + col);
+        int row = threadIdx.x % SIZE, stride = side ? 1 : x.LD;
+        const T *line = side ? &x(0, k + row) : &x(k + row, 0);
+#pragma unroll 4
+        for (int col = threadIdx.x / SIZE; row < border && col <= k + row; col += x.THREADS / SIZE)
+            (col < k ? panel + col * border
+                     : update + (col - k) * (2 * border - col + k - 1) / 2)[row] =
+                line[col * stride];
     }
     block_raise(job.arrived + front.parent, 1);
 }
@@ -121,12 +139,11 @@ DEVICE window window_of(const gpu_plan &plan, const gpu_front &front, const gpu_
 {
     bool two_sided = plan.kind == NZ_KIND_LU;
     if (task.row == WHOLE_FRONT)
-        return {0, 0, front.strips - 1, 0, 0, front.pivots + front.border, 0, two_sided};
+        return {0, 0, 0, 0, front.pivots + front.border, 0, two_sided};
     const gpu_strip &row = plan.strips[front.first_strip + task.row],
                     &col = plan.strips[front.first_strip + task.col];
     return {task.row,
             task.col,
-            0,
             row.first_slot,
             col.first_slot,
             row.rows,
@@ -184,26 +201,33 @@ DEVICE void finish_panel(const factor_job<T> &job, diagonal_memory<T, TILE> &mem
     const gpu_plan &plan = job.plan;
     const gpu_strip row = plan.strips[front.first_strip + w.row_strip],
                     col = plan.strips[front.first_strip + w.col_strip];
+    tile<T, TILE> &g = memory.x;
+    int first_row = 16 * warp_index();
+    fragments<T, TILE> x =
+        load_fragments<T, TILE>({memory.x.values, 1, g.LD, TILE, TILE}, first_row, 0);
     block_wait_for(ready_columns(job, front, w.col_strip, !w.side), w.first_col + col.rows);
-    T pivot =
-        ((const T *)
-             plan.pivots)[front.first_pivot + w.first_col + min((int)threadIdx.x, col.rows - 1)];
-    accumulator<T> sum = {};
-    if (fragment_row(0) < row.rows && fragment_col(0) < col.rows)
-        multiply_by_inverse(sum, memory.x,
-                            {strip_column<T>(plan, !w.side, col, w.first_col), col.ld}, col.rows,
-                            is_hermitian(plan.kind));
-    if (threadIdx.x < TILE)
-        memory.e.pivots[threadIdx.x] = reciprocal(pivot);
+    copy_columns<T, TILE>(g.values, {strip_column<T>(plan, !w.side, col, w.first_col), col.ld}, 0,
+                          col.rows);
+    close_copy_group();
+    if (int c = threadIdx.x; c < col.rows)
+        memory.e.pivots[c] =
+            reciprocal(((const T *)plan.pivots)[front.first_pivot + w.first_col + c]);
+    wait_for_copies<0>();
     __syncthreads();
 
     T *panel = strip_column<T>(plan, w.side, row, w.first_col);
     real_of<T> largest = 0;
-    FOR_EACH_HELD (m, n, i, r, c) {
-        T value = sum.at[m][n][i] * memory.e.pivots[c];
-        if (r < row.ld && c < col.rows) {
-            panel[c * row.ld + r] = value;
-            largest = max(largest, abs1(value));
+    for (int first = 0; first < col.rows && first_row < row.ld; first += 16) {
+        T sum[2][4] = {};
+        multiply_by_rows(sum, x, g, first, col.rows, is_hermitian(plan.kind));
+#pragma unroll
+        for (int k = 0; k < 8; k++) {
+            int r = first_row + c_row(k % 4), c = first + k / 4 * 8 + c_col(k % 4);
+            if (r < row.ld && c < col.rows) {
+                T value = sum[k / 4][k % 4] * memory.e.pivots[c];
+                panel[c * row.ld + r] = value;
+                largest = max(largest, abs1(value));
+            }
         }
     }
     block_raise(ready_columns(job, front, w.row_strip, w.side), col.rows);
@@ -232,7 +256,7 @@ DEVICE void run_block_task(const factor_job<T> &job, block_memory<T> &memory, co
 
     gpu_strip strip = job.plan.strips[front.first_strip + w.row_strip];
     finish_diagonal(job, memory.diagonal, front, strip, w.rows);
-    if (w.extra_strips > 0)
+    if (w.rows > strip.rows)
         return store_border(job, memory.diagonal.x, front);
     __syncthreads();
     if ((int)threadIdx.x <= stored_side(job.plan, 1))

@@ -85,19 +85,20 @@ typedef struct {
     int64_t own, other;
 } halves;
 
-/* Places what each front hands to its parent: `block` has the sizes and gets the offsets. Returns
- * the arena's size.
+/* Places the updates in their arena, and returns its size.
  *
  * Fronts at even and odd depth write to different halves, and siblings' subtrees share nothing. So
  * a front overwrites only what its finished children have read, and no schedule can cause a race.
  */
-static int64_t place_in_arena(const nz_symbolic *symbolic, int64_t *block, halves *room)
+static int64_t place_updates(const layout *l, halves *room)
 {
+    const nz_symbolic *symbolic = l->symbolic;
     halves forest = {0, 0};
     for (int32_t f = 0; f < symbolic->fronts; f++)
         room[f] = forest;
     for (int32_t f = 0; f < symbolic->fronts; f++) {
-        room[f].own = NZ_MAX(room[f].own, block[f]);
+        int64_t border = l->fronts[f].border;
+        room[f].own = NZ_MAX(room[f].own, border * (border + 1) / 2 * l->sides);
         halves *above = symbolic->parent[f] < 0 ? &forest : &room[symbolic->parent[f]];
         above->own += room[f].other;
         above->other += room[f].own;
@@ -111,24 +112,9 @@ static int64_t place_in_arena(const nz_symbolic *symbolic, int64_t *block, halve
         above->other += room[f].own;
         above->own += room[f].other;
         room[f] = start;
-        block[f] = start.own;
+        l->fronts[f].update = start.own;
     }
     return size;
-}
-
-static void place_updates(const layout *l, int64_t *block, halves *room, nz_factors *factors)
-{
-    int32_t count = l->symbolic->fronts;
-    for (int32_t f = 0; f < count; f++)
-        block[f] = (int64_t)l->fronts[f].border * (l->fronts[f].border + 1) / 2 * l->sides;
-    factors->update_size = place_in_arena(l->symbolic, block, room);
-    for (int32_t f = 0; f < count; f++) {
-        l->fronts[f].update = block[f];
-        block[f] = l->fronts[f].border;
-    }
-    factors->carry_rows = place_in_arena(l->symbolic, block, room);
-    for (int32_t f = 0; f < count; f++)
-        l->fronts[f].carry = block[f];
 }
 
 /* Returns the number of cuts. */
@@ -141,12 +127,10 @@ static int64_t link_children(const layout *l)
             gpu_front *child = &l->fronts[l->symbolic->child[c]];
             int32_t strips = child->strips - child->blocks;
             bool whole = gpu_is_whole(child->pivots, child->border);
-            l->children[c] =
-                (gpu_child){child->first_border, child->update, child->carry, cuts, child->border};
+            l->children[c] = (gpu_child){child->first_border, child->update, cuts, child->border};
             cuts += front->strips + 1;
-            child->parent_blocks = front->blocks;
+
             front->child_updates += whole ? 1 : strips * (strips + 1) / 2 * l->sides;
-            front->child_strips += strips;
         }
     }
     return cuts;
@@ -208,13 +192,14 @@ nz_status nz_cuda_lay_out(nz_context *ctx, const nz_symbolic *symbolic, nz_pool 
         .fronts = nz_take(ctx, scratch, count, sizeof(gpu_front)),
         .children = nz_take_zero(ctx, scratch, count, sizeof(gpu_child)),
     };
-    int64_t *block = nz_take(ctx, scratch, count, sizeof *block);
+
     halves *room = nz_take(ctx, scratch, count, sizeof *room);
     if (scratch->failed)
         return nz_out_of_memory(ctx);
     int64_t strips = describe_fronts(&l);
     RETURN_IF_FAILED(check_front_sizes(ctx, &l, strips));
-    place_updates(&l, block, room, factors);
+    factors->update_size = place_updates(&l, room);
+    factors->border_count = symbolic->border_start[count];
     factors->cut_count = link_children(&l);
 
     l.strips = nz_take(ctx, scratch, strips + 1, sizeof(gpu_strip));

@@ -18,6 +18,9 @@ enum {
     TILE = 64,
     WARP_TILE = 32,  /* a front of this size can be factored by one warp */
     GROUP_WIDTH = 8, /* columns that one task of a solve takes */
+    /* The largest fronts that one block or one warp solves with; half of the rows may be pivots. */
+    SMALL_SOLVE_ROWS = 128,
+    WARP_SOLVE_ROWS = 96,
     /* An entry of A is packed as source, slot and column within its tile, from the top bit down. */
     ENTRY_COLUMN_BITS = 6,
     ENTRY_SLOT_BITS = 21,
@@ -28,11 +31,9 @@ typedef struct gpu_front {
     int32_t parent;
     int32_t first_strip, blocks, strips; /* the first `blocks` strips are the pivots' */
     int32_t first_child, children;
-    int32_t child_updates, child_strips; /* tasks of the children: factoring; solving forward */
-    int32_t parent_blocks;
-    int64_t first_border; /* in `border` and `border_slot` */
-    int64_t update;       /* in the arena of updates */
-    int64_t carry;        /* row in a solve's arena of the right-hand side's updates */
+    int32_t child_updates; /* tasks that write the children's updates */
+    int64_t first_border;  /* in `border` and `border_slot` */
+    int64_t update;        /* in the arena of updates */
 } gpu_front;
 
 typedef struct gpu_strip {
@@ -44,13 +45,14 @@ typedef struct gpu_strip {
 
 /* A child, as its parent sees it. */
 typedef struct gpu_child {
-    int64_t first_border, update, carry;
+    int64_t first_border, update;
     int64_t first_cut; /* cuts[first_cut + i] of its border rows lie before the parent's strip i */
     int32_t border;
 } gpu_child;
 
 /* Factoring: tile (row, col) of a side, or with row = WHOLE_FRONT all of a small front.
- * Solving: the strips from `row` to `col`, forward on side 0 and backward on side 1. */
+ * Solving, forward on side 0 and backward on side 1: strip `row`, or with WHOLE_FRONT all of the
+ * `col` small fronts that end with this one. */
 typedef struct gpu_task {
     int32_t front, row, col, side;
 } gpu_task;
@@ -95,7 +97,7 @@ struct nz_factors {
     nz_pool pool, value_pool;
     nz_type type;
     gpu_plan plan;
-    int64_t cut_count, task_count, coupling_count, update_size, carry_rows;
+    int64_t cut_count, task_count, coupling_count, update_size, border_count;
     int32_t stages;
     gpu_launch factor_launches[FACTOR_LAUNCHES];
     gpu_launch *solve_launches; /* SOLVE_LAUNCHES for each stage */

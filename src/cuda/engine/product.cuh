@@ -38,13 +38,6 @@ struct pipeline {
     } stages[STAGES];
 };
 
-/* Some columns of a strip. */
-template <typename T>
-struct strip_view {
-    const T *values;
-    int ld;
-};
-
 /* Adds one step of depth 8, whose left operand starts at `left` in shared memory. */
 template <typename T>
 DEVICE void multiply_step(accumulator<T> &sum, const T *left, const T (*right)[2])
@@ -58,21 +51,6 @@ DEVICE void multiply_step(accumulator<T> &sum, const T *left, const T (*right)[2
 #pragma unroll
         for (int n = 0; n < FRAGMENTS_ACROSS; n++)
             mma(sum.at[m][n], a, right[n]);
-    }
-}
-
-/* Starts to copy the columns from `first` on, with zeros beyond `end` and below the strip. */
-template <typename T>
-DEVICE void copy_slice(T *to, strip_view<T> strip, int first, int end)
-{
-    enum { WIDTH = 16 / sizeof(T), DOWN = TILE / WIDTH, ACROSS = tile<T, TILE>::THREADS / DOWN };
-    int row = threadIdx.x % DOWN * WIDTH;
-#pragma unroll
-    for (int pass = 0; pass < pipeline<T>::DEPTH / ACROSS; pass++) {
-        int col = threadIdx.x / DOWN + pass * ACROSS;
-        bool wanted = row < strip.ld && first + col < end;
-        copy_async<16>(to + col * pipeline<T>::LD + row,
-                       strip.values + (wanted ? (first + col) * strip.ld + row : 0), wanted);
     }
 }
 
@@ -91,8 +69,8 @@ DEVICE void subtract_product(accumulator<T> &sum, pipeline<T> &pipe, strip_view<
             __syncthreads();
         }
         if (int ahead = k + (STAGES - 1) * DEPTH, i = threadIdx.x; ahead < end) {
-            copy_slice(pipe.stages[filling].left, left, ahead, end);
-            copy_slice(pipe.stages[filling].right, right, ahead, end);
+            copy_columns<T, DEPTH>(pipe.stages[filling].left, left, ahead, end);
+            copy_columns<T, DEPTH>(pipe.stages[filling].right, right, ahead, end);
             if (i < DEPTH)
                 copy_async<sizeof(T)>(&pipe.stages[filling].pivots[i],
                                       pivots + min(ahead + i, end - 1), ahead + i < end);
@@ -122,24 +100,22 @@ DEVICE void subtract_product(accumulator<T> &sum, pipeline<T> &pipe, strip_view<
     }
 }
 
-/* sum += x * g^T, or g^H, where g is a square of `size` in global memory. */
+/* sum += x * g^T, or g^H, for the 16 rows of g from `first` on and its first `depth` columns. */
 template <typename T>
-DEVICE void multiply_by_inverse(accumulator<T> &sum, const tile<T, TILE> &x, strip_view<T> g,
-                                int size, bool hermitian)
+DEVICE void multiply_by_rows(T sum[2][4], const fragments<T, TILE> &x, tile<T, TILE> &g, int first,
+                             int depth, bool hermitian)
 {
-    enum { STEPS = sizeof(T) > 8 ? 1 : 2 }; /* whose loads are in flight together */
-#pragma unroll 1
-    for (int first = 0; first < size; first += 8 * STEPS) {
-        T b[STEPS][FRAGMENTS_ACROSS][2];
 #pragma unroll
-        for (int i = 0; i < STEPS * FRAGMENTS_ACROSS * 2; i++) {
-            int step = i / 2 / FRAGMENTS_ACROSS, n = i / 2 % FRAGMENTS_ACROSS;
-            int k = first + 8 * step + b_row(i % 2), col = fragment_col(n) + b_col();
-            b[step][n][i % 2] =
-                k < size && col < size ? conjugate_if(hermitian, g.values[k * g.ld + col]) : T{};
+    for (int step = 0; step < TILE / 8; step++) {
+        if (step % 2 == 0 && 8 * step >= depth)
+            break;
+#pragma unroll
+        for (int n = 0; n < 2; n++) {
+            T b[2];
+#pragma unroll
+            for (int i = 0; i < 2; i++)
+                b[i] = conjugate_if(hermitian, g(first + 8 * n + b_col(), 8 * step + b_row(i)));
+            mma(sum[n], x.at[step], b);
         }
-#pragma unroll
-        for (int step = 0; step < STEPS; step++)
-            multiply_step(sum, x.values + (first + 8 * step) * x.LD, b[step]);
     }
 }

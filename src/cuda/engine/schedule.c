@@ -10,9 +10,10 @@
 #include <string.h>
 
 enum {
-    WARP_SOLVE_ROWS = 96, /* the largest front that one warp solves with */
-    WARP_FRONTS = 1024,   /* fewer do not repay a launch of their own */
-    BAND = 12,            /* columns of tiles that are updated together, to share the L2 cache */
+    SUBTREES = 6000,     /* enough tasks for all of a card's warps, */
+    SUBTREE_FRONTS = 24, /* unless they would be longer than this */
+    WARP_FRONTS = 1024,  /* fewer do not repay a launch of their own */
+    BAND = 12,           /* columns of tiles that are updated together, to share the L2 cache */
 };
 
 typedef struct {
@@ -20,6 +21,8 @@ typedef struct {
     int sides;
     int32_t *rank; /* of a front's update; its block columns rank just above, the first highest */
     bool *by_warp;
+    int32_t *solved_with; /* the fronts in a front's task of the solve; 0 if it is in another's */
+    int32_t ranks;
     int64_t *next;   /* for each rank: its count of tasks, and then the place of its next one */
     gpu_task *tasks; /* NULL while counting */
     int64_t count;
@@ -63,21 +66,32 @@ static void factor_tasks(scheduler *s, int32_t f)
                 emit_tile(s, s->rank[f], f, row, col);
 }
 
-static void forward_tasks(scheduler *s, int32_t f)
+static bool is_small(const gpu_front *front, int32_t rows)
+{
+    return front->pivots + front->border <= rows && front->pivots <= rows / 2;
+}
+
+static void sweep_tasks(scheduler *s, int32_t f, int side)
 {
     const gpu_front *front = &s->fronts[f];
-    if (s->by_warp[f] || gpu_is_whole(front->pivots, front->border)) {
-        emit(s, block_rank(s, f, 0), (gpu_task){f, 0, front->strips - 1, 0});
-        return;
+    if (!is_small(front, SMALL_SOLVE_ROWS)) {
+        for (int32_t row = 0; row < (side ? front->blocks : front->strips); row++)
+            emit(s, block_rank(s, f, NZ_MIN(row, front->blocks)), (gpu_task){f, row, 0, side});
+    } else if (s->solved_with[f] > 0) {
+        bool waits = side == 1 || s->solved_with[f] == 1; /* a subtree does not, and goes first */
+        emit(s, waits ? block_rank(s, f, 0) : s->ranks - 1,
+             (gpu_task){f, WHOLE_FRONT, s->solved_with[f], side});
     }
-    for (int32_t row = 0; row < front->strips; row++)
-        emit(s, block_rank(s, f, NZ_MIN(row, front->blocks)), (gpu_task){f, row, row, 0});
+}
+
+static void forward_tasks(scheduler *s, int32_t f)
+{
+    sweep_tasks(s, f, 0);
 }
 
 static void backward_tasks(scheduler *s, int32_t f)
 {
-    for (int32_t col = 0; col < s->fronts[f].blocks; col++)
-        emit(s, block_rank(s, f, col), (gpu_task){f, col, col, 1});
+    sweep_tasks(s, f, 1);
 }
 
 /* Appends the tasks of the fronts in [first, end) that go to warps, or of the others, by a counting
@@ -87,6 +101,7 @@ static void append(scheduler *s, task_source *source, int32_t first, int32_t end
     int32_t ranks = 0;
     for (int32_t f = first; f < end; f++)
         ranks = NZ_MAX(ranks, block_rank(s, f, 0) + 1);
+    s->ranks = ranks;
     memset(s->next, 0, (size_t)ranks * sizeof *s->next);
     gpu_task *tasks = s->tasks;
     s->tasks = NULL;
@@ -104,20 +119,48 @@ static void append(scheduler *s, task_source *source, int32_t first, int32_t end
             source(s, f);
 }
 
-/* Gives to warps the subtrees in which no front has more than `rows` rows. */
-static void choose_warp_fronts(scheduler *s, int32_t first, int32_t end, int32_t rows)
+static bool warp_factors(const gpu_front *front)
+{
+    return front->pivots + front->border <= WARP_TILE;
+}
+
+static bool warp_solves(const gpu_front *front)
+{
+    return is_small(front, WARP_SOLVE_ROWS);
+}
+
+/* Gives to warps the subtrees in which every front `fits`, and returns how many fronts they have.
+ */
+static int32_t choose_warp_fronts(scheduler *s, int32_t first, int32_t end,
+                                  bool (*fits)(const gpu_front *))
 {
     int32_t chosen = 0;
     memset(s->by_warp + first, true, (size_t)(end - first));
     for (int32_t f = first; f < end; f++) {
-        const gpu_front *front = &s->fronts[f];
-        s->by_warp[f] &= front->pivots + front->border <= rows;
-        if (front->parent >= 0)
-            s->by_warp[front->parent] &= s->by_warp[f];
+        s->by_warp[f] &= fits(&s->fronts[f]);
+        if (s->fronts[f].parent >= 0)
+            s->by_warp[s->fronts[f].parent] &= s->by_warp[f];
         chosen += s->by_warp[f];
     }
     if (chosen < WARP_FRONTS)
         memset(s->by_warp + first, false, (size_t)(end - first));
+    return chosen;
+}
+
+/* Makes one task of each of the warps' subtrees that has at most `most` fronts. */
+static void group_subtrees(scheduler *s, int32_t first, int32_t end, int32_t most)
+{
+    int32_t *count = s->solved_with;
+    for (int32_t f = first; f < end; f++)
+        count[f] = 1;
+    for (int32_t f = first; f < end; f++)
+        if (s->fronts[f].parent >= 0)
+            count[s->fronts[f].parent] += count[f];
+    for (int32_t f = end - 1; f >= first; f -= count[f]) {
+        if (!s->by_warp[f] || count[f] > most)
+            count[f] = 1;
+        memset(count + f + 1 - count[f], 0, (size_t)(count[f] - 1) * sizeof *count);
+    }
 }
 
 static gpu_launch launch_since(const scheduler *s, int64_t *mark, bool by_warps)
@@ -130,7 +173,7 @@ static gpu_launch launch_since(const scheduler *s, int64_t *mark, bool by_warps)
 static void append_all(scheduler *s, const nz_symbolic *symbolic, nz_factors *factors)
 {
     int64_t mark = s->count = 0;
-    choose_warp_fronts(s, 0, symbolic->fronts, WARP_TILE);
+    (void)choose_warp_fronts(s, 0, symbolic->fronts, warp_factors);
     append(s, factor_tasks, 0, symbolic->fronts, true);
     factors->factor_launches[0] = launch_since(s, &mark, true);
     append(s, factor_tasks, 0, symbolic->fronts, false);
@@ -139,7 +182,8 @@ static void append_all(scheduler *s, const nz_symbolic *symbolic, nz_factors *fa
     gpu_launch *launch = factors->solve_launches;
     for (int32_t stage = 0; stage < symbolic->stages; stage++) {
         int32_t first = symbolic->stage_start[stage], end = symbolic->stage_start[stage + 1];
-        choose_warp_fronts(s, first, end, WARP_SOLVE_ROWS);
+        int32_t chosen = choose_warp_fronts(s, first, end, warp_solves);
+        group_subtrees(s, first, end, NZ_MIN(chosen / SUBTREES, SUBTREE_FRONTS));
         append(s, forward_tasks, first, end, true);
         *launch++ = launch_since(s, &mark, true);
         append(s, forward_tasks, first, end, false);
@@ -159,6 +203,7 @@ nz_status nz_cuda_schedule(nz_context *ctx, const nz_symbolic *symbolic, nz_pool
         .sides = gpu_sides(plan->kind),
         .rank = nz_take(ctx, scratch, plan->front_count, sizeof *s.rank),
         .by_warp = nz_take(ctx, scratch, plan->front_count, sizeof *s.by_warp),
+        .solved_with = nz_take(ctx, scratch, plan->front_count, sizeof *s.solved_with),
         .next =
             nz_take(ctx, scratch, (int64_t)plan->strip_count + plan->front_count, sizeof *s.next),
     };

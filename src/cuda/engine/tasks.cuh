@@ -50,15 +50,15 @@ DEVICE void block_raise(int *counter, int by)
         raise_counter(counter, by);
 }
 
-/* The rows of a child's border that fall into some strips of its parent. */
+/* The rows of a child's border that fall into a strip of its parent. */
 struct row_range {
     int begin, count;
 };
 
-DEVICE row_range rows_in_strips(const gpu_plan &plan, const gpu_child &child, int first, int last)
+DEVICE row_range rows_in_strip(const gpu_plan &plan, const gpu_child &child, int strip)
 {
     const int32_t *cut = plan.cuts + child.first_cut;
-    return {cut[first], cut[last + 1] - cut[first]};
+    return {cut[strip], cut[strip + 1] - cut[strip]};
 }
 
 DEVICE row_range shuffle(row_range range, int lane)
@@ -111,4 +111,13 @@ DEVICE T *strip_column(const gpu_plan &plan, int side, const gpu_strip &strip, i
 {
     return (T *)plan.factor + stored_side(plan, side) * plan.side_size + strip.offset +
            (int64_t)col * strip.ld;
+}
+
+/* The block starts to bring an array into the L2 cache. */
+template <typename T>
+DEVICE void prefetch(const T *values, int count)
+{
+    enum { LINE = 128 };
+    for (int byte = threadIdx.x * LINE; byte < count * (int)sizeof(T); byte += blockDim.x * LINE)
+        prefetch_line((const char *)values + byte);
 }

@@ -3,18 +3,14 @@
 
 #include "cuda/engine/tasks.cuh"
 
-/* A thread holds a patch of 4 by 8 scalars, so a tile of 64 takes four warps and one of 32 one. */
-enum { PATCH_ROWS = 4, PATCH_COLS = 8 };
-
 template <typename T, int SIZE>
 struct tile {
     enum {
-        THREADS = SIZE * SIZE / (PATCH_ROWS * PATCH_COLS),
+        THREADS = SIZE * SIZE / 32, /* four warps, or one */
         WARPS = THREADS / WARP,
-        /* Spreads fragments, or for one warp rows, over the banks. */
-        LD = SIZE + (SIZE == TILE ? 32 / sizeof(T) : 1),
+        LD = SIZE + 32 / sizeof(T), /* spreads a fragment over the banks */
     };
-    T values[SIZE * LD];
+    alignas(16) T values[SIZE * LD];
 
     __device__ T &operator()(int row, int col)
     {
@@ -37,4 +33,56 @@ template <typename T>
 DEVICE T *update_of(const gpu_plan &plan, int64_t offset, int border, int side)
 {
     return (T *)plan.updates + offset + side * ((int64_t)border * (border + 1) / 2);
+}
+
+/* Some columns of a strip. */
+template <typename T>
+struct strip_view {
+    const T *values;
+    int ld;
+};
+
+/* Four warps start to copy COUNT columns from `first` on into the layout of a tile, with zeros from
+ * column `end` on and below the strip. */
+template <typename T, int COUNT>
+DEVICE void copy_columns(T *to, strip_view<T> strip, int first, int end)
+{
+    enum { WIDTH = 16 / sizeof(T), DOWN = TILE / WIDTH, ACROSS = tile<T, TILE>::THREADS / DOWN };
+    int row = threadIdx.x % DOWN * WIDTH, col = threadIdx.x / DOWN;
+    int left = row < strip.ld ? end - first - col : 0;
+    const T *from = strip.values + (first + col) * strip.ld + row;
+#pragma unroll
+    for (int pass = 0; pass < COUNT; pass += ACROSS)
+        copy_async<16>(to + (col + pass) * tile<T, TILE>::LD + row, from + pass * strip.ld,
+                       pass < left);
+}
+
+/* A matrix with any strides, as the left operand of a product. */
+template <typename T>
+struct operand {
+    const T *values;
+    int row_stride, col_stride, rows, depth;
+};
+
+/* 16 rows and DEPTH columns of an operand, in a warp's registers. */
+template <typename T, int DEPTH>
+struct fragments {
+    T at[DEPTH / 8][4];
+};
+
+template <typename T, int DEPTH>
+DEVICE fragments<T, DEPTH> load_fragments(operand<T> a, int first_row, int first_col)
+{
+    fragments<T, DEPTH> loaded;
+#pragma unroll
+    for (int step = 0; step < DEPTH / 8; step++) {
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            int row = first_row + a_row(i), col = first_col + 8 * step + a_col(i);
+            loaded.at[step][i] = row < a.rows && col < a.depth
+                                     ? a.values[row * a.row_stride + col * a.col_stride]
+                                     : T{};
+        }
+    }
+    return loaded;
 }

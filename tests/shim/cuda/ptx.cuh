@@ -9,11 +9,28 @@ DEVICE void *dynamic_shared_memory()
 }
 
 /* Blocks run one at a time, so to wait is to hang: the tasks are not in topological order. */
+DEVICE void keep_waiting()
+{
+    shim_abort("a task waits for one that comes after it");
+}
+
 DEVICE int wait_for(const int *counter, int least)
 {
     if (*counter < least)
-        shim_abort("a task waits for one that comes after it");
+        keep_waiting();
     return *counter;
+}
+
+template <typename R>
+DEVICE R load_relaxed(const R *from)
+{
+    return *from;
+}
+
+template <typename R>
+DEVICE void store_relaxed(R *to, R value)
+{
+    *to = value;
 }
 
 DEVICE void raise_counter(int *counter, int by)
