@@ -1,0 +1,270 @@
+/* Matrix Market from C: exact round trips, and what failures leave behind. The forms of the format
+ * are tested against SciPy in tests/cli. */
+#include "core/scalar.h"
+#include "support/test.h"
+
+#include <dirent.h>
+#include <locale.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static char folder[] = "/tmp/nonzero-test-XXXXXX";
+
+static void write_text(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "w");
+    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static void assert_text(const char *path, const char *expected)
+{
+    char text[256] = "";
+    FILE *file = fopen(path, "r");
+    assert_true(file && fread(text, 1, sizeof text - 1, file) > 0 && fclose(file) == 0);
+    assert_string_equal(text, expected);
+}
+
+/* Empties the working folder, and returns how many files it held. */
+static int remove_files(void)
+{
+    int count = 0;
+    DIR *listing = opendir(".");
+    for (struct dirent *entry; listing && (entry = readdir(listing));)
+        count += unlink(entry->d_name) == 0;
+    assert_true(listing && closedir(listing) == 0);
+    return count;
+}
+
+static nz_dense random_dense(nz_context *ctx, nz_type type, int64_t rows, int64_t cols)
+{
+    nz_dense a;
+    uint64_t seed = rows + type;
+    assert_ok(ctx, nz_dense_create(ctx, NZ_CPU, type, rows, cols, &a));
+    for (int64_t k = 0; k < rows * cols * (nz_is_complex(type) ? 2 : 1); k++) {
+        double value =
+            k == 0 ? -0.0 : random_uniform(&seed, -1, 1) * pow(10, (double)(k % 61 - 30));
+        if (nz_is_single(type))
+            ((float *)a.data)[k] = (float)value;
+        else
+            ((double *)a.data)[k] = value;
+    }
+    return a;
+}
+
+static void assert_same_dense(nz_dense a, nz_dense b)
+{
+    assert_true(a.type == b.type && a.rows == b.rows && a.cols == b.cols);
+    assert_int_equal(memcmp(a.data, b.data, a.rows * a.cols * nz_type_size(a.type)), 0);
+}
+
+static void dense_matrices_read_back_exactly(void **state)
+{
+    (void)state;
+    const struct {
+        const char *path;
+        int64_t rows, cols;
+    } cases[] = {{"a.mtx", 3, 0}, {"a.mtx", 0, 0}, {"a.mtx.gz", 300, 7}, {"a.mtx", 80000, 3}};
+    nz_context *ctx = test_context(&(nz_context_options){.threads = 3});
+    for (nz_type type = 0; type <= NZ_COMPLEX64; type++) {
+        for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+            nz_dense a = random_dense(ctx, type, cases[i].rows, cases[i].cols), back;
+            nz_read_options options = {.single_precision = nz_is_single(type)};
+            assert_ok(ctx, nz_write_dense(ctx, cases[i].path, a));
+            assert_ok(ctx, nz_read_dense(ctx, cases[i].path, &options, &back));
+            assert_same_dense(a, back);
+            nz_dense_destroy(&a);
+            nz_dense_destroy(&back);
+        }
+    }
+    assert_int_equal(remove_files(), 2);
+    test_context_close(ctx);
+}
+
+enum { ORDER = 40, ENTRIES = 300 };
+
+typedef struct sorted_rows {
+    int64_t start[ORDER + 1], col[2 * ENTRIES];
+    double values[4 * ENTRIES];
+} sorted_rows;
+
+static void to_sorted_rows(nz_context *ctx, const nz_sparse *a, sorted_rows *rows)
+{
+    int64_t nnz = nz_pattern_describe(nz_sparse_pattern(a)).nnz;
+    nz_dense values = nz_vector(NZ_CPU, nz_sparse_values(a).type, nnz, rows->values);
+    assert_ok(ctx, nz_sparse_to_csr(ctx, a, rows->start, rows->col, values));
+}
+
+static void check_sparse_round_trip(nz_context *ctx, nz_type type, nz_symmetry symmetry)
+{
+    int32_t row[ENTRIES], col[ENTRIES];
+    uint64_t seed = 7;
+    for (int k = 0; k < ENTRIES; k++) {
+        col[k] = 1 + (int32_t)random_below(&seed, ORDER - 1);
+        row[k] = (int32_t)random_below(&seed, col[k] + (symmetry != NZ_HERMITIAN));
+    }
+    nz_indices indices = {.format = NZ_COO,
+                          .rows = ORDER,
+                          .cols = ORDER,
+                          .entries = ENTRIES,
+                          .row = row,
+                          .col = col,
+                          .symmetry = symmetry,
+                          .triangle = symmetry == NZ_GENERAL ? NZ_BOTH : NZ_UPPER};
+    nz_dense values = random_dense(ctx, type, ENTRIES, 1);
+    nz_read_options options = {.single_precision = nz_is_single(type)};
+    nz_sparse *a, *back;
+    assert_ok(ctx, nz_sparse_create(ctx, &indices, values, &a));
+    assert_ok(ctx, nz_write_sparse(ctx, "a.mtx", a));
+    assert_ok(ctx, nz_read_sparse(ctx, "a.mtx", &options, &back));
+
+    sorted_rows expected = {0}, found = {0};
+    to_sorted_rows(ctx, a, &expected);
+    to_sorted_rows(ctx, back, &found);
+    assert_memory_equal(&expected, &found, sizeof found);
+    assert_int_equal(nz_pattern_describe(nz_sparse_pattern(back)).symmetry == NZ_GENERAL,
+                     symmetry == NZ_GENERAL);
+    nz_sparse_destroy(a);
+    nz_sparse_destroy(back);
+    nz_dense_destroy(&values);
+}
+
+static void sparse_matrices_read_back_exactly(void **state)
+{
+    (void)state;
+    nz_context *ctx = test_context(NULL);
+    for (nz_type type = 0; type <= NZ_COMPLEX64; type++)
+        for (nz_symmetry symmetry = NZ_GENERAL; symmetry <= NZ_HERMITIAN; symmetry++)
+            check_sparse_round_trip(ctx, type, symmetry);
+    assert_int_equal(remove_files(), 1);
+    test_context_close(ctx);
+}
+
+static void views_are_written_by_their_strides(void **state)
+{
+    (void)state;
+    nz_context *ctx = test_context(NULL);
+    const double values[] = {1, 0.1, -3, 4e30};
+    assert_ok(ctx, nz_write_dense(ctx, "a.mtx", nz_row_major(NZ_CPU, NZ_FLOAT64, 2, 2, values)));
+    assert_text("a.mtx", "%%MatrixMarket matrix array real general\n2 2\n1\n-3\n0.1\n4e+30\n");
+    remove_files();
+    test_context_close(ctx);
+}
+
+static void trust_lifts_the_limit_on_empty_rows(void **state)
+{
+    (void)state;
+    nz_context *ctx = test_context(NULL);
+    nz_dense a = {0};
+    write_text("a.mtx", "%%MatrixMarket matrix array real general\n2000000000 0\n");
+    assert_status(ctx, NZ_ERR_LIMIT, nz_read_dense(ctx, "a.mtx", NULL, &a));
+    assert_ok(ctx, nz_read_dense(ctx, "a.mtx", &(nz_read_options){.trusted = true}, &a));
+    assert_int_equal(a.rows, 2000000000);
+    nz_dense_destroy(&a);
+    remove_files();
+    test_context_close(ctx);
+}
+
+static void a_claimed_count_costs_no_memory(void **state)
+{
+    (void)state;
+    nz_context *ctx = test_context(NULL);
+    nz_sparse *a = NULL;
+    write_text("a.mtx", "%%MatrixMarket matrix coordinate real general\n9 9 900000000000\n1 1 1\n");
+    assert_status(ctx, NZ_ERR_FORMAT, nz_read_sparse(ctx, "a.mtx", NULL, &a));
+    assert_non_null(strstr(nz_context_message(ctx), "a.mtx:3: the file ends after 1 of"));
+    assert_null(a);
+    assert_in_range(nz_context_memory(ctx, NZ_CPU).peak_bytes, 0, 5 << 20);
+    remove_files();
+    test_context_close(ctx);
+}
+
+static bool cancel(void *user, const char *phase, double fraction)
+{
+    (void)user, (void)phase, (void)fraction;
+    return false;
+}
+
+static void a_cancelled_write_keeps_the_old_file(void **state)
+{
+    (void)state;
+    nz_context *ctx = test_context(&(nz_context_options){.progress = cancel});
+    nz_dense a = random_dense(ctx, NZ_FLOAT64, 50000, 1);
+    write_text("a.mtx", "old");
+    assert_status(ctx, NZ_ERR_CANCELLED, nz_write_dense(ctx, "a.mtx", a));
+    assert_text("a.mtx", "old");
+    assert_int_equal(remove_files(), 1);
+    nz_dense_destroy(&a);
+    test_context_close(ctx);
+}
+
+static void *allocate_until(void *user, size_t bytes, void *stream)
+{
+    (void)stream;
+    return atomic_fetch_sub((atomic_int *)user, 1) == 0 ? NULL : malloc(bytes);
+}
+
+static void release(void *user, void *data, size_t bytes)
+{
+    (void)user, (void)bytes;
+    free(data);
+}
+
+static nz_status read_and_write(nz_context *ctx)
+{
+    nz_read_options options = {.single_precision = true};
+    nz_sparse *a = NULL;
+    nz_dense dense = {0};
+    nz_status status = nz_read_sparse(ctx, "a.mtx", &options, &a);
+    if (status == NZ_OK)
+        status = nz_write_sparse(ctx, "b.mtx", a);
+    if (status == NZ_OK)
+        status = nz_read_dense(ctx, "a.mtx", &options, &dense);
+    if (status == NZ_OK)
+        status = nz_write_dense(ctx, "b.mtx", dense);
+    nz_sparse_destroy(a);
+    nz_dense_destroy(&dense);
+    return status;
+}
+
+static void every_allocation_may_fail(void **state)
+{
+    (void)state;
+    write_text("a.mtx",
+               "%%MatrixMarket matrix coordinate real skew-symmetric\n3 3 2\n2 1 5\n1 3 7\n");
+    atomic_int left = -1;
+    nz_context *ctx =
+        test_context(&(nz_context_options){.host_allocator = {allocate_until, release, &left}});
+    for (int failing = 0; left < 0; failing++) {
+        left = failing;
+        nz_status status = read_and_write(ctx);
+        assert_status(ctx, left < 0 ? NZ_ERR_MEMORY : NZ_OK, status);
+    }
+    assert_text("b.mtx",
+                "%%MatrixMarket matrix array real general\n3 3\n0\n5\n-7\n-5\n0\n0\n7\n0\n0\n");
+    assert_int_equal(remove_files(), 2);
+    test_context_close(ctx);
+}
+
+/* Under the environment's locale; tests/cli runs this again under one with a decimal comma. */
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(dense_matrices_read_back_exactly),
+        cmocka_unit_test(sparse_matrices_read_back_exactly),
+        cmocka_unit_test(views_are_written_by_their_strides),
+        cmocka_unit_test(trust_lifts_the_limit_on_empty_rows),
+        cmocka_unit_test(a_claimed_count_costs_no_memory),
+        cmocka_unit_test(a_cancelled_write_keeps_the_old_file),
+        cmocka_unit_test(every_allocation_may_fail),
+    };
+    (void)setlocale(LC_ALL, "");
+    if (!mkdtemp(folder) || chdir(folder) != 0)
+        return 1;
+    int failed = RUN_TESTS(tests);
+    (void)rmdir(folder);
+    return failed;
+}
