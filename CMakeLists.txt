@@ -52,6 +52,14 @@ target_link_libraries(nz_core PUBLIC nz_internal)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/(core/|cuda/([a-z]+/)?)[^/]*$")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # The engine chooses among its kernels at run time.
+  set_source_files_properties(src/cpu/kernels/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(src/cpu/kernels/avx512.c PROPERTIES COMPILE_OPTIONS
+                              "-mavx512vl;-mavx512dq;-mfma")
+else()
+  list(FILTER sources EXCLUDE REGEX "/src/cpu/kernels/avx")
+endif()
 add_library(nz_objects OBJECT ${sources})
 target_link_libraries(nz_objects PUBLIC nz_internal ZLIB::ZLIB)
 

@@ -49,4 +49,5 @@ const nz_backend nz_cpu_backend = {
     .zero = zero,
     .wait = wait_for_nothing,
     .matrix = &nz_cpu_matrix_ops,
+    .engine = &nz_cpu_engine,
 };

@@ -1,0 +1,195 @@
+/* The CPU's engine: planning, the memory for values, and the factorization. */
+#include "cpu/engine/engine.h"
+
+#include "cpu/backend.h"
+#include "cpu/engine/cost.h"
+#include "cpu/engine/float_mode.h"
+#include "cpu/engine/kernels.h"
+
+#include <string.h>
+
+/* Kernels read, but do not use, up to a strip's columns past the end of a panel. */
+enum { PANEL_SLACK = 16 };
+
+nz_isa nz_widest_isa(void)
+{
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq"))
+        return NZ_ISA_AVX512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return NZ_ISA_AVX2;
+#endif
+    return NZ_ISA_BASELINE;
+}
+
+static const nz_kernels *find_kernels(nz_isa isa, nz_type type)
+{
+    switch (isa) {
+#if defined(__x86_64__)
+    case NZ_ISA_AVX512:
+        return nz_avx512_kernels[type];
+    case NZ_ISA_AVX2:
+        return nz_avx2_kernels[type];
+#endif
+    default:
+        return nz_baseline_kernels[type];
+    }
+}
+
+static int64_t count_coupling(const nz_symbolic *symbolic)
+{
+    return symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0;
+}
+
+/* Hands out consecutive pieces of one block; with a NULL base, only adds up their sizes. */
+typedef struct {
+    char *base;
+    size_t bytes;
+} carver;
+
+static void *carve(carver *block, int64_t count, size_t size)
+{
+    void *piece = block->base ? block->base + block->bytes : NULL;
+    block->bytes += (size_t)nz_round_up(count * (int64_t)size, 64);
+    return piece;
+}
+
+/* Returns the bytes of all that a factorization writes. The first `*zeroed` must start as zero. */
+static size_t carve_values(nz_factors *plan, int threads, void *base, size_t *zeroed)
+{
+    carver block = {base, 0};
+    size_t scalar = nz_type_size(plan->type), vector = plan->lanes * scalar;
+    int64_t columns = plan->column_count + NZ_BLOCK;
+    nz_diagonal *diagonal = &plan->diagonal;
+    if (plan->kind != NZ_KIND_CHOLESKY)
+        diagonal->moved = carve(&block, columns, 1);
+    if (plan->kind == NZ_KIND_LDLH || plan->kind == NZ_KIND_LDLT) {
+        diagonal->mate = carve(&block, columns, 1);
+        diagonal->d_off = carve(&block, columns, scalar);
+        diagonal->inverse_off = carve(&block, columns, scalar);
+    }
+    *zeroed = block.bytes;
+    diagonal->d = carve(&block, columns, scalar);
+    diagonal->inverse = carve(&block, columns, scalar);
+    plan->panels = carve(&block, plan->panel_vectors + PANEL_SLACK, vector);
+    plan->arena = carve(&block, plan->arena_vectors, vector);
+    plan->stacks = carve(&block, threads * plan->stack_vectors, vector);
+    plan->coupling = carve(&block, count_coupling(plan->symbolic), scalar);
+    plan->tallies = carve(&block, threads, sizeof(nz_tally));
+    plan->team_state = carve(&block, 1, nz_team_bytes(plan, threads, 1));
+    return block.bytes;
+}
+
+static int choose_threads(const nz_context *ctx, const nz_factors *plan)
+{
+    return NZ_MIN(ctx->threads, plan->threads ? plan->threads : plan->useful_threads);
+}
+
+/* The stacks are made for the first factorization's team; later ones are no larger. */
+static nz_status allocate_values(nz_context *ctx, nz_factors *plan)
+{
+    int threads = choose_threads(ctx, plan);
+    size_t zeroed, bytes = carve_values(plan, threads, NULL, &zeroed);
+    char *base = nz_take(ctx, &plan->pool, (int64_t)bytes, 1);
+    plan->pool.failed = false;
+    if (!base)
+        return nz_out_of_memory(ctx);
+    carve_values(plan, threads, base, &zeroed);
+    memset(base, 0, zeroed);
+    plan->threads = threads;
+    plan->info.bytes = nz_pool_bytes(&plan->pool, NZ_CPU);
+    return NZ_OK;
+}
+
+static void destroy(nz_factors *plan)
+{
+    if (plan)
+        nz_pool_free(&plan->pool);
+}
+
+nz_status nz_cpu_plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind, nz_type type,
+                      nz_isa isa, nz_factors **out)
+{
+    *out = NULL;
+    nz_pool pool = {0};
+    nz_factors *plan = nz_take(ctx, &pool, 1, sizeof *plan);
+    if (!plan)
+        return nz_out_of_memory(ctx);
+    const nz_kernels *kernels = find_kernels(isa, type);
+    *plan = (nz_factors){
+        .info = {.entries = symbolic->factor_entries, .flops = symbolic->flops},
+        .pool = pool,
+        .symbolic = symbolic,
+        .kernels = kernels,
+        .kind = kind,
+        .type = type,
+        .lanes = kernels->lanes,
+        .sides = kind == NZ_KIND_LU ? 2 : 1,
+    };
+    nz_lay_out_panels(ctx, plan);
+    if (!plan->pool.failed)
+        nz_cut_into_jobs(ctx, plan);
+    if (!plan->pool.failed)
+        nz_place_updates(ctx, plan);
+    if (plan->pool.failed) {
+        destroy(plan);
+        return nz_out_of_memory(ctx);
+    }
+    size_t zeroed, header = 128;
+    plan->info.bytes = nz_pool_bytes(&plan->pool, NZ_CPU) + header +
+                       carve_values(plan, choose_threads(ctx, plan), NULL, &zeroed);
+    *out = plan;
+    return NZ_OK;
+}
+
+static nz_status plan_widest(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind,
+                             nz_type type, nz_factors **out)
+{
+    return nz_cpu_plan(ctx, symbolic, kind, type, nz_widest_isa(), out);
+}
+
+static nz_factor_report sum_tallies(const nz_factors *plan, int threads, int32_t breakdown)
+{
+    nz_factor_report sum = {.breakdown = breakdown};
+    for (int t = 0; t < threads && plan->kind != NZ_KIND_CHOLESKY; t++) {
+        const nz_factor_report *part = &plan->tallies[t].report;
+        sum.max_multiplier = nz_max_or_nan(sum.max_multiplier, part->max_multiplier);
+        sum.negative += plan->kind == NZ_KIND_LDLH ? part->negative : 0;
+        sum.tiny += part->tiny;
+    }
+    return sum;
+}
+
+static nz_status factor(nz_context *ctx, nz_factors *plan, const void *values,
+                        const nz_pivoting *pivoting, nz_factor_report *report)
+{
+    if (!plan->threads)
+        RETURN_IF_FAILED(allocate_values(ctx, plan));
+    int threads = choose_threads(ctx, plan);
+    for (int t = 0; t < threads; t++)
+        plan->tallies[t].report = (nz_factor_report){0};
+    atomic_int breakdown = 0;
+    nz_factoring work = {plan, values, *pivoting, &breakdown};
+    plan->kernels->gather(plan->coupling, values, plan->symbolic->coupling.source,
+                          count_coupling(plan->symbolic));
+    if (threads > 1 || ctx->progress) {
+        nz_pass pass = {NZ_PASS_FACTOR, plan->kernels->factor, &work};
+        RETURN_IF_FAILED(nz_run_team(ctx, plan, (nz_span){0, plan->job_count}, &pass, 1, threads,
+                                     plan->team_state));
+    } else {
+        uint64_t mode = nz_swap_float_mode(NZ_ENGINE_FLOAT_MODE);
+        plan->kernels->factor(&work, &(nz_task){.fronts = {0, plan->front_count}});
+        nz_swap_float_mode(mode);
+    }
+    *report = sum_tallies(plan, threads, breakdown);
+    return NZ_OK;
+}
+
+const nz_engine nz_cpu_engine = {
+    .cost = {nz_cpu_front_work, nz_cpu_front_span, .max_stages = INT32_MAX},
+    .plan = plan_widest,
+    .destroy = destroy,
+    .factor = factor,
+    .workspace_bytes = nz_cpu_workspace_bytes,
+    .solve = nz_cpu_solve,
+};

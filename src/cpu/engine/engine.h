@@ -1,0 +1,17 @@
+/* nz_cpu_engine plans with the widest instruction set that the machine has. Tests take the others.
+ */
+#pragma once
+
+#include "core/engine.h"
+
+typedef enum nz_isa { NZ_ISA_BASELINE, NZ_ISA_AVX2, NZ_ISA_AVX512 } nz_isa;
+
+nz_isa nz_widest_isa(void);
+
+nz_status nz_cpu_plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind, nz_type type,
+                      nz_isa isa, nz_factors **out);
+
+/* The members of nz_engine. */
+size_t nz_cpu_workspace_bytes(const nz_context *ctx, const nz_factors *plan, int width);
+nz_status nz_cpu_solve(nz_context *ctx, const nz_factors *plan, bool transposed, void *x, int width,
+                       void *workspace);

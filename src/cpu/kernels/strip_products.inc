@@ -1,0 +1,172 @@
+/* Products of part of a panel with the rows of a solve, which are row-major. One or two columns are
+ * vectorized down the strips; more columns, along the rows. */
+
+/* A front as the sweeps see it. */
+typedef struct {
+    const nz_solving *work;
+    const nz_front *front;
+    const vec *panel;    /* the side that this sweep reads */
+    const int8_t *moved; /* NULL unless that side is L, and it may have been pivoted */
+    int32_t columns, pivot_rows;
+    int32_t pitch; /* real numbers in a row */
+    REAL *stack, *rows;
+} sweep_view;
+
+INLINE const vec *FN(sweep_strip)(const sweep_view *v, uint32_t row)
+{
+    return v->panel + nz_strip_start(v->columns, row / LANES, LANES);
+}
+
+INLINE reals FN(evens)(reals a, reals b, int odd)
+{
+    return FN(shuffle)(a, b, 2 * FN(lane_numbers)() + odd);
+}
+
+/* Turns LANES rows of `count` real numbers into `count` vectors that each hold a column, or back.
+ */
+INLINE void FN(transpose_rows)(reals *v, int count, bool back)
+{
+    ints zip = (FN(lane_numbers)() >> 1) + (FN(lane_numbers)() & 1) * LANES;
+    UNROLL for (int step = 1; step < count; step *= 2)
+    {
+        reals old[4];
+        UNROLL for (int i = 0; i < count; i++) old[i] = v[i];
+        UNROLL for (int i = 0; i < count / 2; i++) UNROLL for (int k = 0; k < 2; k++)
+        {
+            if (back)
+                v[2 * i + k] = FN(shuffle)(old[i], old[count / 2 + i], zip + k * LANES / 2);
+            else
+                v[k * count / 2 + i] = FN(evens)(old[2 * i], old[2 * i + 1], k);
+        }
+    }
+}
+
+/* rows -= panel(rows, columns) * columns, for `width` 1 or 2. */
+INLINE void FN(forward_narrow)(const sweep_view *v, int width, nz_span rows, nz_span columns)
+{
+    enum { CHAINS = 4 / PARTS };
+    const T *x = (const T *)v->rows;
+    for (int32_t row = rows.begin; row < rows.end; row += LANES) {
+        const vec *strip = FN(sweep_strip)(v, row);
+        vec sum[CHAINS][2] = {0};
+        int32_t p = columns.begin;
+        for (; p + CHAINS <= columns.end; p += CHAINS)
+            UNROLL for (int k = 0; k < CHAINS; k++) UNROLL for (int c = 0; c < width; c++)
+                sum[k][c] = FN(minus)(sum[k][c], strip[p + k], x[(p + k) * width + c]);
+        for (; p < columns.end; p++)
+            UNROLL for (int c = 0; c < width; c++) sum[0][c] =
+                FN(minus)(sum[0][c], strip[p], x[p * width + c]);
+        reals total[4], *target = (reals *)(x + row * width);
+        UNROLL for (int i = 0; i < width * PARTS; i++)
+        {
+            total[i] = sum[0][i / PARTS].part[i % PARTS];
+            UNROLL for (int k = 1; k < CHAINS; k++) total[i] += sum[k][i / PARTS].part[i % PARTS];
+        }
+        FN(transpose_rows)(total, width * PARTS, true);
+        UNROLL for (int i = 0; i < width * PARTS; i++) target[i] += total[i];
+    }
+}
+
+/* Lane i of the result is the sum of the lanes of v[i]. */
+INLINE reals FN(sum_lanes)(reals *v)
+{
+    UNROLL for (int count = LANES / 2; count > 0; count /= 2) UNROLL for (int i = 0; i < count; i++)
+        v[i] = FN(evens)(v[2 * i], v[2 * i + 1], 0) + FN(evens)(v[2 * i], v[2 * i + 1], 1);
+    return v[0];
+}
+
+/* columns -= panel(rows, columns)^T * rows, for `width` 1 or 2. */
+INLINE void FN(backward_narrow)(const sweep_view *v, int width, nz_span rows, nz_span columns)
+{
+    const int pitch = width * PARTS, sums = NZ_MAX(LANES, pitch), group = sums / pitch;
+    for (int32_t column = columns.begin; column < columns.end; column += group) {
+        reals sum[NZ_MAX(LANES, 4)] = {0};
+        for (int32_t row = rows.begin; row < rows.end; row += LANES) {
+            const vec *l = FN(sweep_strip)(v, row) + column;
+            reals x[4];
+            UNROLL for (int i = 0; i < pitch; i++) x[i] =
+                ((const reals *)(v->rows + row * pitch))[i];
+            FN(transpose_rows)(x, pitch, false);
+            UNROLL for (int j = 0; j < group; j++) UNROLL for (int i = 0; i < pitch; i++)
+            {
+                sum[j * pitch + i] += l[j].part[0] * x[i];
+                if (IS_COMPLEX)
+                    sum[j * pitch + i] += l[j].part[IS_COMPLEX] * (i % 2 ? x[i ^ 1] : -x[i ^ 1]);
+            }
+        }
+        UNROLL for (int k = 0; k < sums / LANES; k++)
+        {
+            ints wanted = FN(lane_numbers)() < (columns.end - column) * pitch - k * LANES;
+            reals *target = (reals *)(v->rows + column * pitch) + k;
+            *target -= (reals)((ints)FN(sum_lanes)(sum + k * LANES) & wanted);
+        }
+    }
+}
+
+/* i times each of the complex numbers that lie in x as pairs. */
+INLINE reals FN(rotate)(reals x)
+{
+    ints lanes = FN(lane_numbers)();
+    return FN(shuffle)(-x, x, (lanes ^ 1) + (lanes & 1) * LANES);
+}
+
+#define GROUP NZ_MIN(LANES, REGISTERS / 4)
+
+/* Adds to each sum[j] a scalar times `count` vectors of a row: lane j of l[0] going forward, and
+ * lane 0 of l[j] going backward. */
+INLINE void FN(add_multiples)(reals sum[][2], int count, const vec *l, bool forward, const REAL *x)
+{
+    reals plain[2], rotated[2];
+    UNROLL for (int k = 0; k < count; k++)
+    {
+        plain[k] = ((const reals *)x)[k];
+        rotated[k] = FN(rotate)(plain[k]);
+    }
+    UNROLL for (int j = 0; j < GROUP; j++)
+    {
+        T scalar = forward ? FN(get)(l, j) : FN(get)(l + j, 0);
+        UNROLL for (int k = 0; k < count; k++)
+        {
+            sum[j][k] += plain[k] * RE(scalar);
+            if (IS_COMPLEX)
+                sum[j][k] += rotated[k] * IM(scalar);
+        }
+    }
+}
+
+/* Updates `count` vectors, from real number `offset` on, of GROUP rows from `first`. */
+INLINE void FN(wide_group)(const sweep_view *v, bool forward, int count, int32_t offset,
+                           int32_t first, int32_t end, nz_span sources)
+{
+    reals sum[GROUP][2] = {0};
+    int64_t pitch = v->pitch;
+    REAL *x = v->rows + offset;
+    if (forward) {
+        const REAL *strip = (const REAL *)FN(sweep_strip)(v, first) + first % LANES;
+        for (int32_t p = sources.begin; p < sources.end; p++)
+            FN(add_multiples)(sum, count, (const vec *)strip + p, true, x + p * pitch);
+    } else {
+        for (int32_t row = sources.begin; row < sources.end; row += LANES) {
+            const REAL *l = (const REAL *)(FN(sweep_strip)(v, row) + first);
+            _Pragma("GCC unroll 1") for (int i = 0; i < LANES; i++)
+                FN(add_multiples)(sum, count, (const vec *)(l + i), false, x + (row + i) * pitch);
+        }
+    }
+    UNROLL for (int j = 0; j < GROUP; j++)
+        UNROLL for (int k = 0; k < count;
+                    k++) if (first + j < end)((reals *)(x + (first + j) * pitch))[k] -= sum[j][k];
+}
+
+/* Either product, for rows of whole vectors. */
+INLINE void FN(product_wide)(const sweep_view *v, bool forward, nz_span targets, nz_span sources)
+{
+    for (int32_t first = targets.begin; first < targets.end; first += GROUP) {
+        int32_t offset = 0;
+        for (; offset + 2 * LANES <= v->pitch; offset += 2 * LANES)
+            FN(wide_group)(v, forward, 2, offset, first, targets.end, sources);
+        if (offset < v->pitch)
+            FN(wide_group)(v, forward, 1, offset, first, targets.end, sources);
+    }
+}
+
+#undef GROUP
