@@ -34,6 +34,11 @@ const char *solver_settings(const problem *p)
     return "default";
 }
 
+static bool on_gpu(const solver *s)
+{
+    return nz_context_device(s->ctx) == NZ_CUDA;
+}
+
 static nz_solver_options choose_options(const char *setting)
 {
     static const char *const methods[] = {"default", "cholesky", "ldlt", "lu"};
@@ -83,7 +88,7 @@ solver *solver_open(const problem *p, const char *setting)
     }
     s->b = nz_column_major(NZ_CPU, type, p->a.n, MANY_COLUMNS, p->b);
     s->x = nz_column_major(NZ_CPU, type, p->a.n, MANY_COLUMNS, p->x);
-    if (DEVICE == NZ_CUDA) {
+    if (on_gpu(s)) {
         s->b = to_device(s, type, p->a.n, MANY_COLUMNS, p->b);
         TRY(nz_dense_create(s->ctx, DEVICE, type, p->a.n, MANY_COLUMNS, &s->x));
     }
@@ -129,7 +134,7 @@ void solver_solve(solver *s, int columns)
 
 void solver_fetch(solver *s, int column)
 {
-    if (DEVICE == NZ_CPU)
+    if (!on_gpu(s))
         return;
     nz_dense x = s->x;
     TRY(nz_dense_copy(s->ctx, nz_vector(DEVICE, x.type, x.rows, column_of(s->p, x.data, column)),
@@ -141,5 +146,5 @@ solver_figures solver_describe(solver *s)
     nz_solver_stats stats = nz_solver_statistics(s->solver);
     size_t peak = nz_context_memory(s->ctx, DEVICE).peak_bytes - s->problem_bytes;
     return (solver_figures){(double)stats.factor_entries, stats.flops,
-                            DEVICE == NZ_CUDA ? (double)peak : NAN};
+                            on_gpu(s) ? (double)peak : NAN};
 }

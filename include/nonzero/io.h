@@ -8,8 +8,8 @@
 
 typedef struct nz_read_options {
     bool single_precision; /* NZ_FLOAT32 or NZ_COMPLEX64; a value too large for it is an error */
-    /* Lifts the limits that keep a small file from costing much memory or time: on dimensions out
-     * of proportion to the entries, on comments and padding, and on how far gzip may inflate. */
+    /* Lifts the limits that keep a small file from costing much memory or time: on comments and
+     * padding, on how far gzip may inflate, and on a dense matrix far larger than its entries. */
     bool trusted;
     int64_t reserved[8];
 } nz_read_options;

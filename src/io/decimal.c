@@ -15,6 +15,9 @@ typedef struct wide {
     int exponent;
 } wide;
 
+/* Integers up to this, which many files are full of, need no rounding in either precision. */
+enum { EXACT_INTEGER = 1 << FLT_MANT_DIG };
+
 enum { POWER_STEP = 27, LEAST_POWER = -351, GREATEST_POWER = 350 };
 
 /* 10^(LEAST_POWER + k POWER_STEP), rounded to nearest. */
@@ -83,24 +86,32 @@ static uint64_t power_of_ten(int power)
     return powers_of_five[power] << power;
 }
 
-/* Rounds digits 10^power, or returns false if it is near a tie or is no normal number. The margin
- * covers scale's error, and 19 units for what may have followed the first 19 digits. */
+/* Rounds digits 10^power, or returns false if it is near a tie or near overflow. The margin covers
+ * scale's error, and 19 units for what may have followed the first 19 digits. */
 static bool round_decimal(uint64_t digits, int64_t power, bool single, double *value)
 {
     enum { MARGIN = 24 };
-    if (power < LEAST_POWER || power > GREATEST_POWER)
+    if (power > GREATEST_POWER)
         return false;
-    wide x = scale(widen(digits, 0), (int)power);
-    int exponent = x.exponent + 64, spare = 64 - (single ? FLT_MANT_DIG : DBL_MANT_DIG);
-    if (exponent < (single ? FLT_MIN_EXP : DBL_MIN_EXP) ||
-        exponent >= (single ? FLT_MAX_EXP : DBL_MAX_EXP))
-        return false;
+    wide x = scale(widen(digits, 0), power < LEAST_POWER ? LEAST_POWER : (int)power);
+    int exponent = x.exponent + 64, least = single ? FLT_MIN_EXP : DBL_MIN_EXP;
+    int lost = exponent < least ? least - exponent : 0; /* bits that a subnormal number lacks */
+    int spare = 64 - (single ? FLT_MANT_DIG : DBL_MANT_DIG) + lost;
+    if (spare > 63 || exponent >= (single ? FLT_MAX_EXP : DBL_MAX_EXP)) {
+        *value = 0;
+        return spare > 65; /* under a quarter of the least number */
+    }
     uint64_t half = UINT64_C(1) << (spare - 1), rest = x.bits & (2 * half - 1);
     if (rest + MARGIN >= half && rest <= half + MARGIN)
         return false;
+    uint64_t significand = (x.bits >> spare) + (rest > half);
+    if (single && lost) {
+        *value = (double)significand * FLT_TRUE_MIN;
+        return true;
+    }
     /* The leading bit, and a carry out of the rounding, add themselves to the exponent field. */
-    uint64_t significand = ((x.bits >> spare) + (rest > half)) << (spare - (64 - DBL_MANT_DIG));
-    uint64_t bits = ((uint64_t)(exponent - DBL_MIN_EXP) << (DBL_MANT_DIG - 1)) + significand;
+    uint64_t field = (uint64_t)(exponent + lost - DBL_MIN_EXP) << (DBL_MANT_DIG - 1);
+    uint64_t bits = field + (significand << (single ? DBL_MANT_DIG - FLT_MANT_DIG : 0));
     memcpy(value, &bits, sizeof bits);
     return true;
 }
@@ -182,8 +193,8 @@ static const char *parse_magnitude(const char *text, bool single, double *value,
         return parse_word(text, value);
     const char *end = parse_exponent(last, has_point, &power);
     power -= last - point - has_point;
-    if (digits == 0) {
-        *value = 0;
+    if (digits == 0 || (power == 0 && digits <= EXACT_INTEGER)) {
+        *value = (double)(int64_t)digits;
     } else if (!round_decimal(digits, power + dropped, single, value)) {
         *value = round_exactly(text, last, power, single);
         *overflow = isinf(*value);
@@ -284,5 +295,8 @@ char *nz_format_real(char *text, double value, bool single)
     text += signbit(value) != 0;
     if (isinf(value))
         return mempcpy(text, "inf", 3);
-    return value == 0 ? nz_format_count(text, 0) : format_positive(text, fabs(value), single);
+    double size = fabs(value);
+    if (size <= EXACT_INTEGER && size == (int)size)
+        return nz_format_count(text, (int)size);
+    return format_positive(text, size, single);
 }

@@ -6,12 +6,20 @@
 #include <string.h>
 
 enum {
-    FREE_TEXT = 16 << 20,      /* bytes that need hold no entry */
-    TEXT_PER_ENTRY = 2048,     /* room for two doubles with all of their digits */
-    MOST_INFLATION = 100,      /* a coordinate file without duplicates stays under 20... */
-    INFLATED_TEXT = 96 << 20,  /* ...and any file may exceed it up to this much text... */
-    INFLATED_MEMORY = 64 << 20 /* ...or this much in entries */
+    FREE_TEXT = 16 << 20,  /* bytes that need hold no entry */
+    TEXT_PER_ENTRY = 2048, /* room for two doubles with all of their digits */
+    MOST_INFLATION = 100,
+    FREE_ARRAY_TEXT = 96 << 20,
+    FREE_ARRAY_NUMBERS = 8 << 20,
 };
+
+/* Indices keep a coordinate file from inflating far, but an array may well be mostly zeros. */
+static bool may_inflate_freely(const nz_market *m)
+{
+    if (!m->is_array)
+        return m->in.bytes <= FREE_TEXT;
+    return m->in.bytes <= FREE_ARRAY_TEXT && m->count * m->parts <= FREE_ARRAY_NUMBERS;
+}
 
 nz_status nz_market_refill(nz_context *ctx, nz_market *m)
 {
@@ -21,9 +29,7 @@ nz_status nz_market_refill(nz_context *ctx, nz_market *m)
     if (in->bytes > FREE_TEXT + TEXT_PER_ENTRY * m->count)
         return nz_text_fail(ctx, NZ_ERR_LIMIT, in, in->line,
                             "comments and blank space exceed the limit of %d MiB", FREE_TEXT >> 20);
-    int64_t memory = m->count * (int64_t)sizeof(double) * (m->parts + !m->is_array);
-    if ((in->bytes > INFLATED_TEXT || memory > INFLATED_MEMORY) &&
-        nz_text_inflation(in) > MOST_INFLATION)
+    if (!may_inflate_freely(m) && nz_text_inflation(in) > MOST_INFLATION)
         return nz_text_fail(ctx, NZ_ERR_LIMIT, in, in->line,
                             "the gzip data inflates past the limit of %d times its size; unpack "
                             "the file first if it is sound",

@@ -28,12 +28,14 @@ void nz_text_explain(nz_context *ctx, const nz_text_input *in, int64_t line, con
 nz_quote nz_quote_word(const char *text)
 {
     nz_quote quote = {{0}};
-    for (size_t k = 0; text[k] != '\n' && !nz_is_blank(text[k]); k++) {
-        if (k == sizeof quote.text - sizeof "...") {
-            memcpy(quote.text + k, "...", sizeof "...");
+    char *next = quote.text, *full = quote.text + sizeof quote.text - sizeof "\\xFF...";
+    for (; *text != '\n' && !nz_is_blank(*text); text++) {
+        if (next > full) {
+            memcpy(next, "...", sizeof "...");
             break;
         }
-        quote.text[k] = text[k] > ' ' && text[k] <= '~' ? text[k] : '?';
+        bool printable = *text > ' ' && *text <= '~';
+        next += snprintf(next, sizeof "\\xFF", printable ? "%c" : "\\x%02X", (unsigned char)*text);
     }
     return quote;
 }

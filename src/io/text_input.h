@@ -47,7 +47,7 @@ static inline const char *nz_skip_blanks(const char *text)
     return text;
 }
 
-/* The word at `text` for a message: shortened, and with '?' for what is not printable ASCII. */
+/* The word at `text` for a message: shortened, and with what is not printable ASCII in hex. */
 typedef struct nz_quote {
     char text[44];
 } nz_quote;
