@@ -1,5 +1,9 @@
 /* Shortest augmenting paths (Duff and Koster, 2001): from each row that a greedy pass leaves over,
- * Dijkstra's search finds the path of least slack to a free column. */
+ * Dijkstra's search finds the path of least slack to a free column.
+ *
+ * In a symmetric matrix row i and column i are one vertex with one dual, and a vertex is matched in
+ * a pair or in an odd cycle, of which a diagonal entry is the shortest. A search may then also end
+ * by breaking such a cycle or by closing one, so it stays short even where ties abound. */
 #include "analysis/assignment.h"
 
 #define UNREACHED INT64_MAX
@@ -12,18 +16,27 @@ typedef struct {
 } candidate;
 
 typedef struct {
-    const nz_side *rows, *cols;
-    int64_t *distance; /* of each column */
-    int32_t *via;      /* the row from which each column was reached */
+    nz_side rows, cols; /* the same if the matrix is symmetric */
+    bool symmetric;     /* then duals count half units, which keeps all distances whole */
+    int64_t *distance;  /* of each column */
+    int32_t *via;       /* the row from which each column was reached */
+    bool *scanned;      /* rows of this search; NULL unless symmetric */
     int32_t *reached, reached_count;
     int32_t *queue, queued; /* columns whose distance is final, nearest first */
     candidate *heap;        /* the others; those that came nearer since are stale */
     int64_t heap_size;
-    candidate goal; /* the nearest free column so far */
+    int32_t root;
+    candidate goal; /* the best end so far */
+    int32_t goal_row;
 } search;
 
-static void push(search *s, candidate item)
+/* A column that is no farther than the row being scanned is final at once. */
+static void push(search *s, candidate item, int64_t now)
 {
+    if (item.distance == now) {
+        s->queue[s->queued++] = item.col;
+        return;
+    }
     int64_t hole = s->heap_size++;
     for (; hole > 0 && s->heap[(hole - 1) / 2].distance > item.distance; hole = (hole - 1) / 2)
         s->heap[hole] = s->heap[(hole - 1) / 2];
@@ -44,35 +57,52 @@ static candidate pop(search *s)
     return top;
 }
 
-static void scan_row(search *s, int32_t i, int64_t distance)
+static bool ends_a_path(const search *s, int32_t j)
 {
-    const nz_side *rows = s->rows;
-    int64_t base = distance - rows->dual[i];
+    int32_t mate = s->cols.mate[j];
+    return mate < 0 || (s->symmetric && (mate == j || s->cols.mate[mate] != j));
+}
+
+static int64_t row_distance(const search *s, int32_t i)
+{
+    return i == s->root ? 0 : s->distance[s->rows.mate[i]];
+}
+
+static void scan_row(search *s, int32_t i)
+{
+    const nz_side *rows = &s->rows;
+    int64_t distance = row_distance(s, i), base = distance - rows->dual[i];
+    int64_t unit = s->symmetric ? 2 : 1;
+    if (s->symmetric)
+        s->scanned[i] = true;
     for (int64_t k = rows->lines.start[i]; k < rows->lines.start[i + 1]; k++) {
         int32_t j = rows->lines.col[k];
-        candidate next = {base + rows->cost[k] - s->cols->dual[j], j};
-        if (next.distance >= s->goal.distance || next.distance >= s->distance[j] ||
-            rows->cost[k] == NZ_NO_ENTRY)
+        candidate next = {base + unit * rows->cost[k] - s->cols.dual[j], j};
+        bool closes_cycle = s->symmetric && s->scanned[j];
+        if (closes_cycle) /* both duals rise, so the slack goes twice as fast */
+            next.distance = (next.distance + row_distance(s, j)) / 2;
+        if (next.distance >= s->goal.distance || rows->cost[k] == NZ_NO_ENTRY)
             continue;
-        if (s->distance[j] == UNREACHED)
-            s->reached[s->reached_count++] = j;
-        s->distance[j] = next.distance;
-        s->via[j] = i;
-        if (s->cols->mate[j] < 0)
+        if (closes_cycle || ends_a_path(s, j)) {
             s->goal = next;
-        else if (next.distance == distance)
-            s->queue[s->queued++] = j;
-        else
-            push(s, next);
+            s->goal_row = i;
+        } else if (next.distance < s->distance[j]) {
+            if (s->distance[j] == UNREACHED)
+                s->reached[s->reached_count++] = j;
+            s->distance[j] = next.distance;
+            s->via[j] = i;
+            push(s, next, distance);
+        }
     }
 }
 
 static void find_path(search *s, int32_t root)
 {
+    s->root = root;
     s->goal = (candidate){UNREACHED, -1};
     s->reached_count = s->queued = 0;
     s->heap_size = 0;
-    scan_row(s, root, 0);
+    scan_row(s, root);
     for (int32_t next = 0;; next++) {
         while (next == s->queued && s->heap_size > 0 && s->heap[0].distance < s->goal.distance) {
             candidate nearest = pop(s);
@@ -81,32 +111,100 @@ static void find_path(search *s, int32_t root)
         }
         if (next == s->queued || s->distance[s->queue[next]] >= s->goal.distance)
             return;
-        scan_row(s, s->cols->mate[s->queue[next]], s->distance[s->queue[next]]);
+        scan_row(s, s->cols.mate[s->queue[next]]);
+    }
+}
+
+/* Takes all slack from the path that was found, and makes the columns ready for the next search. */
+static void update_duals(search *s, bool found)
+{
+    if (found)
+        s->rows.dual[s->root] += s->goal.distance;
+    if (s->symmetric)
+        s->scanned[s->root] = false;
+    for (int32_t k = 0; k < s->reached_count; k++) {
+        int32_t j = s->reached[k], i = s->cols.mate[j];
+        if (found && s->distance[j] < s->goal.distance) {
+            s->cols.dual[j] -= s->goal.distance - s->distance[j];
+            s->rows.dual[i] += s->goal.distance - s->distance[j];
+        }
+        if (s->symmetric)
+            s->scanned[i] = false;
+        s->distance[j] = found ? UNREACHED : DEAD_END;
+    }
+}
+
+/* Gives column j to the row that reached it, and so on back to the root. */
+static void shift_along_path(const search *s, int32_t j)
+{
+    while (j >= 0) {
+        int32_t i = s->via[j], displaced = s->rows.mate[i];
+        s->rows.mate[i] = j;
+        s->cols.mate[j] = i;
+        j = displaced;
+    }
+}
+
+/* Pairs off the rest of j's odd cycle. */
+static void break_cycle(int32_t *mate, int32_t j)
+{
+    for (int32_t i = mate[j]; i != j;) {
+        int32_t after = mate[mate[i]];
+        mate[mate[i]] = i;
+        i = after;
+    }
+}
+
+static int32_t parent_row(const search *s, int32_t i)
+{
+    return i == s->root ? -1 : s->via[s->rows.mate[i]];
+}
+
+/* The last row that the paths to rows i and j share. */
+static int32_t fork_of(const search *s, int32_t i, int32_t j)
+{
+    for (int32_t up = i; up >= 0; up = parent_row(s, up))
+        s->scanned[up] = true;
+    while (!s->scanned[j])
+        j = parent_row(s, j);
+    for (int32_t up = i; up >= 0; up = parent_row(s, up))
+        s->scanned[up] = false;
+    return j;
+}
+
+/* Frees the fork, and makes a cycle from there down to i, across to j and up again. */
+static void close_cycle(const search *s, int32_t i, int32_t j)
+{
+    int32_t *mate = s->rows.mate, fork = fork_of(s, i, j);
+    shift_along_path(s, mate[fork]);
+    for (int32_t up = j; up != fork;) {
+        int32_t between = mate[up];
+        up = mate[between] = s->via[between];
+    }
+    for (int32_t next = j;; i = s->via[next]) {
+        int32_t between = mate[i];
+        mate[i] = next;
+        if (i == fork)
+            return;
+        next = between;
     }
 }
 
 static bool augment_from(search *s, int32_t root)
 {
     find_path(s, root);
-    bool found = s->goal.col >= 0;
-    for (int32_t k = 0; k < s->reached_count; k++) {
-        int32_t j = s->reached[k];
-        if (found && s->distance[j] < s->goal.distance) {
-            s->cols->dual[j] -= s->goal.distance - s->distance[j];
-            s->rows->dual[s->cols->mate[j]] += s->goal.distance - s->distance[j];
-        }
-        s->distance[j] = found ? UNREACHED : DEAD_END;
+    int32_t j = s->goal.col;
+    bool closes_cycle = j >= 0 && s->symmetric && s->scanned[j];
+    update_duals(s, j >= 0);
+    if (closes_cycle) {
+        close_cycle(s, s->goal_row, j);
+    } else if (j >= 0) {
+        if (s->cols.mate[j] >= 0)
+            break_cycle(s->cols.mate, j);
+        s->via[j] = s->goal_row;
+        shift_along_path(s, j);
     }
-    if (!found)
-        return false;
-    s->rows->dual[root] += s->goal.distance;
-    for (int32_t j = s->goal.col; j >= 0;) {
-        int32_t i = s->via[j], displaced = s->rows->mate[i];
-        s->rows->mate[i] = j;
-        s->cols->mate[j] = i;
-        j = displaced;
-    }
-    return true;
+    return j >= 0;
 }
 
 static bool is_tight(const nz_assignment *p, int32_t i, int64_t k)
@@ -115,9 +213,8 @@ static bool is_tight(const nz_assignment *p, int32_t i, int64_t k)
            p->rows.cost[k] != NZ_NO_ENTRY;
 }
 
-/* Each row picks a column without slack, its own if it can, and the first to pick a column gets
- * it. Gives the number of rows that got one. */
-static int32_t match_greedily(const nz_assignment *p)
+/* Each row picks a column without slack, its own if it can. */
+static void pick_columns(const nz_assignment *p, int32_t *picks)
 {
     const nz_csr *a = &p->rows.lines;
 #pragma omp parallel for num_threads(p->threads)
@@ -125,54 +222,88 @@ static int32_t match_greedily(const nz_assignment *p)
         int32_t pick = -1;
         for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
             pick = is_tight(p, i, k) && (pick < 0 || a->col[k] == i) ? a->col[k] : pick;
-        p->rows.mate[i] = pick;
-        p->cols.mate[i] = pick == i ? i : -1;
+        picks[i] = pick;
     }
-    int32_t matched = 0;
+}
+
+/* A column goes to its own row, or else to the first that picked it. */
+static void match_greedily(const nz_assignment *p)
+{
+    int32_t *row_mate = p->rows.mate, *col_mate = p->cols.mate;
+    pick_columns(p, row_mate);
+    for (int32_t j = 0; j < p->n; j++)
+        col_mate[j] = row_mate[j] == j ? j : -1;
     for (int32_t i = 0; i < p->n; i++) {
-        int32_t j = p->rows.mate[i];
-        if (j >= 0 && (j == i || p->cols.mate[j] < 0)) {
-            p->cols.mate[j] = i;
-            matched++;
-        } else {
-            p->rows.mate[i] = -1;
+        int32_t j = row_mate[i];
+        if (j >= 0 && col_mate[j] < 0)
+            col_mate[j] = i;
+        else if (j != i)
+            row_mate[i] = -1;
+    }
+}
+
+/* Picks that are mutual have no slack under the mean of the two sides' duals either. */
+static void match_greedily_in_pairs(const nz_assignment *p)
+{
+    int32_t *picks = p->cols.mate;
+    pick_columns(p, picks);
+#pragma omp parallel for num_threads(p->threads)
+    for (int32_t i = 0; i < p->n; i++) {
+        p->rows.mate[i] = picks[i] >= 0 && picks[picks[i]] == i ? picks[i] : -1;
+        p->rows.dual[i] += p->cols.dual[i];
+    }
+}
+
+/* Takes the free rows in scattered order. In a mesh's own order each search would rob the next of
+ * its near columns, and they would grow ever longer. */
+static nz_status search_all(nz_context *ctx, search *s, const int32_t *roots, int32_t count,
+                            int32_t *rank)
+{
+    enum { REPORT_EFFORT = 1000000 };
+    const int64_t stride = 2654435761; /* a prime larger than any count */
+    int64_t effort = 0;
+    for (int32_t k = 0; k < count; k++) {
+        int32_t root = roots[k * stride % count];
+        if (s->rows.mate[root] >= 0)
+            continue;
+        *rank -= !augment_from(s, root);
+        effort += s->reached_count;
+        if (effort > REPORT_EFFORT) {
+            effort = 0;
+            RETURN_IF_FAILED(nz_progress(ctx, "matching", (double)k / count));
         }
     }
-    return matched;
+    return NZ_OK;
 }
 
 nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank)
 {
-    int32_t n = p->n;
-    *rank = match_greedily(p);
-    if (*rank == n)
-        return NZ_OK;
-
-    nz_status status = NZ_OK;
+    nz_status status;
     nz_pool pool = {0};
+    int32_t n = p->n, count = 0, *roots = nz_take(ctx, &pool, n, sizeof *roots);
     search s = {
-        .rows = &p->rows,
-        .cols = &p->cols,
+        .rows = p->rows,
+        .cols = p->symmetric ? p->rows : p->cols,
+        .symmetric = p->symmetric,
         .distance = nz_take(ctx, &pool, n, sizeof *s.distance),
         .via = nz_take(ctx, &pool, n, sizeof *s.via),
+        .scanned = p->symmetric ? nz_take_zero(ctx, &pool, n, sizeof *s.scanned) : NULL,
         .reached = nz_take(ctx, &pool, n, sizeof *s.reached),
         .queue = nz_take(ctx, &pool, n, sizeof *s.queue),
         .heap = nz_take(ctx, &pool, p->rows.lines.start[n], sizeof *s.heap),
     };
     if (pool.failed)
         TRY(nz_out_of_memory(ctx));
-    for (int32_t j = 0; j < n; j++)
-        s.distance[j] = UNREACHED;
-    int64_t effort = 0;
+    (p->symmetric ? match_greedily_in_pairs : match_greedily)(p);
     for (int32_t i = 0; i < n; i++) {
-        if (p->rows.mate[i] >= 0)
-            continue;
-        *rank += augment_from(&s, i);
-        if ((effort += s.reached_count) > 1000000) {
-            effort = 0;
-            TRY(nz_progress(ctx, "matching", (double)i / n));
-        }
+        s.distance[i] = UNREACHED;
+        roots[count] = i;
+        count += p->rows.mate[i] < 0;
     }
+    *rank = n;
+    TRY(search_all(ctx, &s, roots, count, rank));
+    for (int32_t i = 0; p->symmetric && i < n; i++)
+        p->rows.dual[i] /= 2;
 done:
     nz_pool_free(&pool);
     return status;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BALANCING_SWEEPS = 8, CENTRING_SWEEPS = 4, EQUILIBRATING_SWEEPS = 14 };
+enum { BALANCING_SWEEPS = 30, CENTRING_SWEEPS = 4, EQUILIBRATING_SWEEPS = 14 };
 
 #define EMPTY INT64_MAX
 
@@ -28,7 +28,8 @@ enum { ONE_BITS = 127 << 23, COST_SHIFT = 23 - NZ_OCTAVE_BITS };
 
 static float magnitude_of(int64_t slack)
 {
-    int32_t bits = ONE_BITS - ((int32_t)NZ_MIN(slack, 100 * NZ_OCTAVE) << COST_SHIFT);
+    int64_t bounded = NZ_MAX(-64 * NZ_OCTAVE, NZ_MIN(slack, 120 * NZ_OCTAVE));
+    int32_t bits = ONE_BITS - (int32_t)bounded * (1 << COST_SHIFT);
     float magnitude;
     memcpy(&magnitude, &bits, sizeof bits);
     return magnitude;
@@ -38,24 +39,34 @@ static int32_t logarithm_of(float magnitude)
 {
     int32_t bits;
     memcpy(&bits, &magnitude, sizeof bits);
-    return (bits - ONE_BITS) >> COST_SHIFT;
+    return (bits - ONE_BITS + (1 << COST_SHIFT) / 2) >> COST_SHIFT;
 }
 
-/* Makes each line's magnitudes sum to 1, or else makes its largest 1. */
-static void normalize(const nz_assignment *p, const nz_side *side, const nz_side *other, bool sums)
+/* Makes the largest magnitude in each line 1. */
+static void tighten(const nz_assignment *p, const nz_side *side, const nz_side *other)
 {
 #pragma omp parallel for num_threads(p->threads)
     for (int32_t i = 0; i < p->n; i++) {
         int64_t limit = dual_limit(side, other, i, -1);
-        if (limit != EMPTY && sums) {
-            float sum = 0;
-            for (int64_t k = side->lines.start[i]; k < side->lines.start[i + 1]; k++)
-                if (side->cost[k] != NZ_NO_ENTRY)
-                    sum += magnitude_of(side->cost[k] - other->dual[side->lines.col[k]] - limit);
-            limit -= logarithm_of(sum);
-        }
         side->dual[i] = limit == EMPTY ? 0 : limit;
     }
+}
+
+/* Moves each line's sum of magnitudes to 1 and, as in over-relaxation, a little past it. Gives the
+ * total distance. */
+static int64_t balance(const nz_assignment *p, const nz_side *side, const nz_side *other)
+{
+    int64_t moved = 0;
+#pragma omp parallel for num_threads(p->threads) reduction(+ : moved)
+    for (int32_t i = 0; i < p->n; i++) {
+        float sum = 0;
+        for (int64_t k = side->lines.start[i]; k < side->lines.start[i + 1]; k++)
+            sum += magnitude_of(side->cost[k] - side->dual[i] - other->dual[side->lines.col[k]]);
+        int32_t step = sum > 0 ? logarithm_of(sum) : 0;
+        side->dual[i] -= step + NZ_MAX(-2 * NZ_OCTAVE, NZ_MIN(step / 2, 2 * NZ_OCTAVE));
+        moved += abs(step);
+    }
+    return moved;
 }
 
 /* Sinkhorn's iteration. Its limit does not depend on the units of rows and columns, and tends to
@@ -63,10 +74,15 @@ static void normalize(const nz_assignment *p, const nz_side *side, const nz_side
 void nz_guess_duals(const nz_assignment *p)
 {
     memset(p->cols.dual, 0, (size_t)p->n * sizeof *p->cols.dual);
-    for (int sweep = 0; sweep <= BALANCING_SWEEPS; sweep++) {
-        normalize(p, &p->rows, &p->cols, sweep < BALANCING_SWEEPS);
-        normalize(p, &p->cols, &p->rows, sweep < BALANCING_SWEEPS);
+    tighten(p, &p->rows, &p->cols);
+    tighten(p, &p->cols, &p->rows);
+    for (int sweep = 0; sweep < BALANCING_SWEEPS; sweep++) {
+        balance(p, &p->rows, &p->cols);
+        if (balance(p, &p->cols, &p->rows) < (int64_t)p->n * NZ_OCTAVE / 8)
+            break;
     }
+    tighten(p, &p->rows, &p->cols);
+    tighten(p, &p->cols, &p->rows);
 }
 
 /* The least slack of a line's unmatched entries. More than a few octaves are of no use, and

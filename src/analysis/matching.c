@@ -99,7 +99,7 @@ static nz_status pose(nz_context *ctx, nz_pool *pool, const nz_csr *a, const dou
 {
     int32_t n = a->rows;
     int64_t entries = a->start[n];
-    *p = (nz_assignment){n, nz_team(ctx, entries), {.lines = *a}, {.lines = *a}};
+    *p = (nz_assignment){n, nz_team(ctx, entries), symmetric, {.lines = *a}, {.lines = *a}};
     if (!symmetric)
         RETURN_IF_FAILED(nz_transpose_square(ctx, pool, a, &p->cols.lines));
     p->rows.cost = nz_take(ctx, pool, entries, sizeof(int16_t));
@@ -139,15 +139,12 @@ static void complete_matching(const nz_assignment *p)
     }
 }
 
-/* The mean of the duals and their transposes is as good for a symmetric matrix. */
-static bool share_symmetrically(const nz_assignment *p)
+static bool symmetric_duals_fit(const nz_assignment *p)
 {
     int64_t largest = 0;
 #pragma omp parallel for num_threads(p->threads) reduction(max : largest)
-    for (int32_t i = 0; i < p->n; i++) {
-        p->rows.dual[i] = (p->rows.dual[i] + p->cols.dual[i]) / 2;
+    for (int32_t i = 0; i < p->n; i++)
         largest = NZ_MAX(largest, llabs(p->rows.dual[i]));
-    }
     return largest <= DUAL_LIMIT;
 }
 
@@ -170,17 +167,18 @@ static bool share_evenly(const nz_assignment *p)
 
 /* Leaves a permutation and duals within the limit. Where the best matching's duals do not exist or
  * do not fit, as for a long bidiagonal matrix with growing powers, plain equilibration serves. */
-static nz_status solve(nz_context *ctx, const nz_assignment *p, bool symmetric, int32_t *rank)
+static nz_status solve(nz_context *ctx, const nz_assignment *p, int32_t *rank)
 {
     nz_guess_duals(p);
     RETURN_IF_FAILED(nz_assign(ctx, p, rank));
     if (*rank == p->n) {
-        if (!symmetric)
+        if (!p->symmetric)
             RETURN_IF_FAILED(nz_centre_duals(ctx, p));
-        if (symmetric ? share_symmetrically(p) : share_evenly(p))
+        if (p->symmetric ? symmetric_duals_fit(p) : share_evenly(p))
             return NZ_OK;
     }
-    complete_matching(p);
+    if (!p->symmetric)
+        complete_matching(p);
     return nz_equilibrate_duals(ctx, p);
 }
 
@@ -221,7 +219,7 @@ static void publish_pairs(const nz_assignment *p, const double *magnitude, nz_ma
 #pragma omp parallel for num_threads(p->threads)
     for (int32_t i = 0; i < p->n; i++) {
         out->row_scale[i] = scale_of(p->rows.dual[i]);
-        out->match[i] = p->rows.mate[i] == i ? ALONE : UNVISITED;
+        out->match[i] = p->rows.mate[i] == i || p->rows.mate[i] < 0 ? ALONE : UNVISITED;
     }
     for (int32_t i = 0; i < p->n; i++)
         if (out->match[i] == UNVISITED)
@@ -247,7 +245,7 @@ static nz_status match(nz_context *ctx, const nz_csr *a, const double *magnitude
     nz_pool pool = {0};
     nz_assignment problem;
     TRY(pose(ctx, &pool, a, magnitude, symmetric, &problem));
-    TRY(solve(ctx, &problem, symmetric, &out->rank));
+    TRY(solve(ctx, &problem, &out->rank));
     if (symmetric)
         publish_pairs(&problem, magnitude, out);
     else

@@ -132,11 +132,17 @@ static void pairs_are_sound_and_needed(void **state)
         check_scales(&p, scale);
         assert_int_equal(p.found.rank, lround(best_worth(&p) / PRIZE));
         for (int32_t i = 0; i < n; i++) {
+            double largest = -INFINITY;
+            for (int32_t k = 0; k < n; k++)
+                largest = fmax(largest, scaled_log(&p, scale, i, k));
+            assert_true(largest >= -SCALE_ERROR || p.found.rank < n || round % 3 == 0);
             int32_t j = p.found.match[i];
             if (j < 0)
                 continue;
             assert_int_equal(p.found.match[j], i);
             double weaker = fmin(scaled_log(&p, scale, i, i), scaled_log(&p, scale, j, j));
+            assert_true(scaled_log(&p, scale, i, j) >= -SCALE_ERROR || p.found.rank < n ||
+                        round % 3 == 0);
             assert_true(weaker < scaled_log(&p, scale, i, j) - 3);
         }
         problem_free(&p);
