@@ -52,12 +52,12 @@ target_link_libraries(nz_core PUBLIC nz_internal)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/(core/|cuda/([a-z]+/)?)[^/]*$")
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  # The engine chooses among its kernels at run time.
-  set_source_files_properties(src/cpu/kernels/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-  set_source_files_properties(src/cpu/kernels/avx512.c PROPERTIES COMPILE_OPTIONS
-                              "-mavx512vl;-mavx512dq;-mfma")
-else()
+# The engine's kernels are vectorized by hand, and it chooses among them at run time.
+set(by_hand -O2 -fno-tree-vectorize -ffp-contract=fast)
+set_property(SOURCE src/cpu/kernels/baseline.c PROPERTY COMPILE_OPTIONS ${by_hand})
+set_property(SOURCE src/cpu/kernels/avx2.c PROPERTY COMPILE_OPTIONS ${by_hand} -mavx2 -mfma)
+set_property(SOURCE src/cpu/kernels/avx512.c PROPERTY COMPILE_OPTIONS ${by_hand} -mavx512vl -mavx512dq -mfma)
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(FILTER sources EXCLUDE REGEX "/src/cpu/kernels/avx")
 endif()
 add_library(nz_objects OBJECT ${sources})

@@ -28,8 +28,8 @@ INLINE void FN(place_list)(const front_view *v, const nz_entry_lists *lists, int
             uint32_t row = nz_row_of_slot(&front, index[e], LANES);
             if (row - rows.begin < (uint32_t)(rows.end - rows.begin))
                 FN(set)
-                (column + nz_strip_start(front.columns, row / LANES, LANES), row % LANES,
-                 FN(mirror)(values[source[e]], sign));
+            (column + nz_strip_start(front.columns, row / LANES, LANES), row % LANES,
+             FN(mirror)(values[source[e]], sign));
         }
     }
 }
@@ -54,8 +54,8 @@ INLINE void FN(add_columns)(vec *target, int32_t origin, const int32_t *parent_r
     ints keep = from >= 0;
     for (int32_t j = columns.begin; j < columns.end; j++) {
         vec moved;
-        UNROLL for (int p = 0; p < PARTS; p++) moved.part[p] =
-            FN(shuffle)(low[j].part[p], high[j].part[p], from);
+        UNROLLED_FOR (int p = 0; p < PARTS; p++)
+            moved.part[p] = FN(shuffle)(low[j].part[p], high[j].part[p], from);
         vec *sum = target + (parent_row[j] - origin);
         *sum = FN(add)(*sum, FN(mask)(moved, keep));
     }
@@ -97,7 +97,7 @@ INLINE void FN(add_child)(const front_view *v, const nz_front *child, nz_span ro
             FN(add_columns)(FN(panel_strip)(v, side, row), 0, parent_row, inner, low, high, from);
             if (outer.begin < outer.end)
                 FN(add_columns)
-                (FN(update_strip)(v, side, row), v->pivot_rows, parent_row, outer, low, high, from);
+            (FN(update_strip)(v, side, row), v->pivot_rows, parent_row, outer, low, high, from);
         }
     }
 }

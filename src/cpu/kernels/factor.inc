@@ -10,20 +10,18 @@ INLINE void FN(substitute)(vec *const *triangle, uint32_t count, const vec *stri
     for (uint32_t first = 0; first < count; first += GROUP) {
         const vec *u = (const vec *)((const REAL *)triangle[first / LANES] + first % LANES);
         vec sum[GROUP];
-        UNROLL for (uint32_t j = 0; j < GROUP; j++)
-        {
+        UNROLLED_FOR (uint32_t j = 0; j < GROUP; j++) {
             int32_t column = NZ_MIN(first + j, count - 1);
             sum[j] = FN(mirror_all)(strip[column + (moved ? moved[column] : 0)], sign);
         }
         for (uint32_t p = 0; p < first; p++)
-            UNROLL for (int j = 0; j < GROUP; j++) sum[j] =
-                FN(minus)(sum[j], FN(mirror_all)(w[p], sign), FN(get)(u + p, j));
-        UNROLL for (uint32_t j = 0; j < GROUP; j++)
-        {
+            UNROLLED_FOR (int j = 0; j < GROUP; j++)
+                sum[j] = FN(minus)(sum[j], FN(mirror_all)(w[p], sign), FN(get)(u + p, j));
+        UNROLLED_FOR (uint32_t j = 0; j < GROUP; j++) {
             if (first + j >= count)
                 break;
-            UNROLL for (uint32_t p = 0; p < j; p++) sum[j] =
-                FN(minus)(sum[j], sum[p], FN(get)(u + first + p, j));
+            UNROLLED_FOR (uint32_t p = 0; p < j; p++)
+                sum[j] = FN(minus)(sum[j], sum[p], FN(get)(u + first + p, j));
             w[first + j] = FN(mirror_all)(sum[j], sign);
         }
     }

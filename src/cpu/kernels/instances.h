@@ -10,7 +10,7 @@
 
 /* For functions whose constant arguments size their loops and arrays of registers. */
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLLED_FOR _Pragma("GCC unroll 16") for
 
 #define PARTS (1 + IS_COMPLEX)
 #define LANES ((int)(VECTOR_BYTES / sizeof(REAL)))

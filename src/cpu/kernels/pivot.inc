@@ -141,14 +141,12 @@ INLINE bool FN(eliminate_one)(const block_view *b, int sides, uint32_t j, REAL t
     REAL sign = v->sign;
     for (uint32_t s = j / LANES; s < b->strips; s++) {
         vec l[2], *strip[2];
-        UNROLL for (int side = 0; side < sides; side++)
-        {
+        UNROLLED_FOR (int side = 0; side < sides; side++) {
             strip[side] = b->strip[side][s];
             strip[side][j] = l[side] = FN(scale)(w[side][s], inverse);
         }
         for (uint32_t c = j + 1, end = NZ_MIN((uint32_t)b->count, (s + 1) * LANES); c < end; c++)
-            UNROLL for (int side = 0; side < sides; side++)
-            {
+            UNROLLED_FOR (int side = 0; side < sides; side++) {
                 T u = FN(mirror)(FN(get)(&w[sides - 1 - side][c / LANES], c % LANES), sign);
                 strip[side][c] = FN(minus)(strip[side][c], l[side], u);
             }

@@ -14,16 +14,20 @@ INLINE void FN(multiply)(int strips, vec *const *c, const vec *const *a, const v
                          int count, int32_t depth, const vec *ahead)
 {
     vec sum[STRIPS][GROUP];
-    UNROLL for (int s = 0; s < strips; s++) UNROLL for (int j = 0; j < GROUP; j++) sum[s][j] =
-        (vec){0};
+    UNROLLED_FOR (int s = 0; s < strips; s++)
+        UNROLLED_FOR (int j = 0; j < GROUP; j++)
+            sum[s][j] = (vec){0};
     b = (const vec *)((const REAL *)b + lane);
     for (int32_t p = 0; p < depth; p++) {
         __builtin_prefetch(ahead + p, 0, 2);
-        UNROLL for (int j = 0; j < GROUP; j++) UNROLL for (int s = 0; s < strips; s++) sum[s][j] =
-            FN(minus)(sum[s][j], a[s][p], FN(get)(b + p, j));
+        UNROLLED_FOR (int j = 0; j < GROUP; j++)
+            UNROLLED_FOR (int s = 0; s < strips; s++)
+                sum[s][j] = FN(minus)(sum[s][j], a[s][p], FN(get)(b + p, j));
     }
-    UNROLL for (int j = 0; j < GROUP; j++) UNROLL for (int s = 0; s < strips; s++) if (j < count)
-        c[s][lane + j] = FN(add)(c[s][lane + j], sum[s][j]);
+    UNROLLED_FOR (int j = 0; j < GROUP; j++)
+        UNROLLED_FOR (int s = 0; s < strips; s++)
+            if (j < count)
+                c[s][lane + j] = FN(add)(c[s][lane + j], sum[s][j]);
 }
 
 /* Strips that the next product will read, which this one fetches. */

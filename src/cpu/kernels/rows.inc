@@ -48,7 +48,8 @@ INLINE void WN(mirror_chunk)(chunk *x, REAL sign)
 {
 #if IS_COMPLEX
     chunk signs = {0};
-    UNROLL for (int i = 0; i < CHUNK_REALS; i++) signs[i] = i % 2 ? sign : 1;
+    UNROLLED_FOR (int i = 0; i < CHUNK_REALS; i++)
+        signs[i] = i % 2 ? sign : 1;
     *x *= signs;
 #else
     (void)x, (void)sign;

@@ -59,7 +59,8 @@ INLINE void FN(set)(vec *v, uint32_t lane, T value)
 INLINE ints FN(lane_numbers)(void)
 {
     ints numbers = {0};
-    UNROLL for (int i = 0; i < LANES; i++) numbers[i] = i;
+    UNROLLED_FOR (int i = 0; i < LANES; i++)
+        numbers[i] = i;
     return numbers;
 }
 
@@ -68,8 +69,8 @@ INLINE reals FN(shuffle)(reals a, reals b, ints from)
 {
 #if defined(__clang__)
     reals result = {0};
-    UNROLL for (int i = 0; i < LANES; i++) result[i] =
-        from[i] & LANES ? b[from[i] & (LANES - 1)] : a[from[i] & (LANES - 1)];
+    UNROLLED_FOR (int i = 0; i < LANES; i++)
+        result[i] = from[i] & LANES ? b[from[i] & (LANES - 1)] : a[from[i] & (LANES - 1)];
     return result;
 #else
     return __builtin_shuffle(a, b, from);
@@ -79,13 +80,15 @@ INLINE reals FN(shuffle)(reals a, reals b, ints from)
 /* Zeroes the lanes where `keep` is 0, whatever they held. */
 INLINE vec FN(mask)(vec a, ints keep)
 {
-    UNROLL for (int p = 0; p < PARTS; p++) a.part[p] = (reals)((ints)a.part[p] & keep);
+    UNROLLED_FOR (int p = 0; p < PARTS; p++)
+        a.part[p] = (reals)((ints)a.part[p] & keep);
     return a;
 }
 
 INLINE vec FN(add)(vec a, vec b)
 {
-    UNROLL for (int p = 0; p < PARTS; p++) a.part[p] += b.part[p];
+    UNROLLED_FOR (int p = 0; p < PARTS; p++)
+        a.part[p] += b.part[p];
     return a;
 }
 
@@ -127,15 +130,14 @@ INLINE ints FN(larger)(ints a, ints b)
 /* Raises each lane of `peak` to the magnitudes of the parts of that lane of `a`. */
 INLINE ints FN(raise)(ints peak, vec a)
 {
-    UNROLL for (int p = 0; p < PARTS; p++) peak =
-        FN(larger)(peak, (ints)a.part[p] & ~(ints)(-(reals){0}));
+    UNROLLED_FOR (int p = 0; p < PARTS; p++)
+        peak = FN(larger)(peak, (ints)a.part[p] & ~(ints)(-(reals){0}));
     return peak;
 }
 
 INLINE REAL FN(highest)(ints peak)
 {
-    UNROLL for (int step = LANES / 2; step > 0; step /= 2)
-    {
+    UNROLLED_FOR (int step = LANES / 2; step > 0; step /= 2) {
         reals across = FN(shuffle)((reals)peak, (reals)peak, FN(lane_numbers)() ^ step);
         peak = FN(larger)(peak, (ints)across);
     }
@@ -151,7 +153,8 @@ INLINE reals FN(load_some)(const REAL *from, int count)
     return (reals)_mm256_maskload_ps((const float *)from, (__m256i)(FN(lane_numbers)() < count));
 #else
     reals some = {0};
-    UNROLL for (int i = 0; i < LANES; i++) some[i] = i < count ? from[i] : 0;
+    UNROLLED_FOR (int i = 0; i < LANES; i++)
+        some[i] = i < count ? from[i] : 0;
     return some;
 #endif
 }
@@ -163,6 +166,8 @@ INLINE void FN(store_some)(REAL *to, int count, reals some)
 #elif VECTOR_BYTES == 32
     _mm256_maskstore_ps((float *)to, (__m256i)(FN(lane_numbers)() < count), (__m256)some);
 #else
-    UNROLL for (int i = 0; i < LANES; i++) if (i < count) to[i] = some[i];
+    UNROLLED_FOR (int i = 0; i < LANES; i++)
+        if (i < count)
+            to[i] = some[i];
 #endif
 }

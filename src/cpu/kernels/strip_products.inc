@@ -27,17 +27,17 @@ INLINE reals FN(evens)(reals a, reals b, int odd)
 INLINE void FN(transpose_rows)(reals *v, int count, bool back)
 {
     ints zip = (FN(lane_numbers)() >> 1) + (FN(lane_numbers)() & 1) * LANES;
-    UNROLL for (int step = 1; step < count; step *= 2)
-    {
+    UNROLLED_FOR (int step = 1; step < count; step *= 2) {
         reals old[4];
-        UNROLL for (int i = 0; i < count; i++) old[i] = v[i];
-        UNROLL for (int i = 0; i < count / 2; i++) UNROLL for (int k = 0; k < 2; k++)
-        {
-            if (back)
-                v[2 * i + k] = FN(shuffle)(old[i], old[count / 2 + i], zip + k * LANES / 2);
-            else
-                v[k * count / 2 + i] = FN(evens)(old[2 * i], old[2 * i + 1], k);
-        }
+        UNROLLED_FOR (int i = 0; i < count; i++)
+            old[i] = v[i];
+        UNROLLED_FOR (int i = 0; i < count / 2; i++)
+            UNROLLED_FOR (int k = 0; k < 2; k++) {
+                if (back)
+                    v[2 * i + k] = FN(shuffle)(old[i], old[count / 2 + i], zip + k * LANES / 2);
+                else
+                    v[k * count / 2 + i] = FN(evens)(old[2 * i], old[2 * i + 1], k);
+            }
     }
 }
 
@@ -51,27 +51,30 @@ INLINE void FN(forward_narrow)(const sweep_view *v, int width, nz_span rows, nz_
         vec sum[CHAINS][2] = {0};
         int32_t p = columns.begin;
         for (; p + CHAINS <= columns.end; p += CHAINS)
-            UNROLL for (int k = 0; k < CHAINS; k++) UNROLL for (int c = 0; c < width; c++)
-                sum[k][c] = FN(minus)(sum[k][c], strip[p + k], x[(p + k) * width + c]);
+            UNROLLED_FOR (int k = 0; k < CHAINS; k++)
+                UNROLLED_FOR (int c = 0; c < width; c++)
+                    sum[k][c] = FN(minus)(sum[k][c], strip[p + k], x[(p + k) * width + c]);
         for (; p < columns.end; p++)
-            UNROLL for (int c = 0; c < width; c++) sum[0][c] =
-                FN(minus)(sum[0][c], strip[p], x[p * width + c]);
+            UNROLLED_FOR (int c = 0; c < width; c++)
+                sum[0][c] = FN(minus)(sum[0][c], strip[p], x[p * width + c]);
         reals total[4], *target = (reals *)(x + row * width);
-        UNROLL for (int i = 0; i < width * PARTS; i++)
-        {
+        UNROLLED_FOR (int i = 0; i < width * PARTS; i++) {
             total[i] = sum[0][i / PARTS].part[i % PARTS];
-            UNROLL for (int k = 1; k < CHAINS; k++) total[i] += sum[k][i / PARTS].part[i % PARTS];
+            UNROLLED_FOR (int k = 1; k < CHAINS; k++)
+                total[i] += sum[k][i / PARTS].part[i % PARTS];
         }
         FN(transpose_rows)(total, width * PARTS, true);
-        UNROLL for (int i = 0; i < width * PARTS; i++) target[i] += total[i];
+        UNROLLED_FOR (int i = 0; i < width * PARTS; i++)
+            target[i] += total[i];
     }
 }
 
 /* Lane i of the result is the sum of the lanes of v[i]. */
 INLINE reals FN(sum_lanes)(reals *v)
 {
-    UNROLL for (int count = LANES / 2; count > 0; count /= 2) UNROLL for (int i = 0; i < count; i++)
-        v[i] = FN(evens)(v[2 * i], v[2 * i + 1], 0) + FN(evens)(v[2 * i], v[2 * i + 1], 1);
+    UNROLLED_FOR (int count = LANES / 2; count > 0; count /= 2)
+        UNROLLED_FOR (int i = 0; i < count; i++)
+            v[i] = FN(evens)(v[2 * i], v[2 * i + 1], 0) + FN(evens)(v[2 * i], v[2 * i + 1], 1);
     return v[0];
 }
 
@@ -84,18 +87,18 @@ INLINE void FN(backward_narrow)(const sweep_view *v, int width, nz_span rows, nz
         for (int32_t row = rows.begin; row < rows.end; row += LANES) {
             const vec *l = FN(sweep_strip)(v, row) + column;
             reals x[4];
-            UNROLL for (int i = 0; i < pitch; i++) x[i] =
-                ((const reals *)(v->rows + row * pitch))[i];
+            UNROLLED_FOR (int i = 0; i < pitch; i++)
+                x[i] = ((const reals *)(v->rows + row * pitch))[i];
             FN(transpose_rows)(x, pitch, false);
-            UNROLL for (int j = 0; j < group; j++) UNROLL for (int i = 0; i < pitch; i++)
-            {
-                sum[j * pitch + i] += l[j].part[0] * x[i];
-                if (IS_COMPLEX)
-                    sum[j * pitch + i] += l[j].part[IS_COMPLEX] * (i % 2 ? x[i ^ 1] : -x[i ^ 1]);
-            }
+            UNROLLED_FOR (int j = 0; j < group; j++)
+                UNROLLED_FOR (int i = 0; i < pitch; i++) {
+                    sum[j * pitch + i] += l[j].part[0] * x[i];
+                    if (IS_COMPLEX)
+                        sum[j * pitch + i] +=
+                            l[j].part[IS_COMPLEX] * (i % 2 ? x[i ^ 1] : -x[i ^ 1]);
+                }
         }
-        UNROLL for (int k = 0; k < sums / LANES; k++)
-        {
+        UNROLLED_FOR (int k = 0; k < sums / LANES; k++) {
             ints wanted = FN(lane_numbers)() < (columns.end - column) * pitch - k * LANES;
             reals *target = (reals *)(v->rows + column * pitch) + k;
             *target -= (reals)((ints)FN(sum_lanes)(sum + k * LANES) & wanted);
@@ -117,16 +120,13 @@ INLINE reals FN(rotate)(reals x)
 INLINE void FN(add_multiples)(reals sum[][2], int count, const vec *l, bool forward, const REAL *x)
 {
     reals plain[2], rotated[2];
-    UNROLL for (int k = 0; k < count; k++)
-    {
+    UNROLLED_FOR (int k = 0; k < count; k++) {
         plain[k] = ((const reals *)x)[k];
         rotated[k] = FN(rotate)(plain[k]);
     }
-    UNROLL for (int j = 0; j < GROUP; j++)
-    {
+    UNROLLED_FOR (int j = 0; j < GROUP; j++) {
         T scalar = forward ? FN(get)(l, j) : FN(get)(l + j, 0);
-        UNROLL for (int k = 0; k < count; k++)
-        {
+        UNROLLED_FOR (int k = 0; k < count; k++) {
             sum[j][k] += plain[k] * RE(scalar);
             if (IS_COMPLEX)
                 sum[j][k] += rotated[k] * IM(scalar);
@@ -148,13 +148,16 @@ INLINE void FN(wide_group)(const sweep_view *v, bool forward, int count, int32_t
     } else {
         for (int32_t row = sources.begin; row < sources.end; row += LANES) {
             const REAL *l = (const REAL *)(FN(sweep_strip)(v, row) + first);
-            _Pragma("GCC unroll 1") for (int i = 0; i < LANES; i++)
+
+#pragma GCC unroll 1
+            for (int i = 0; i < LANES; i++)
                 FN(add_multiples)(sum, count, (const vec *)(l + i), false, x + (row + i) * pitch);
         }
     }
-    UNROLL for (int j = 0; j < GROUP; j++)
-        UNROLL for (int k = 0; k < count;
-                    k++) if (first + j < end)((reals *)(x + (first + j) * pitch))[k] -= sum[j][k];
+    UNROLLED_FOR (int j = 0; j < GROUP; j++)
+        UNROLLED_FOR (int k = 0; k < count; k++)
+            if (first + j < end)
+                ((reals *)(x + (first + j) * pitch))[k] -= sum[j][k];
 }
 
 /* Either product, for rows of whole vectors. */

@@ -25,14 +25,12 @@ INLINE void WN(solve_triangle)(const sweep_view *v, int32_t first, bool forward)
     int32_t count = NZ_MIN(LANES, v->columns - first), chunks = WN(chunks)(v);
     for (int32_t k = 0; k < chunks; k++) {
         chunk *rows = WN(row)(v, first) + k, y[LANES];
-        UNROLL for (int n = 0; n < LANES; n++)
-        {
+        UNROLLED_FOR (int n = 0; n < LANES; n++) {
             int i = forward ? n : LANES - 1 - n;
             y[i] = rows[i * chunks];
             if (i >= count)
                 continue;
-            UNROLL for (int m = 0; m < n; m++)
-            {
+            UNROLLED_FOR (int m = 0; m < n; m++) {
                 int j = forward ? m : LANES - 1 - m;
                 WN(subtract)(&y[i], forward ? FN(get)(l + j, i) : FN(get)(l + i, j), &y[j]);
             }
@@ -278,10 +276,9 @@ static void WN(couple)(const nz_solving *work, nz_span positions)
     for (int32_t p = positions.begin; p < positions.end; p++) {
         if (work->transposed)
             WN(push)
-            (&v, p, lists->index, work->plan->coupling, lists->start[p], lists->start[p + 1]);
-        else
-            WN(pull)
-            (&v, p, lists->index, work->plan->coupling, lists->start[p], lists->start[p + 1]);
+        (&v, p, lists->index, work->plan->coupling, lists->start[p], lists->start[p + 1]);
+        else WN(pull)(&v, p, lists->index, work->plan->coupling, lists->start[p],
+                      lists->start[p + 1]);
     }
 }
 
