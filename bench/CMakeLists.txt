@@ -55,3 +55,5 @@ endif()
 if(TARGET bench_cudss)
   target_link_libraries(bench_cudss PRIVATE CUDA::cudart)
 endif()
+
+add_subdirectory(ops)

@@ -11,6 +11,7 @@
 #include "nonzero/context.h"
 #include "nonzero/dense.h"
 #include "nonzero/io.h"
+#include "nonzero/products.h"
 #include "nonzero/solver.h"
 #include "nonzero/sparse.h"
 #include "nonzero/types.h"

@@ -1,0 +1,17 @@
+# One program for each device whose peer library is found.
+function(add_ops_benchmark device peer)
+  file(GLOB sources CONFIGURE_DEPENDS *.c ${peer}/*.c)
+  add_executable(bench_ops_${device} ${sources} ../driver/csr.c)
+  target_include_directories(bench_ops_${device} PRIVATE ../driver)
+  target_compile_definitions(bench_ops_${device} PRIVATE _GNU_SOURCE)
+  target_link_libraries(bench_ops_${device} PRIVATE nonzero_static OpenMP::OpenMP_C m ${ARGN})
+  set_target_properties(bench_ops_${device} PROPERTIES BUILD_RPATH "$ORIGIN;$ORIGIN/../..")
+endfunction()
+
+if(TARGET CUDA::cusparse)
+  add_ops_benchmark(cuda cusparse CUDA::cusparse CUDA::cudart)
+endif()
+if(TARGET bench_pardiso)
+  add_ops_benchmark(cpu mkl ${mkl_rt_LIBRARY})
+  target_include_directories(bench_ops_cpu SYSTEM PRIVATE ${pardiso_INCLUDE_DIR})
+endif()

@@ -1,0 +1,11 @@
+#include "../harness.h"
+
+#include <mkl_service.h>
+
+const nz_device peer_device = NZ_CPU;
+
+/* With one OpenMP runtime for both, neither's idle threads spin beside the other's. */
+void peer_open(void)
+{
+    mkl_set_threading_layer(MKL_THREADING_GNU);
+}

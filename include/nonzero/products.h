@@ -1,0 +1,32 @@
+/* Products of sparse and dense matrices.
+ *
+ * The operands have one type, any of the six, and any format or strides. The output may be a batch,
+ * for which each input has as many members or one. With beta = 0 the output is not read, and inputs
+ * may overlap it. Work on GPU memory is only queued. A call repeats its result bit for bit. */
+#pragma once
+
+#include "sparse.h"
+
+/* NULL options mean all zeros. */
+typedef struct nz_product_options {
+    nz_op op_a, op_b;
+    bool swap; /* the product is op(B) op(A) */
+
+    /* Use a plan, which pays when a pattern serves more than a few dozen products. The first such
+     * call makes the plan, and the pattern keeps it for any values. Repeats of that call allocate
+     * nothing, never wait, and can be captured in a CUDA graph. A plan may change the order of
+     * summation, for the calls that ask for it only. */
+    bool plan;
+    int64_t reserved[8];
+} nz_product_options;
+
+/* C = alpha op(A) op(B) + beta C, where B and C may be vectors. They may also be complex while A is
+ * real, in the same precision. */
+NZ_API nz_status nz_multiply(nz_context *ctx, const nz_product_options *options, nz_scalar alpha,
+                             const nz_sparse *a, nz_dense b, nz_scalar beta, nz_dense c);
+
+/* The same for the stored entries of a sparse C alone. A C that borrows its values is written in
+ * the caller's array. Of duplicate entries the first gets the value, and the others zero. */
+NZ_API nz_status nz_multiply_sampled(nz_context *ctx, const nz_product_options *options,
+                                     nz_scalar alpha, nz_dense a, nz_dense b, nz_scalar beta,
+                                     nz_sparse *c);
