@@ -27,7 +27,9 @@ typedef struct nz_column_norms {
 typedef struct nz_verdict {
     double backward_error; /* plain, of the worst column */
     double worst_error;    /* the larger of that and the scaled one */
+    double condition;      /* at least this, by the probe */
     uint32_t failing;      /* a bit for each column that misses the goal */
+    bool not_finite;       /* b is */
     bool doubtful;         /* the probe does not rule out a singular matrix */
 } nz_verdict;
 
@@ -35,13 +37,16 @@ typedef struct nz_check {
     nz_verdict verdict;
     double probe; /* the norm of the scaled solution for the probe vector */
     nz_column_norms column[NZ_MAX_WIDTH];
+    double factor[NZ_MAX_WIDTH]; /* by which `gather` last multiplied each column */
 } nz_check;
 
 typedef struct nz_goal {
     double normwise;      /* for the plain and the scaled backward error */
     double componentwise; /* infinite if there is none */
-    /* Doubt arises when probe * scaled norm * max(worst error, epsilon) * margin reaches 1. */
+    /* Doubt arises when condition * max(worst error, epsilon) * margin reaches 1. No probe: 0. */
     double epsilon, margin;
+    /* Nobody waits: the verdict adds to the earlier ones, and doubt does not hold x back. */
+    bool queued;
 } nz_goal;
 
 /* The larger of two; NaN if either is. */
@@ -148,34 +153,38 @@ NZ_ANYWHERE double nz_plain_error(const nz_column_norms *norms, const nz_survey 
     return nz_backward_error(norms->residual, a->norm, norms->x, norms->b);
 }
 
-NZ_ANYWHERE double nz_normwise_error(const nz_column_norms *norms, const nz_survey *a)
+NZ_ANYWHERE double nz_scaled_error(const nz_column_norms *norms, const nz_survey *a)
 {
-    return nz_worse(nz_plain_error(norms, a),
-                    nz_backward_error(norms->scaled_residual, a->scaled_norm, norms->scaled_x,
-                                      norms->scaled_b));
+    return nz_backward_error(norms->scaled_residual, a->scaled_norm, norms->scaled_x,
+                             norms->scaled_b);
 }
 
 NZ_ANYWHERE nz_verdict nz_judge(const nz_goal *goal, const nz_survey *a, const nz_check *check,
                                 int width)
 {
-    nz_verdict verdict = {0, 0, 0, false};
+    nz_verdict verdict = {0, 0, 0, 0, false, false};
+    if (goal->queued)
+        verdict = check->verdict;
     for (int j = 0; j < width; j++) {
         const nz_column_norms *norms = &check->column[j];
-        double error = nz_normwise_error(norms, a);
+        double error = nz_worse(nz_plain_error(norms, a), nz_scaled_error(norms, a));
         verdict.backward_error = nz_worse(verdict.backward_error, nz_plain_error(norms, a));
         verdict.worst_error = nz_worse(verdict.worst_error, error);
         if (!(error <= goal->normwise) || norms->componentwise > goal->componentwise)
             verdict.failing |= (uint32_t)1 << j;
+        verdict.not_finite |= norms->b == INFINITY;
     }
-    double perturbation = nz_worse(verdict.worst_error, goal->epsilon);
-    verdict.doubtful =
-        goal->margin > 0 && !(check->probe * a->scaled_norm * perturbation * goal->margin < 1);
+    if (goal->margin > 0) {
+        verdict.condition = check->probe * a->scaled_norm;
+        verdict.doubtful |=
+            !(verdict.condition * nz_worse(verdict.worst_error, goal->epsilon) * goal->margin < 1);
+    }
     return verdict;
 }
 
-NZ_ANYWHERE bool nz_passes(nz_verdict verdict)
+NZ_ANYWHERE bool nz_passes(const nz_goal *goal, nz_verdict verdict)
 {
-    return !verdict.failing && !verdict.doubtful;
+    return !verdict.failing && (goal->queued || !verdict.doubtful);
 }
 
 /* Entry i of the probe vector: pseudo-random, of either sign and of magnitude in [1/2, 1]. */

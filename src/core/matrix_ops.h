@@ -39,10 +39,10 @@ typedef struct nz_operand {
 
 /* How a survey finds a(j, i) for the entry a(i, j). */
 typedef enum nz_mirror {
-    NZ_MIRROR_NONE,      /* it does not, and reports no asymmetry */
-    NZ_MIRROR_SAME,      /* it is known to be a(i, j) */
-    NZ_MIRROR_CONJUGATE, /* it is known to be the conjugate, off the diagonal */
-    NZ_MIRROR_LOOK_UP,   /* it is entry mirror_offset[p] of row j */
+    NZ_MIRROR_NONE, /* it does not, and reports no asymmetry */
+    NZ_MIRROR_SAME, /* it is known to be a(i, j) */
+
+    NZ_MIRROR_LOOK_UP, /* it is entry mirror_offset[p] of row j */
 } nz_mirror;
 
 typedef struct nz_survey_job {
@@ -91,6 +91,11 @@ typedef struct nz_permute_job {
     nz_check *check;
 } nz_permute_job;
 
+NZ_ANYWHERE double nz_column_factor(const nz_permute_job *job, int column)
+{
+    return job->correction ? nz_normalizer(job->check->column[column].scaled_residual) : 1;
+}
+
 struct nz_matrix_ops {
     /* to = alpha from, or to += alpha from; `from` is conjugated first if asked. The views have one
      * shape and any types, except complex to real, and are the same or do not overlap. */
@@ -114,8 +119,8 @@ struct nz_matrix_ops {
     nz_status (*rescale)(nz_context *ctx, const nz_operand *a, nz_scale_rule rule,
                          double *new_scale);
 
-    /* `gather` fills `work`, and zeroes check->probe. `scatter` raises that to the norm of the
-     * probe's column, and zeroes the norms that `residual` raises. */
+    /* `gather` fills `work`, and `scatter` reads it back. That also sets check->probe if there is
+     * one, and zeroes the norms that `residual` raises. */
     nz_status (*gather)(nz_context *ctx, const nz_permute_job *job);
     nz_status (*scatter)(nz_context *ctx, const nz_permute_job *job);
 

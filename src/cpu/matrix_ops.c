@@ -158,14 +158,17 @@ static nz_status rescale(nz_context *ctx, const nz_operand *a, nz_scale_rule rul
 static nz_status gather(nz_context *ctx, const nz_permute_job *job)
 {
     nz_dense v = job->vectors;
-    job->check->probe = 0;
-    return RUN(gather_rows, v.type, v.rows, 2 * v.rows * v.cols, job);
+    if (job->probe)
+        job->check->probe = 0;
+    for (int j = 0; j < v.cols; j++)
+        job->check->factor[j] = nz_column_factor(job, j);
+    return RUN(gather_rows, v.type, v.rows, v.rows * (v.cols + 2), job);
 }
 
 static nz_status scatter(nz_context *ctx, const nz_permute_job *job)
 {
     nz_dense v = job->vectors;
-    (void)RUN(scatter_rows, v.type, v.rows, 2 * v.rows * v.cols, job);
+    (void)RUN(scatter_rows, v.type, v.rows, v.rows * (v.cols + 2), job);
     memset(job->check->column, 0, (size_t)v.cols * sizeof *job->check->column);
     return NZ_OK;
 }
@@ -181,7 +184,7 @@ static nz_status deliver(nz_context *ctx, const nz_goal *goal, const nz_survey *
                          nz_check *check, nz_dense from, nz_dense to)
 {
     check->verdict = nz_judge(goal, a, check, width);
-    return nz_passes(check->verdict) ? combine(ctx, 1, from, false, false, to) : NZ_OK;
+    return nz_passes(goal, check->verdict) ? combine(ctx, 1, from, false, false, to) : NZ_OK;
 }
 
 const nz_matrix_ops nz_cpu_matrix_ops = {

@@ -82,13 +82,13 @@ SPECIALIZED T FN(entry)(const nz_operand *a, bool transposed, int64_t p)
     return ((const T *)a->values)[transposed ? a->origin[a->csr.col[p]] + a->offset[p] : p];
 }
 
-SPECIALIZED WIDE FN(mirror_image)(const nz_survey_job *job, nz_mirror mirror, int32_t i, int64_t p)
+SPECIALIZED WIDE FN(mirror_image)(const nz_survey_job *job, nz_mirror mirror, int64_t p)
 {
     const T *values = job->a.values;
     int32_t j = job->a.csr.col[p];
     if (mirror == NZ_MIRROR_LOOK_UP)
         return values[job->a.csr.start[j] + job->mirror_offset[p]];
-    return mirror == NZ_MIRROR_CONJUGATE && i != j ? CONJ(values[p]) : values[p];
+    return values[p];
 }
 
 static bool FN(row_is_finite)(const nz_operand *a, int32_t i)
@@ -127,7 +127,7 @@ SPECIALIZED void FN(survey_range)(const nz_survey_job *job, bool transposed, nz_
             if (writes && narrow)
                 narrow[p] = (NARROW)(value * row.scale * col_scale);
             if (mirror != NZ_MIRROR_NONE) {
-                WIDE image = FN(mirror_image)(job, mirror, i, p);
+                WIDE image = FN(mirror_image)(job, mirror, p);
                 double gap = ABS1(value - image) * row.scale * col_scale;
                 double conjugate_gap = ABS1(value - CONJ(image)) * row.scale * col_scale;
                 row.asymmetry = NZ_MAX(row.asymmetry, gap);
@@ -154,7 +154,7 @@ static void FN(survey_rows)(void *argument, int64_t begin, int64_t end)
     else if (job->mirror == NZ_MIRROR_NONE || !IS_COMPLEX)
         FN(survey_range)(job, false, NZ_MIRROR_NONE, true, first, past, &found);
     else
-        FN(survey_range)(job, false, job->mirror, true, first, past, &found);
+        FN(survey_range)(job, false, NZ_MIRROR_SAME, true, first, past, &found);
     merge_maxima(job->survey, &found, sizeof found, end - begin == job->a.csr.rows);
 }
 
@@ -178,14 +178,6 @@ static void FN(rescale_rows)(void *argument, int64_t begin, int64_t end)
     }
 }
 
-static void FN(column_factors)(const nz_permute_job *job, bool inverse, double *factor)
-{
-    for (int64_t j = 0; j < job->vectors.cols; j++) {
-        double up = job->correction ? nz_normalizer(job->check->column[j].scaled_residual) : 1;
-        factor[j] = inverse ? 1 / up : up;
-    }
-}
-
 SPECIALIZED void FN(gather_range)(const nz_permute_job *job, int64_t width, bool narrow,
                                   int64_t begin, int64_t end)
 {
@@ -193,7 +185,8 @@ SPECIALIZED void FN(gather_range)(const nz_permute_job *job, int64_t width, bool
     const double *scales = job->scale;
     bool probe = job->probe, conjugate = job->conjugate;
     double factor[NZ_MAX_WIDTH];
-    FN(column_factors)(job, false, factor);
+    for (int64_t j = 0; j < width; j++)
+        factor[j] = job->check->factor[j];
     for (int64_t p = begin; p < end; p++) {
         int32_t i = job->order[p];
         const T *row = (const T *)from.data + i * from.row_stride;
@@ -230,7 +223,8 @@ SPECIALIZED void FN(scatter_range)(const nz_permute_job *shared, int64_t width, 
     const nz_permute_job job = *shared;
     const nz_dense to = job.vectors;
     double factor[NZ_MAX_WIDTH], probe = 0;
-    FN(column_factors)(&job, true, factor);
+    for (int64_t j = 0; j < width; j++)
+        factor[j] = job.correction ? nz_normalizer(job.check->factor[j]) : 1;
     for (int64_t p = begin; p < end; p++) {
         int32_t i = job.order[p];
         T *row = (T *)to.data + i * to.row_stride;
@@ -290,7 +284,7 @@ static void FN(multiply_long_row)(const nz_operand *a, const T *x, int64_t width
             FN(multiply_piece)(a, false, x, 1, p, NZ_MIN(past, p + PIECE), piece, size);
         else
             FN(multiply_piece)
-            (a, a->origin != NULL, x, width, p, NZ_MIN(past, p + PIECE), piece, size);
+        (a, a->origin != NULL, x, width, p, NZ_MIN(past, p + PIECE), piece, size);
         for (int64_t j = 0; j < width; j++) {
             WIDE term = piece[j] - lost[j], total = sum[j] + term;
             lost[j] = (total - sum[j]) - term;

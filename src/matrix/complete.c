@@ -4,7 +4,7 @@
 #include "matrix/pattern.h"
 
 typedef struct {
-    nz_layout from;
+    nz_structure from;
     bool transpose, diagonal;
     int64_t *start;
     int32_t *col; /* NULL while counting */
@@ -82,8 +82,8 @@ nz_status nz_pattern_complete(nz_context *ctx, nz_pattern *pattern, bool transpo
                               nz_pattern **out)
 {
     completion job = {.transpose = transpose && !pattern->mirrored, .diagonal = diagonal};
-    RETURN_IF_FAILED(nz_pattern_layout(ctx, pattern, NZ_CPU, job.transpose, &job.from));
-    job.transpose = job.transpose && !nz_is_symmetric_layout(&job.from);
+    RETURN_IF_FAILED(nz_pattern_structure(ctx, pattern, NZ_CPU, job.transpose, &job.from));
+    job.transpose = job.transpose && !nz_is_symmetric_structure(&job.from);
     if (!job.transpose && !diagonal) {
         *out = nz_pattern_retain(pattern);
         return NZ_OK;

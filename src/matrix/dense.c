@@ -82,7 +82,9 @@ nz_status nz_check_input(nz_context *ctx, nz_dense view, const char *name)
         return NZ_OK;
     if (!view.data)
         return nz_fail(ctx, NZ_ERR_INVALID, "%s: `data` is NULL", name);
-    if ((uintptr_t)view.data & (nz_is_single(view.type) ? sizeof(float) - 1 : sizeof(double) - 1))
+    /* The host aligns a complex number as its parts; a GPU loads it whole. */
+    nz_type unit = view.device == NZ_CPU ? nz_make_type(false, nz_is_single(view.type)) : view.type;
+    if ((uintptr_t)view.data & (nz_type_size(unit) - 1))
         return nz_fail(ctx, NZ_ERR_INVALID, "%s is not aligned for %s", name,
                        nz_type_name(view.type));
     if (view.device != NZ_CPU && !ctx->backend->reaches(ctx, view.data))

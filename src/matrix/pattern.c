@@ -266,3 +266,16 @@ bool nz_pattern_equal(const nz_pattern *a, const nz_pattern *b)
                       !memcmp(x->start, y->start, ((size_t)x->rows + 1) * sizeof *x->start) &&
                       !memcmp(x->col, y->col, (size_t)a->host.map.cells * sizeof *x->col));
 }
+
+static bool same_array(const int64_t *a, const int64_t *b, int64_t count)
+{
+    return a && b ? !memcmp(a, b, (size_t)count * sizeof *a) : a == b;
+}
+
+bool nz_pattern_stored_alike(const nz_pattern *a, const nz_pattern *b)
+{
+    const nz_entry_map *x = &a->host.map, *y = &b->host.map;
+    return a->entries == b->entries && a->symmetry == b->symmetry && a->mirrored == b->mirrored &&
+           same_array(x->start, y->start, x->cells + 1) &&
+           same_array(x->source, y->source, x->start ? x->start[x->cells] : x->cells);
+}

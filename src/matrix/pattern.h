@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 /* A pattern's arrays in one device's memory. */
-typedef struct nz_layout {
+typedef struct nz_structure {
     nz_csr csr;
     nz_entry_map map; /* map.cells is the number of entries in `csr` */
 
@@ -17,12 +17,12 @@ typedef struct nz_layout {
      * symmetric pattern shares its arrays with its transpose. */
     nz_csr transposed;
     const int32_t *offset;
-} nz_layout;
+} nz_structure;
 
 /* Whether the pattern equals its transpose, which must have been made. */
-static inline bool nz_is_symmetric_layout(const nz_layout *layout)
+static inline bool nz_is_symmetric_structure(const nz_structure *structure)
 {
-    return layout->transposed.start == layout->csr.start;
+    return structure->transposed.start == structure->csr.start;
 }
 
 struct nz_pattern {
@@ -31,10 +31,10 @@ struct nz_pattern {
     int64_t entries;
     nz_symmetry symmetry;
     bool mirrored; /* one triangle is stored, and the other made from it */
-    nz_layout host;
+    nz_structure host;
 
     pthread_mutex_t lock; /* for all that is made on demand, and so for `pool` */
-    struct nz_gpu_layout *gpu_layouts;
+    struct nz_gpu_structure *gpu_structures;
 };
 
 struct nz_sparse {
@@ -50,9 +50,12 @@ nz_pattern *nz_pattern_retain(nz_pattern *pattern);
 /* Whether two patterns have the same cells. Their entries may be stored in different ways. */
 bool nz_pattern_equal(const nz_pattern *a, const nz_pattern *b);
 
+/* Whether two equal patterns also take the same entries in the same order. */
+bool nz_pattern_stored_alike(const nz_pattern *a, const nz_pattern *b);
+
 /* The arrays in host memory or on the context's GPU, complete on return. Safe from any thread. */
-nz_status nz_pattern_layout(nz_context *ctx, nz_pattern *pattern, nz_device device,
-                            bool with_transpose, nz_layout *out);
+nz_status nz_pattern_structure(nz_context *ctx, nz_pattern *pattern, nz_device device,
+                               bool with_transpose, nz_structure *out);
 
 /* A square pattern with the cells of its transpose or of the diagonal added, as zeros. It takes the
  * same entries. If nothing is missing, the result is a new reference to `pattern`. */

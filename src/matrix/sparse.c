@@ -116,10 +116,11 @@ static nz_status assemble_into(nz_context *ctx, const nz_sparse *a, nz_dense val
     const nz_backend *backend = device == NZ_CPU ? ctx->host : ctx->backend;
     nz_status status;
     nz_pool pool = {0};
-    nz_layout layout;
+    nz_structure structure;
     void *sums = nz_take_on(ctx, &pool, device, values.rows, nz_type_size(values.type));
-    TRY(sums ? nz_pattern_layout(ctx, a->pattern, device, false, &layout) : nz_out_of_memory(ctx));
-    TRY(backend->matrix->assemble(ctx, &layout.map, a->values, sums));
+    TRY(sums ? nz_pattern_structure(ctx, a->pattern, device, false, &structure)
+             : nz_out_of_memory(ctx));
+    TRY(backend->matrix->assemble(ctx, &structure.map, a->values, sums));
     TRY(nz_dense_copy(ctx, nz_vector(device, values.type, values.rows, sums), values));
 done:
     nz_pool_free(&pool);

@@ -3,11 +3,11 @@
 #include "matrix/compress.h"
 #include "matrix/pattern.h"
 
-typedef struct nz_gpu_layout {
-    struct nz_gpu_layout *next;
+typedef struct nz_gpu_structure {
+    struct nz_gpu_structure *next;
     int gpu;
-    nz_layout layout;
-} nz_gpu_layout;
+    nz_structure structure;
+} nz_gpu_structure;
 
 /* Pairs each entry below the diagonal with its mirror image. If all have one, and there are as many
  * above the diagonal as below, the pattern is symmetric. */
@@ -41,7 +41,7 @@ static void pair_rows(void *job, int64_t begin, int64_t end)
     pairs->excess += excess;
 }
 
-static bool pair_entries(const nz_context *ctx, const nz_layout *host, int32_t *offset)
+static bool pair_entries(const nz_context *ctx, const nz_structure *host, int32_t *offset)
 {
     pairing pairs = {.csr = &host->csr, .offset = offset};
     if (host->csr.rows != host->csr.cols)
@@ -66,7 +66,7 @@ static void locate_entries(void *job, int64_t begin, int64_t end)
 }
 
 /* The rows of a matrix are the columns of its transpose. */
-static nz_status sort_by_column(nz_context *ctx, const nz_layout *host, nz_pool *pool,
+static nz_status sort_by_column(nz_context *ctx, const nz_structure *host, nz_pool *pool,
                                 nz_csr *transposed, int32_t *offset)
 {
     const nz_csr *a = &host->csr;
@@ -89,7 +89,7 @@ static nz_status sort_by_column(nz_context *ctx, const nz_layout *host, nz_pool 
 
 static nz_status transpose(nz_context *ctx, nz_pattern *pattern)
 {
-    nz_layout *host = &pattern->host;
+    nz_structure *host = &pattern->host;
     nz_status status;
     nz_pool pool = {0};
     nz_csr transposed = host->csr;
@@ -132,12 +132,12 @@ static nz_csr ship_csr(shipment *batch, nz_csr csr, int64_t nnz)
 
 /* Uploads what `gpu` lacks, and waits, because other streams may use it next. */
 static nz_status complete_on_gpu(nz_context *ctx, nz_pattern *pattern, bool with_transpose,
-                                 nz_layout *gpu)
+                                 nz_structure *gpu)
 {
-    const nz_layout *host = &pattern->host;
+    const nz_structure *host = &pattern->host;
     int64_t nnz = host->map.cells;
     shipment batch = {.ctx = ctx};
-    nz_layout made = *gpu;
+    nz_structure made = *gpu;
     if (!made.csr.start) {
         int64_t sources = host->map.start ? host->map.start[nnz] : nnz;
         made.csr = ship_csr(&batch, host->csr, nnz);
@@ -147,7 +147,7 @@ static nz_status complete_on_gpu(nz_context *ctx, nz_pattern *pattern, bool with
     }
     if (with_transpose && !made.offset) {
         made.transposed =
-            nz_is_symmetric_layout(host) ? made.csr : ship_csr(&batch, host->transposed, nnz);
+            nz_is_symmetric_structure(host) ? made.csr : ship_csr(&batch, host->transposed, nnz);
         made.offset = ship(&batch, host->offset, nnz, sizeof(int32_t));
     }
     if (batch.status == NZ_OK && batch.pool.last)
@@ -160,32 +160,33 @@ static nz_status complete_on_gpu(nz_context *ctx, nz_pattern *pattern, bool with
     return batch.status;
 }
 
-static nz_layout *layout_on_gpu(const nz_context *ctx, nz_pattern *pattern)
+static nz_structure *structure_on_gpu(const nz_context *ctx, nz_pattern *pattern)
 {
-    for (nz_gpu_layout *copy = pattern->gpu_layouts; copy; copy = copy->next)
+    for (nz_gpu_structure *copy = pattern->gpu_structures; copy; copy = copy->next)
         if (copy->gpu == ctx->gpu)
-            return &copy->layout;
-    nz_gpu_layout *copy = nz_take(ctx, &pattern->pool, 1, sizeof *copy);
+            return &copy->structure;
+    nz_gpu_structure *copy = nz_take(ctx, &pattern->pool, 1, sizeof *copy);
     if (!copy)
         return NULL;
-    *copy = (nz_gpu_layout){.next = pattern->gpu_layouts, .gpu = ctx->gpu};
-    pattern->gpu_layouts = copy;
-    return &copy->layout;
+    *copy = (nz_gpu_structure){.next = pattern->gpu_structures, .gpu = ctx->gpu};
+    pattern->gpu_structures = copy;
+    return &copy->structure;
 }
 
-nz_status nz_pattern_layout(nz_context *ctx, nz_pattern *pattern, nz_device device,
-                            bool with_transpose, nz_layout *out)
+nz_status nz_pattern_structure(nz_context *ctx, nz_pattern *pattern, nz_device device,
+                               bool with_transpose, nz_structure *out)
 {
     nz_status status = NZ_OK;
-    nz_layout *layout = &pattern->host;
+    nz_structure *structure = &pattern->host;
     pthread_mutex_lock(&pattern->lock);
-    if (with_transpose && !layout->offset)
+    if (with_transpose && !structure->offset)
         TRY(transpose(ctx, pattern));
     if (device != NZ_CPU) {
-        layout = layout_on_gpu(ctx, pattern);
-        TRY(layout ? complete_on_gpu(ctx, pattern, with_transpose, layout) : nz_out_of_memory(ctx));
+        structure = structure_on_gpu(ctx, pattern);
+        TRY(structure ? complete_on_gpu(ctx, pattern, with_transpose, structure)
+                      : nz_out_of_memory(ctx));
     }
-    *out = *layout;
+    *out = *structure;
 done:
     pthread_mutex_unlock(&pattern->lock);
     return status;

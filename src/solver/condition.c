@@ -1,0 +1,151 @@
+/* Decides whether the matrix is singular to working precision, when the probe has left doubt.
+ *
+ * Inverse iteration with the factor F gives the vector y that the equilibrated A shrinks most.
+ * Refining y as a solution of A y = 0 multiplies it by I - F^-1 A, and ends in one of three ways:
+ *
+ *   A y is as small as rounding   y is a null vector, whatever the quality of F
+ *   y dies away                   F tells A from a singular matrix, and has its inertia
+ *   neither                       F is too poor to say */
+#include "solver/refine.h"
+
+/* |A y| / (|A| |y|) in epsilons, for a null vector. */
+#define NULL_RESIDUAL 4
+
+/* y has died when it is this share of what it was, and has halved at every step after the first. */
+#define DEAD 1e-3
+enum { LEAST_STEPS = 2, MOST_STEPS = 10 };
+
+void nz_record_conditioning(nz_solver *solver, nz_conditioning conditioning, double condition)
+{
+    pthread_mutex_lock(&solver->lock);
+    solver->conditioning = conditioning;
+    solver->stats.condition = condition;
+    pthread_mutex_unlock(&solver->lock);
+}
+
+nz_status nz_report_conditioning(nz_context *ctx, nz_solver *solver)
+{
+    if (solver->conditioning != NZ_NEARLY_SINGULAR)
+        return NZ_OK;
+    return nz_fail(
+        ctx, NZ_NEAR_SINGULAR,
+        "the matrix is singular to working precision: the solution may have no correct digit");
+}
+
+/* Scales the engine's vector to a norm near 1 and conjugates it. */
+static nz_status normalize(nz_context *ctx, const nz_task *task, nz_dense y, bool conjugate)
+{
+    const nz_backend *backend = ctx->backend;
+    double norm, *on_device = &task->check->probe;
+    RETURN_IF_FAILED(backend->zero(ctx, on_device, sizeof norm));
+    RETURN_IF_FAILED(backend->matrix->column_norms(ctx, y, on_device));
+    RETURN_IF_FAILED(backend->download(ctx, &norm, on_device, sizeof norm));
+    return backend->matrix->combine(ctx, nz_normalizer(norm), y, conjugate, false, y);
+}
+
+/* Leaves F^-1 F^-H F^-1 times the probe, normalized, as the block's solution. */
+static nz_status iterate_inverse(nz_context *ctx, const nz_columns *block)
+{
+    const nz_task *task = block->task;
+    const nz_plan *plan = &task->solver->plan;
+    bool hermitian = plan->kind == NZ_KIND_CHOLESKY || plan->kind == NZ_KIND_LDLH;
+    nz_dense y = nz_vector(ctx->device, plan->type, block->b.rows, task->space->part[NZ_WORK]);
+    nz_permute_job job = {.vectors = nz_column_range(block->solution, 0, 0),
+                          .order = plan->col_order,
+                          .work = y.data,
+                          .narrow = task->solver->narrow,
+                          .probe = true,
+                          .check = task->check};
+    RETURN_IF_FAILED(ctx->backend->matrix->gather(ctx, &job));
+    for (int step = 0; step < 3; step++) {
+        RETURN_IF_FAILED(ctx->backend->engine->solve(ctx, plan->factors,
+                                                     step == 1 && plan->kind == NZ_KIND_LU, y.data,
+                                                     1, task->space->part[NZ_ENGINE]));
+        RETURN_IF_FAILED(normalize(ctx, task, y, step < 2 && !hermitian));
+    }
+    job.vectors = block->solution;
+    job.scale = nz_system_operand(&task->solver->system, NZ_OP_NONE).col_scale;
+    job.probe = false;
+    return ctx->backend->matrix->scatter(ctx, &job);
+}
+
+static nz_status refine_to_zero(nz_context *ctx, const nz_columns *block,
+                                nz_conditioning *conditioning, double *condition)
+{
+    const nz_system *system = &block->task->solver->system;
+    double first = 0, previous = 0;
+    RETURN_IF_FAILED(nz_queue_residual(ctx, block));
+    for (int step = 0; step <= MOST_STEPS; step++) {
+        nz_column_norms y;
+        if (step > 0)
+            RETURN_IF_FAILED(nz_queue_correction(ctx, block, 1));
+        RETURN_IF_FAILED(ctx->backend->download(ctx, &y, block->task->check->column, sizeof y));
+        if (step == 0)
+            first = y.scaled_x;
+        if (!isfinite(y.scaled_x + y.scaled_residual) || first == 0)
+            return NZ_OK;
+        /* Rounding alone is left of y, and that may have underflowed. */
+        bool vanished = y.scaled_x <= 16 * nz_epsilon(system->type) * first;
+        if (!vanished)
+            *condition =
+                fmax(*condition, system->found.rows.scaled_norm * y.scaled_x / y.scaled_residual);
+        if (*condition * nz_epsilon(system->type) * NULL_RESIDUAL >= 1) {
+            *conditioning = NZ_NEARLY_SINGULAR;
+            return NZ_OK;
+        }
+        bool halved = y.scaled_x <= previous / 2;
+        if (vanished || (step >= LEAST_STEPS && halved && y.scaled_x <= DEAD * first)) {
+            *conditioning = NZ_REGULAR;
+            return NZ_OK;
+        }
+        if (step > LEAST_STEPS && !halved)
+            return NZ_OK;
+        previous = y.scaled_x;
+    }
+    return NZ_OK;
+}
+
+/* A null vector may be one only under a poor scaling, which a matching would mend; and where
+ * inertia is reported, the pivots must be sound for its sake. */
+static bool may_yet_prove_regular(const nz_solver *solver)
+{
+    const nz_factor_report *report = &solver->system.found.report;
+    if (nz_never_pivots(solver, solver->plan.kind))
+        return solver->narrow;
+    return solver->narrow || !solver->effort.matched ||
+           (solver->effort.searches == 0 &&
+            (report->tiny > 0 ||
+             (solver->plan.kind == NZ_KIND_LDLH && report->max_multiplier > 1e3)));
+}
+
+nz_status nz_examine(nz_context *ctx, nz_solver *solver, nz_workspace *space)
+{
+    nz_type type = solver->system.type;
+    int32_t n = nz_system_rows(&solver->system);
+    nz_dense zero = nz_vector(ctx->device, type, n, space->part[NZ_ZERO]);
+    zero.row_stride = 0;
+    nz_task task = {.solver = solver, .space = space, .check = space->part[NZ_CHECK]};
+    nz_columns block = {&task, zero, nz_vector(ctx->device, type, n, space->part[NZ_PROBE])};
+    nz_conditioning conditioning = NZ_UNEXAMINED;
+    double condition = 1;
+    RETURN_IF_FAILED(ctx->backend->zero(ctx, zero.data, nz_type_size(type)));
+    RETURN_IF_FAILED(iterate_inverse(ctx, &block));
+    RETURN_IF_FAILED(refine_to_zero(ctx, &block, &conditioning, &condition));
+    if (conditioning == NZ_UNEXAMINED
+            ? nz_can_escalate(solver)
+            : conditioning == NZ_NEARLY_SINGULAR && may_yet_prove_regular(solver))
+        return nz_fail(ctx, NZ_ERR_INACCURATE,
+                       "this factor cannot tell the matrix from a singular one");
+    nz_record_conditioning(solver, conditioning == NZ_REGULAR ? NZ_REGULAR : NZ_NEARLY_SINGULAR,
+                           condition);
+    return NZ_OK;
+}
+
+nz_status nz_examine_alone(nz_context *ctx, nz_solver *solver)
+{
+    nz_workspace *space;
+    RETURN_IF_FAILED(nz_workspace_acquire(ctx, solver, (nz_workspace_request){.cols = 1}, &space));
+    nz_status status = nz_examine(ctx, solver, space);
+    nz_workspace_release(solver, space);
+    return status;
+}

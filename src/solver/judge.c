@@ -1,0 +1,123 @@
+/* Judges the findings of a factorization: first what they say of the values, then of the factor. */
+#include "solver/solver.h"
+
+/* A scaling is kept while the largest entry of each row and column is within this factor of 1. */
+#define IMBALANCE_ALLOWED 8
+
+bool nz_scaling_is_stale(const nz_solver *solver)
+{
+    return !(nz_system_imbalance(&solver->system) <= IMBALANCE_ALLOWED);
+}
+
+static nz_status report_asymmetry(nz_context *ctx, const nz_solver *solver, bool hermitian,
+                                  const char *why)
+{
+    const nz_system *system = &solver->system;
+    return nz_fail(ctx, NZ_ERR_NOT_SYMMETRIC, "the matrix is not %s, as %s%s",
+                   hermitian && nz_is_complex(system->type) ? "Hermitian" : "symmetric", why,
+                   system->given->mirrored ? "" : "; if only one triangle is stored, declare that");
+}
+
+static nz_status report_dependent(nz_context *ctx, nz_solver *solver, int32_t column)
+{
+    solver->stats.failed_column = column;
+    return nz_fail(ctx, NZ_ERR_SINGULAR,
+                   "the matrix is structurally singular: column %d (from 0) can have no pivot",
+                   column);
+}
+
+nz_status nz_judge_declaration(nz_context *ctx, const nz_solver *solver)
+{
+    nz_symmetry declared = solver->system.given->symmetry;
+    RETURN_IF_FAILED(nz_system_check_finite(ctx, &solver->system));
+    if (declared != NZ_GENERAL &&
+        !nz_symmetry_suits(solver, declared == NZ_HERMITIAN ? NZ_KIND_LDLH : NZ_KIND_LDLT))
+        return report_asymmetry(ctx, solver, declared == NZ_HERMITIAN, "was declared");
+    return NZ_OK;
+}
+
+nz_status nz_judge_values(nz_context *ctx, nz_solver *solver)
+{
+    nz_kind kind = solver->plan.kind;
+    RETURN_IF_FAILED(nz_judge_declaration(ctx, solver));
+    if (!nz_symmetry_suits(solver, kind)) {
+        nz_method method = solver->options.method;
+        nz_kind other = kind == NZ_KIND_LDLT ? NZ_KIND_LDLH : NZ_KIND_LDLT;
+        if (nz_may_use_lu(solver) ||
+            (method != NZ_METHOD_CHOLESKY && nz_symmetry_suits(solver, other)))
+            return nz_fail(ctx, NZ_ERR_INACCURATE,
+                           "the matrix has lost the symmetry it was analyzed with");
+        return report_asymmetry(ctx, solver, method == NZ_METHOD_CHOLESKY, "the method requires");
+    }
+    if (kind == NZ_KIND_LU && solver->effort.structurally_singular)
+        return report_dependent(ctx, solver, solver->effort.unmatched);
+    return NZ_OK;
+}
+
+static nz_status judge_cholesky(nz_context *ctx, nz_solver *solver)
+{
+    const nz_symbolic *symbolic = solver->plan.symbolic;
+    int64_t breakdown = solver->system.found.report.breakdown;
+    if (breakdown == 0)
+        return NZ_OK;
+    int32_t column = symbolic->col_order[symbolic->n - breakdown];
+    bool final = solver->options.method == NZ_METHOD_CHOLESKY && !solver->narrow;
+    if (final)
+        solver->stats.failed_column = column;
+    return nz_fail(ctx, final ? NZ_ERR_NOT_POSITIVE_DEFINITE : NZ_ERR_INACCURATE,
+                   "the matrix is not positive definite: column %d (from 0) has no positive pivot",
+                   column);
+}
+
+/* Refinement usually makes up for growth, and a solve that finds otherwise escalates. But inertia
+ * is used without a solve, so there growth beyond this limit must pass the probe first. */
+static double trusted_multiplier(const nz_solver *solver)
+{
+    double cube_root = nz_is_single(solver->plan.type) ? 2e2 : 1.6e5; /* of 1 / epsilon */
+    if (solver->plan.kind != NZ_KIND_LDLH || solver->augmented)
+        return DBL_MAX;
+    return solver->options.no_pivoting ? cube_root * cube_root : cube_root;
+}
+
+static nz_status judge_pivots(nz_context *ctx, nz_solver *solver)
+{
+    const nz_factor_report *report = &solver->system.found.report;
+    bool overflowed = !isfinite(report->max_multiplier);
+    if (nz_never_pivots(solver, solver->plan.kind) && !solver->narrow && report->tiny > 0)
+        return nz_fail(
+            ctx, NZ_ERR_SINGULAR,
+            "a pivot is zero: the matrix is singular, or needs the pivoting that is turned off");
+    if (report->tiny > 0 && !overflowed && solver->effort.searches > 0) {
+        nz_record_conditioning(solver, NZ_NEARLY_SINGULAR, 1 / nz_epsilon(solver->plan.type));
+        return NZ_OK;
+    }
+    if (overflowed || (report->tiny > 0 && solver->plan.kind == NZ_KIND_LDLH))
+        return nz_fail(ctx, NZ_ERR_INACCURATE, "the pivots are unstable for these values");
+    if (report->tiny > 0 || report->max_multiplier > trusted_multiplier(solver))
+        return nz_examine_alone(ctx, solver);
+    return NZ_OK;
+}
+
+/* Where the engine had to replace a pivot, the count is that of the search, which replaced none. */
+static nz_inertia inertia_of(const nz_solver *solver)
+{
+    const nz_factor_report *report = &solver->system.found.report;
+    if (solver->plan.kind != NZ_KIND_CHOLESKY && solver->plan.kind != NZ_KIND_LDLH)
+        return (nz_inertia){-1, -1, -1};
+    int64_t negative = report->tiny ? solver->effort.negative : report->negative;
+    return (nz_inertia){solver->plan.symbolic->n - negative, negative, 0};
+}
+
+nz_status nz_judge_factor(nz_context *ctx, nz_solver *solver)
+{
+    nz_record_conditioning(solver, solver->augmented ? NZ_REGULAR : NZ_UNEXAMINED, 0);
+    RETURN_IF_FAILED(solver->plan.kind == NZ_KIND_CHOLESKY ? judge_cholesky(ctx, solver)
+                                                           : judge_pivots(ctx, solver));
+    /* The signs of a single-precision factor are those of the matrix only if refinement converges.
+     */
+    if (solver->narrow && solver->conditioning == NZ_UNEXAMINED &&
+        solver->plan.kind == NZ_KIND_LDLH)
+        RETURN_IF_FAILED(nz_examine_alone(ctx, solver));
+    solver->stats.inertia = inertia_of(solver);
+    return NZ_OK;
+}

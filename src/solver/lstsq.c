@@ -1,0 +1,401 @@
+/* Least squares of minimum norm, by iterated Tikhonov regularization (Riley, 1955; Golub, 1965).
+ *
+ * A second solver factors the quasi-definite matrix K = [dI A; A^H -dI] (Saunders, 1995). Solving
+ * K [s; y] = [r; 0] and setting x += y, r = d s keeps r = b - A x, and shrinks the part of r along
+ * a singular value sigma by d^2 / (sigma^2 + d^2). At each step A^H r = d^2 y. A is not scaled,
+ * since that would change the answer. */
+#include "solver/solver.h"
+
+/* |A^H r| / (|A| |r|) in epsilons: what the iteration aims at, and settles for when it stalls. */
+enum { AIMED_GRADIENT = 20, ALLOWED_GRADIENT = 200 };
+
+/* A step that leaves more than SLOW of the last correction has d divided by SHRINK. */
+#define SLOW 0.2
+#define SHRINK 32
+enum { MOST_STEPS = 200 };
+
+/* Vectors of m + n entries. */
+enum { RIGHT, SOLVED, RESIDUAL, SCRATCH, VECTORS };
+
+typedef struct {
+    double zero[2], signs[2], norm;
+    nz_check check;
+} scalars;
+
+typedef struct nz_lstsq {
+    pthread_mutex_t lock; /* solves take turns, since they may change d */
+    nz_solver *inner;
+    nz_sparse *k; /* the upper triangle, which is A: it borrows the system's values */
+    nz_pool pool;
+    double *shift;
+    scalars *scalars;
+    nz_dense vectors;
+    nz_buffer x;
+    nz_staging staging;
+    double norm; /* at least the 2-norm of A */
+    double delta;
+    bool factored; /* with that delta */
+} nz_lstsq;
+
+void nz_lstsq_destroy(nz_lstsq *ls)
+{
+    if (!ls)
+        return;
+    pthread_mutex_destroy(&ls->lock);
+    nz_solver_destroy(ls->inner);
+    nz_sparse_destroy(ls->k);
+    nz_pool_free(&ls->pool);
+
+    nz_buffer_free(&ls->x);
+    nz_staging_free(&ls->staging);
+    nz_free(ls);
+}
+
+static nz_status make_augmented_matrix(nz_context *ctx, const nz_system *system, nz_lstsq *ls)
+{
+    const nz_csr *a = &system->pattern->host.csr;
+    int64_t size = (int64_t)a->rows + a->cols, nnz = nz_system_nnz(system);
+    nz_status status;
+    nz_pool pool = {0};
+    nz_pattern *pattern = NULL;
+    int64_t *start = nz_take(ctx, &pool, size + 1, sizeof *start);
+    int64_t *col = nz_take(ctx, &pool, nnz, sizeof *col);
+    TRY(pool.failed ? nz_out_of_memory(ctx) : NZ_OK);
+    for (int64_t i = 0; i <= size; i++)
+        start[i] = a->start[NZ_MIN(i, a->rows)];
+    for (int64_t p = 0; p < nnz; p++)
+        col[p] = (int64_t)a->rows + a->col[p];
+    nz_indices upper = {.rows = size,
+                        .cols = size,
+                        .entries = nnz,
+                        .row = start,
+                        .col = col,
+                        .index_type = NZ_INT64,
+                        .symmetry = NZ_HERMITIAN,
+                        .triangle = NZ_UPPER};
+    TRY(nz_pattern_create(ctx, &upper, &pattern));
+    TRY(nz_sparse_on_pattern(ctx, pattern,
+                             nz_vector(ctx->device, system->type, nnz, system->values), NZ_BORROW,
+                             &ls->k));
+done:
+    nz_pattern_destroy(pattern);
+    nz_pool_free(&pool);
+    return status;
+}
+
+/* A given order is of the columns, and follows all the rows. */
+static nz_status make_inner_solver(nz_context *ctx, const nz_solver *solver, nz_lstsq *ls)
+{
+    const nz_csr *a = &solver->system.structure.csr;
+    nz_solver_options options = {.method = NZ_METHOD_LDLT, .ordering = solver->options.ordering};
+    int64_t *order = NULL;
+    if (solver->given_order) {
+        options.permutation_size = (int64_t)a->rows + a->cols;
+        options.permutation = order = nz_alloc(ctx, options.permutation_size, sizeof *order);
+        if (!order)
+            return nz_out_of_memory(ctx);
+        for (int64_t k = 0; k < options.permutation_size; k++)
+            order[k] = k < a->rows ? k : a->rows + solver->given_order[k - a->rows];
+    }
+    nz_status status = nz_solver_create(ctx, &options, &ls->inner);
+    nz_free(order);
+    RETURN_IF_FAILED(status);
+    ls->inner->augmented = true;
+    return nz_analyze_as(ctx, ls->inner, ls->k->pattern, solver->system.type, NULL, true);
+}
+
+static void describe(nz_solver *solver)
+{
+    const nz_lstsq *ls = solver->lstsq;
+    const nz_solver_stats *inner = &ls->inner->stats;
+    nz_solver_stats *stats = &solver->stats;
+    size_t vector = (size_t)ls->vectors.rows * nz_type_size(ls->vectors.type);
+    stats->method = NZ_METHOD_LSTSQ;
+    stats->ordering = inner->ordering;
+    stats->factor_entries = inner->factor_entries;
+    stats->flops = inner->flops;
+    stats->peak_bytes = inner->peak_bytes + nz_system_bytes(&solver->system, solver->device) +
+                        nz_pool_bytes(&ls->pool, solver->device) +
+                        nz_pool_bytes(&ls->k->pattern->pool, solver->device) + vector;
+    stats->pivot_searches += inner->pivot_searches;
+    ls->inner->stats.pivot_searches = 0;
+}
+
+nz_status nz_lstsq_analyze(nz_context *ctx, nz_solver *solver)
+{
+    nz_system *system = &solver->system;
+    int64_t size = (int64_t)system->structure.csr.rows + system->structure.csr.cols;
+    nz_lstsq_destroy(solver->lstsq);
+    nz_lstsq *ls = solver->lstsq = nz_alloc(ctx, 1, sizeof *ls);
+    if (!ls)
+        return nz_out_of_memory(ctx);
+    *ls = (nz_lstsq){.lock = PTHREAD_MUTEX_INITIALIZER};
+    ls->shift = nz_take_on(ctx, &ls->pool, ctx->device, size, sizeof *ls->shift);
+    ls->scalars = nz_take_on(ctx, &ls->pool, ctx->device, 1, sizeof *ls->scalars);
+    ls->vectors = nz_column_major(
+        ctx->device, system->type, size, VECTORS,
+        nz_take_on(ctx, &ls->pool, ctx->device, size * VECTORS, nz_type_size(system->type)));
+    if (ls->pool.failed)
+        return nz_out_of_memory(ctx);
+    RETURN_IF_FAILED(
+        ctx->backend->upload(ctx, ls->scalars, &(scalars){.signs = {1, -1}}, sizeof(scalars)));
+    RETURN_IF_FAILED(make_augmented_matrix(ctx, system, ls));
+    RETURN_IF_FAILED(make_inner_solver(ctx, solver, ls));
+    system->two_sided = true;
+    RETURN_IF_FAILED(nz_system_scale(ctx, system, NZ_SCALING_NONE));
+    solver->stats.analyses++;
+    describe(solver);
+    return NZ_OK;
+}
+
+static nz_dense constant(nz_device device, nz_type type, int64_t rows, const void *value)
+{
+    nz_dense vector = nz_vector(device, type, rows, value);
+    vector.row_stride = 0;
+    return vector;
+}
+
+static nz_status factor_with(nz_context *ctx, nz_solver *solver, double delta)
+{
+    nz_lstsq *ls = solver->lstsq;
+    int64_t m = nz_system_rows(&solver->system), size = ls->vectors.rows;
+    nz_dense shift = nz_vector(ctx->device, NZ_FLOAT64, size, ls->shift);
+    for (int side = 0; side < 2; side++) {
+        nz_dense part = nz_row_range(shift, side ? m : 0, side ? size - m : m);
+        nz_dense sign = constant(ctx->device, NZ_FLOAT64, part.rows, &ls->scalars->signs[side]);
+        RETURN_IF_FAILED(ctx->backend->matrix->combine(ctx, delta, sign, false, false, part));
+    }
+    ls->delta = delta;
+    nz_status status = nz_factor_shifted(ctx, ls->inner, ls->k, shift);
+    ls->factored = status == NZ_OK;
+    return status;
+}
+
+/* Without pivoting the factor's error is epsilon |A|^2 / d^2, which refinement must overcome. */
+static double first_delta(const nz_lstsq *ls)
+{
+    return cbrt(nz_epsilon(ls->vectors.type)) * ls->norm;
+}
+
+nz_status nz_lstsq_factor(nz_context *ctx, nz_solver *solver)
+{
+    nz_system *system = &solver->system;
+    nz_lstsq *ls = solver->lstsq;
+    RETURN_IF_FAILED(nz_system_survey(ctx, system, true, false));
+    RETURN_IF_FAILED(nz_system_fetch(ctx, system));
+
+    RETURN_IF_FAILED(nz_judge_declaration(ctx, solver));
+    ls->norm = sqrt(system->found.rows.norm) * sqrt(system->found.columns.norm);
+    ls->norm = ls->norm == 0 ? 1 : fmin(ls->norm, DBL_MAX);
+    nz_status status = factor_with(ctx, solver, first_delta(ls));
+    describe(solver);
+    return status;
+}
+
+/* One right-hand side. For A^H the two blocks of K change places, and d its sign. */
+typedef struct {
+    nz_solver *solver;
+    nz_op op;
+    int64_t equations, unknowns;
+    int64_t first_equation, first_unknown; /* in K */
+    double cutoff; /* singular values below this share of the norm count as zero, as in LAPACK */
+    int steps;
+} problem;
+
+static nz_dense equations_of(const problem *p, int vector)
+{
+    return nz_row_range(nz_column_range(p->solver->lstsq->vectors, vector, 1), p->first_equation,
+                        p->equations);
+}
+
+static nz_dense unknowns_of(const problem *p, int vector)
+{
+    return nz_row_range(nz_column_range(p->solver->lstsq->vectors, vector, 1), p->first_unknown,
+                        p->unknowns);
+}
+
+static nz_status norm_of(nz_context *ctx, const problem *p, nz_dense v, double *norm)
+{
+    double *on_device = &p->solver->lstsq->scalars->norm;
+    RETURN_IF_FAILED(ctx->backend->zero(ctx, on_device, sizeof *norm));
+    RETURN_IF_FAILED(ctx->backend->matrix->column_norms(ctx, v, on_device));
+    return ctx->backend->download(ctx, norm, on_device, sizeof *norm);
+}
+
+/* to = b - op(A) x, or with the adjoint of that, and its norm. A NULL b is zero. */
+static nz_status subtract_product(nz_context *ctx, const problem *p, bool adjoint,
+                                  const nz_dense *b, nz_dense x, nz_dense to, double *norm)
+{
+    scalars *on_device = p->solver->lstsq->scalars;
+    nz_operand a = nz_system_operand(&p->solver->system,
+                                     adjoint == (p->op == NZ_OP_NONE) ? NZ_OP_ADJOINT : NZ_OP_NONE);
+    RETURN_IF_FAILED(ctx->backend->matrix->residual(
+        ctx, &a, b ? *b : constant(ctx->device, to.type, to.rows, on_device->zero), x.data, to.data,
+        &on_device->check));
+    return norm_of(ctx, p, to, norm);
+}
+
+/* The corrections have stopped shrinking, so they lie along singular values below d. Either those
+ * count as zero, or d must go down. */
+static nz_status handle_stall(nz_context *ctx, problem *p, double correction, bool *done)
+{
+    const nz_lstsq *ls = p->solver->lstsq;
+    double image, least = p->cutoff * ls->norm;
+    RETURN_IF_FAILED(subtract_product(ctx, p, false, NULL, unknowns_of(p, SOLVED),
+                                      equations_of(p, SCRATCH), &image));
+    *done = image <= least * correction || ls->delta <= least;
+    return *done ? NZ_OK : factor_with(ctx, p->solver, fmax(ls->delta / SHRINK, least));
+}
+
+/* Adds A^+ r to x, for the r among the equations of RIGHT, and leaves there what A cannot reach. */
+static nz_status iterate(nz_context *ctx, problem *p, nz_dense x, double *residual)
+{
+    const nz_matrix_ops *ops = ctx->backend->matrix;
+    nz_lstsq *ls = p->solver->lstsq;
+    double epsilon = nz_epsilon(x.type), start, correction, previous = INFINITY;
+    nz_dense r = equations_of(p, RIGHT), y = unknowns_of(p, SOLVED);
+    RETURN_IF_FAILED(norm_of(ctx, p, r, &start));
+    if (!isfinite(start))
+        return nz_fail(ctx, NZ_ERR_NOT_FINITE, "the right-hand side holds NaN or infinity");
+    *residual = start;
+    for (bool done = start == 0; !done && p->steps < MOST_STEPS; p->steps++) {
+        RETURN_IF_FAILED(nz_solve(ctx, ls->inner, nz_column_range(ls->vectors, RIGHT, 1),
+                                  nz_column_range(ls->vectors, SOLVED, 1)));
+        RETURN_IF_FAILED(ops->combine(ctx, 1, y, false, true, x));
+        RETURN_IF_FAILED(ops->combine(ctx, p->op == NZ_OP_NONE ? ls->delta : -ls->delta,
+                                      equations_of(p, SOLVED), false, false, r));
+        RETURN_IF_FAILED(norm_of(ctx, p, y, &correction));
+        RETURN_IF_FAILED(norm_of(ctx, p, r, residual));
+        double gradient = ls->delta / ls->norm * (ls->delta * correction) / *residual / epsilon;
+        bool stalled = correction > SLOW * previous;
+        previous = stalled ? INFINITY : correction;
+        done = *residual <= epsilon * start ||
+               gradient <= (stalled ? ALLOWED_GRADIENT : AIMED_GRADIENT);
+        if (stalled && !done)
+            RETURN_IF_FAILED(handle_stall(ctx, p, correction, &done));
+    }
+    return NZ_OK;
+}
+
+/* x is the exact answer for a nearby A and b if A x = b - r and A^H r = 0 nearly hold. */
+static nz_status check_solution(nz_context *ctx, const problem *p, nz_dense b, bool conjugate,
+                                nz_dense x, double r_norm, double *error)
+{
+    const nz_matrix_ops *ops = ctx->backend->matrix;
+    const nz_findings *found = &p->solver->system.found;
+    double forward = (p->op == NZ_OP_NONE ? found->rows : found->columns).norm;
+    double backward = (p->op == NZ_OP_NONE ? found->columns : found->rows).norm;
+    nz_dense r = equations_of(p, RESIDUAL), reached = equations_of(p, RIGHT);
+    double b_norm, x_norm, gap, gradient;
+    RETURN_IF_FAILED(ops->combine(ctx, 1, b, conjugate, false, reached));
+    RETURN_IF_FAILED(ops->combine(ctx, -1, r, false, true, reached));
+    RETURN_IF_FAILED(subtract_product(ctx, p, false, &reached, x, equations_of(p, SCRATCH), &gap));
+    RETURN_IF_FAILED(ops->combine(ctx, nz_normalizer(r_norm), r, false, false, r));
+    RETURN_IF_FAILED(subtract_product(ctx, p, true, NULL, r, unknowns_of(p, SCRATCH), &gradient));
+    RETURN_IF_FAILED(norm_of(ctx, p, b, &b_norm));
+    RETURN_IF_FAILED(norm_of(ctx, p, x, &x_norm));
+    double as_least_squares = nz_worse(
+        nz_backward_error(gap, forward, x_norm, b_norm),
+        nz_backward_error(gradient, fmax(forward, backward), r_norm * nz_normalizer(r_norm), 0));
+    *error = fmin(as_least_squares, nz_backward_error(gap + r_norm, forward, x_norm, b_norm));
+    if (!(*error <= fmax(10 * p->cutoff, 10 * ALLOWED_GRADIENT * nz_epsilon(x.type))))
+        return nz_fail(ctx, NZ_ERR_INACCURATE, "least squares stalled at a backward error of %.1e",
+                       *error);
+    return NZ_OK;
+}
+
+/* A large residual leaks into the null space of A, by epsilon |A| |r| / d^2. A second pass, on the
+ * consistent system whose right-hand side is A x, drops that part. */
+static nz_status solve_column(nz_context *ctx, problem *p, nz_dense b, bool conjugate, nz_dense x,
+                              double *error)
+{
+    const nz_backend *backend = ctx->backend;
+    const nz_lstsq *ls = p->solver->lstsq;
+    size_t size = nz_type_size(x.type);
+    nz_dense r = equations_of(p, RIGHT);
+    double r_norm, x_norm, unused;
+    RETURN_IF_FAILED(backend->zero(ctx, ls->vectors.data, (size_t)ls->vectors.rows * size));
+    RETURN_IF_FAILED(backend->zero(ctx, x.data, (size_t)x.rows * size));
+    RETURN_IF_FAILED(backend->matrix->combine(ctx, 1, b, conjugate, false, r));
+    RETURN_IF_FAILED(iterate(ctx, p, x, &r_norm));
+    RETURN_IF_FAILED(backend->matrix->combine(ctx, 1, r, false, false, equations_of(p, RESIDUAL)));
+    RETURN_IF_FAILED(norm_of(ctx, p, x, &x_norm));
+    if (r_norm / ls->delta * (ls->norm / ls->delta) > 100 * x_norm && isfinite(x_norm)) {
+        RETURN_IF_FAILED(subtract_product(ctx, p, false, NULL, x, r, &unused));
+        RETURN_IF_FAILED(backend->matrix->combine(ctx, -1, r, false, false, r));
+        RETURN_IF_FAILED(backend->zero(ctx, x.data, (size_t)x.rows * size));
+        RETURN_IF_FAILED(iterate(ctx, p, x, &unused));
+    }
+    return check_solution(ctx, p, b, conjugate, x, r_norm, error);
+}
+
+/* Column j of `view` as `type`; of a complex view that is the real or imaginary part of a column.
+ */
+static nz_dense column_as(nz_dense view, nz_type type, int64_t j)
+{
+    if (view.type == type)
+        return nz_column_range(view, j, 1);
+    nz_dense part = nz_column_range(view, j / 2, 1);
+    part.type = type;
+    part.row_stride *= 2;
+    part.col_stride = 1;
+    return nz_column_range(part, j % 2, 1);
+}
+
+/* A^T x = b is the conjugate of a problem with A^H. */
+static nz_status solve_columns(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense b, nz_dense x,
+                               nz_solver_stats *stats)
+{
+    nz_lstsq *ls = solver->lstsq;
+    nz_type type = solver->system.type;
+    int64_t m = nz_system_rows(&solver->system), parts = b.type == type ? 1 : 2;
+    double epsilon = nz_epsilon(type);
+    problem p = {solver,
+                 op,
+                 b.rows,
+                 x.rows,
+                 op == NZ_OP_NONE ? 0 : m,
+                 op == NZ_OP_NONE ? m : 0,
+                 fmin((double)NZ_MAX(b.rows, x.rows) * epsilon, sqrt(epsilon)),
+                 0};
+    if (!ls->factored)
+        RETURN_IF_FAILED(factor_with(ctx, solver, first_delta(ls)));
+    RETURN_IF_FAILED(nz_buffer_reserve(ctx, &ls->x, ctx->device,
+                                       (size_t)(x.rows * x.cols) * nz_type_size(x.type)));
+    RETURN_IF_FAILED(nz_bring_to_device(ctx, &ls->staging, b, &b));
+    nz_dense solution = nz_column_major(ctx->device, x.type, x.rows, x.cols, ls->x.data);
+    nz_dense column = unknowns_of(&p, RESIDUAL);
+    for (int64_t j = 0; j < b.cols * parts; j++) {
+        double error = 0;
+        p.steps = 0;
+        nz_status status =
+            solve_column(ctx, &p, column_as(b, type, j), op == NZ_OP_TRANSPOSE, column, &error);
+        stats->backward_error = nz_worse(stats->backward_error, error);
+        stats->refinements = NZ_MAX(stats->refinements, p.steps - 1);
+        RETURN_IF_FAILED(status);
+        RETURN_IF_FAILED(ctx->backend->matrix->combine(ctx, 1, column, op == NZ_OP_TRANSPOSE, false,
+                                                       column_as(solution, type, j)));
+        RETURN_IF_FAILED(nz_progress(ctx, "solve", (double)(j + 1) / (double)(b.cols * parts)));
+    }
+    RETURN_IF_FAILED(nz_transfer(ctx, &ls->staging, solution, x));
+    return ctx->backend->wait(ctx);
+}
+
+nz_status nz_lstsq_solve(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense b, nz_dense x)
+{
+    double start = nz_now_ms();
+    nz_solver_stats found = {0};
+    pthread_mutex_lock(&solver->lstsq->lock);
+    nz_status status = solve_columns(ctx, solver, op, b, x, &found);
+    if (status == NZ_ERR_SINGULAR) /* of K, for too small a d */
+        status = nz_fail(ctx, NZ_ERR_INACCURATE,
+                         "the rank of the matrix is too unclear for least squares");
+    pthread_mutex_lock(&solver->lock);
+    describe(solver);
+    solver->stats.backward_error = found.backward_error;
+    solver->stats.refinements = found.refinements;
+    solver->stats.solve_ms = nz_now_ms() - start;
+    pthread_mutex_unlock(&solver->lock);
+    pthread_mutex_unlock(&solver->lstsq->lock);
+    return status;
+}

@@ -1,0 +1,161 @@
+/* The two remedies that need the values on the host: a weighted matching, and a pivot search. */
+#include "analysis/matching.h"
+#include "analysis/pivot_search.h"
+#include "core/parallel.h"
+#include "solver/solver.h"
+
+#include <complex.h>
+#include <stdlib.h>
+
+/* The first search takes what is stable as a rule; the second is the strictest there is. */
+#define USUAL_THRESHOLD 0.1
+#define STRICT_THRESHOLD 0.5
+
+/* `bytes` of the device's memory as the host can read them. */
+static nz_status on_host(nz_context *ctx, nz_pool *pool, const void *data, size_t bytes,
+                         const void **out)
+{
+    *out = data;
+    if (ctx->device == NZ_CPU)
+        return NZ_OK;
+    void *copy = nz_take(ctx, pool, (int64_t)bytes, 1);
+    *out = copy;
+    return copy ? ctx->backend->download(ctx, copy, data, bytes) : nz_out_of_memory(ctx);
+}
+
+typedef struct {
+    nz_type type;
+    const void *values;
+    double *magnitude;
+} magnitudes_job;
+
+static void take_magnitudes(void *argument, int64_t begin, int64_t end)
+{
+    const magnitudes_job job = *(const magnitudes_job *)argument;
+    for (int64_t p = begin; p < end; p++)
+        job.magnitude[p] = job.type == NZ_FLOAT64   ? fabs(((const double *)job.values)[p])
+                           : job.type == NZ_FLOAT32 ? fabsf(((const float *)job.values)[p])
+                           : job.type == NZ_COMPLEX64
+                               ? cabs(((const float complex *)job.values)[p])
+                               : fmin(cabs(((const double complex *)job.values)[p]), DBL_MAX);
+}
+
+/* R and C are fixed only up to a factor between them. This one keeps C^-1 x near x in size. */
+static void centre_scales(nz_matching *matching, int32_t n)
+{
+    int low = INT32_MAX, high = INT32_MIN;
+    for (int32_t j = 0; j < n; j++) {
+        low = NZ_MIN(low, nz_exponent(matching->col_scale[j]));
+        high = NZ_MAX(high, nz_exponent(matching->col_scale[j]));
+    }
+    int middle = (low + high) / 2;
+    for (int32_t i = 0; i < n; i++)
+        if (abs(nz_exponent(matching->row_scale[i]) + middle) > 1000)
+            return;
+    for (int32_t i = 0; i < n; i++) {
+        matching->row_scale[i] *= nz_power_of_two(middle);
+        matching->col_scale[i] *= nz_power_of_two(-middle);
+    }
+}
+
+/* The column scales follow the row scales, here as on the device. */
+static nz_status adopt_scales(nz_context *ctx, nz_system *system, nz_pool *pool,
+                              const double *scales, bool *changed)
+{
+    size_t bytes = (size_t)nz_system_rows(system) * (system->two_sided ? 2 : 1) * sizeof *scales;
+    const void *present;
+    RETURN_IF_FAILED(on_host(ctx, pool, system->row_scale, bytes, &present));
+    *changed |= memcmp(present, scales, bytes) != 0;
+    return ctx->backend->upload(ctx, system->row_scale, scales, bytes);
+}
+
+/* A column that the matching could give only a zero. */
+static int32_t unmatched_column(const nz_csr *a, const double *magnitude, const int32_t *match)
+{
+    for (int32_t j = 0; j < a->cols; j++) {
+        int64_t p = nz_csr_find(a, match[j], j);
+        if (p == a->start[match[j] + 1] || a->col[p] != j || magnitude[p] == 0)
+            return j;
+    }
+    return -1;
+}
+
+nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bool *changed)
+{
+    nz_system *system = &solver->system;
+    const nz_csr *a = &system->pattern->host.csr;
+    int64_t n = a->rows, nnz = nz_system_nnz(system);
+    nz_status status;
+    nz_pool pool = {0};
+    magnitudes_job job = {system->type, NULL, nz_take(ctx, &pool, nnz, sizeof(double))};
+    nz_matching found = {.match = nz_take(ctx, &pool, n, sizeof(int32_t)),
+                         .row_scale = nz_take(ctx, &pool, 2 * n, sizeof(double))};
+    TRY(pool.failed ? nz_out_of_memory(ctx) : NZ_OK);
+    found.col_scale = found.row_scale + n;
+    TRY(on_host(ctx, &pool, system->current, (size_t)nnz * nz_type_size(system->type),
+                &job.values));
+    nz_parallel_for(ctx, nnz, nnz, take_magnitudes, &job);
+    TRY((kind == NZ_KIND_LU ? nz_match_rows : nz_match_pairs)(ctx, a, job.magnitude, &found));
+    solver->stats.matchings++;
+    if (kind == NZ_KIND_LU)
+        centre_scales(&found, a->rows);
+
+    /* A matrix of short rank has no good pivots, so a plan that exists will do. */
+    bool singular = found.rank < n;
+    *changed = false;
+    if (!singular || !solver->plan.symbolic || kind != solver->plan.kind)
+        TRY(nz_plan_with_match(ctx, solver, kind, found.match, changed));
+    TRY(adopt_scales(ctx, system, &pool, found.row_scale, changed));
+    solver->effort.matched = true;
+    solver->effort.rescaled = !singular;
+    solver->effort.structurally_singular = singular;
+    if (singular && kind == NZ_KIND_LU)
+        solver->effort.unmatched = unmatched_column(a, job.magnitude, found.match);
+done:
+    nz_pool_free(&pool);
+    return status;
+}
+
+static nz_status report_singular(nz_context *ctx, nz_solver *solver, const nz_found_pivots *found)
+{
+    int64_t n = nz_system_rows(&solver->system);
+    solver->stats.failed_column = found->first_zero;
+    if (found->zero == 0)
+        return nz_fail(ctx, NZ_ERR_SINGULAR, "the matrix is structurally singular");
+    if (solver->plan.kind == NZ_KIND_LDLH)
+        solver->stats.inertia =
+            (nz_inertia){n - found->negative - found->zero, found->negative, found->zero};
+    return nz_fail(ctx, NZ_ERR_SINGULAR,
+                   "the matrix is singular: column %d (from 0) depends on the others",
+                   found->first_zero);
+}
+
+/* Only an exact zero proves a matrix singular, unless its structure has already. Any other pivot is
+ * left to the condition probe. */
+nz_status nz_renew_pivots(nz_context *ctx, nz_solver *solver)
+{
+    const nz_plan *plan = &solver->plan;
+    nz_effort *effort = &solver->effort;
+    int32_t n = plan->symbolic->n;
+    size_t bytes = (size_t)nz_system_nnz(&solver->system) * nz_type_size(plan->type);
+    nz_pivoting pivoting = {.threshold = effort->searches ? STRICT_THRESHOLD : USUAL_THRESHOLD};
+    if (effort->structurally_singular)
+        pivoting.tiny = 64 * nz_epsilon(plan->type);
+    nz_status status;
+    nz_pool pool = {0};
+    const void *values;
+    nz_found_pivots found = {.order = nz_take(ctx, &pool, n, sizeof(int32_t)),
+                             .match = nz_take(ctx, &pool, n, sizeof(int32_t))};
+    TRY(pool.failed ? nz_out_of_memory(ctx) : NZ_OK);
+    TRY(on_host(ctx, &pool, solver->system.scaled.data, bytes, &values));
+    TRY(nz_search_pivots(ctx, plan->symbolic, plan->kind, plan->type, values, &pivoting, &found));
+    solver->stats.pivot_searches++;
+    if (found.zero > 0 || effort->structurally_singular)
+        TRY(report_singular(ctx, solver, &found));
+    TRY(nz_plan_in_order(ctx, solver, found.order, found.match));
+    effort->searches++;
+    effort->negative = found.negative;
+done:
+    nz_pool_free(&pool);
+    return status;
+}

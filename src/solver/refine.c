@@ -1,0 +1,206 @@
+/* Iterative refinement in the working precision (Skeel, 1980; Arioli, Demmel and Duff, 1989). */
+#include "solver/refine.h"
+
+/* Each step must at least halve the error, so more than this would be no bargain. */
+enum { MOST_REFINEMENTS = 30 };
+
+/* Beyond this spread of scales, equilibrations differ so much that a norm may miss what matters to
+ * the caller. The componentwise error, which no scaling changes, is then refined too. */
+#define WILD_SPREAD 0x1p20
+
+/* The probe's solution may understate the condition by the square root of n, and by bad luck. */
+#define LEAST_MARGIN 1e4
+
+nz_goal nz_goal_for(const nz_solver *solver, double error, bool probe)
+{
+    double epsilon = nz_epsilon(solver->system.type);
+    nz_goal goal = {.normwise = error * epsilon,
+                    .componentwise = INFINITY,
+                    .epsilon = nz_epsilon(solver->plan.type)};
+    if (probe)
+        goal.margin = fmax(LEAST_MARGIN, 20 * sqrt(nz_system_rows(&solver->system)));
+    return goal;
+}
+
+const nz_survey *nz_survey_for(const nz_findings *findings, const nz_task *task)
+{
+    bool columns = task->op != NZ_OP_NONE && task->solver->system.two_sided;
+    return columns ? &findings->columns : &findings->rows;
+}
+
+/* With B = P R A C Q factored, A^-1 = C Q B^-1 P R. A symmetric B is its own transpose, and the
+ * transpose of a Hermitian one is its conjugate. */
+static nz_status apply_factor(nz_context *ctx, const nz_columns *block, nz_permute_job job)
+{
+    const nz_task *task = block->task;
+    const nz_plan *plan = &task->solver->plan;
+    const nz_matrix_ops *ops = ctx->backend->matrix;
+    nz_operand a = nz_system_operand(&task->solver->system, task->op);
+    bool hermitian = plan->kind == NZ_KIND_CHOLESKY || plan->kind == NZ_KIND_LDLH;
+    bool transposed = task->op != NZ_OP_NONE && plan->kind == NZ_KIND_LU;
+    job.conjugate = task->op == (hermitian ? NZ_OP_TRANSPOSE : NZ_OP_ADJOINT);
+    job.work = task->space->part[NZ_WORK];
+    job.narrow = task->solver->narrow;
+    job.check = task->check;
+    job.order = transposed ? plan->col_order : plan->row_order;
+    job.scale = job.correction ? NULL : a.row_scale;
+    RETURN_IF_FAILED(ops->gather(ctx, &job));
+    RETURN_IF_FAILED(ctx->backend->engine->solve(ctx, plan->factors, transposed, job.work,
+                                                 (int)job.vectors.cols + job.probe,
+                                                 task->space->part[NZ_ENGINE]));
+    job.vectors = nz_column_range(block->solution, 0, job.vectors.cols);
+    job.order = transposed ? plan->row_order : plan->col_order;
+    job.scale = a.col_scale;
+    return ops->scatter(ctx, &job);
+}
+
+nz_status nz_queue_residual(nz_context *ctx, const nz_columns *block)
+{
+    const nz_task *task = block->task;
+    nz_operand a = nz_system_operand(&task->solver->system, task->op);
+    return ctx->backend->matrix->residual(ctx, &a, block->b, block->solution.data,
+                                          task->space->part[NZ_RESIDUAL], task->check);
+}
+
+static nz_status correct(nz_context *ctx, const nz_columns *block, uint32_t active, bool probe)
+{
+    nz_dense residual = block->solution;
+    residual.data = block->task->space->part[NZ_RESIDUAL];
+    RETURN_IF_FAILED(apply_factor(
+        ctx, block,
+        (nz_permute_job){
+            .vectors = residual, .probe = probe, .correction = true, .active = active}));
+    return nz_queue_residual(ctx, block);
+}
+
+nz_status nz_queue_correction(nz_context *ctx, const nz_columns *block, uint32_t active)
+{
+    return correct(ctx, block, active, false);
+}
+
+/* The probe rides along with a single column, whose bits the engines keep the same. */
+nz_status nz_queue_first_solve(nz_context *ctx, const nz_columns *block, bool probe)
+{
+    const nz_backend *backend = ctx->backend;
+    nz_dense x = block->solution;
+    bool rides = probe && x.cols == 1;
+    if (probe && !rides)
+        RETURN_IF_FAILED(apply_factor(
+            ctx, block,
+            (nz_permute_job){.vectors = nz_column_range(block->b, 0, 0), .probe = true}));
+    if (!block->task->solver->narrow) {
+        RETURN_IF_FAILED(
+            apply_factor(ctx, block, (nz_permute_job){.vectors = block->b, .probe = rides}));
+        return nz_queue_residual(ctx, block);
+    }
+    /* b may be out of single precision's range. As a correction to zero it is normalized. */
+    RETURN_IF_FAILED(backend->zero(ctx, x.data, (size_t)(x.rows * x.cols) * nz_type_size(x.type)));
+    RETURN_IF_FAILED(
+        backend->zero(ctx, block->task->check->column, (size_t)x.cols * sizeof(nz_column_norms)));
+    RETURN_IF_FAILED(nz_queue_residual(ctx, block));
+    return correct(ctx, block, UINT32_MAX, rides);
+}
+
+enum { MEASURES = 3 }; /* the plain, the scaled and the componentwise error */
+
+typedef struct {
+    nz_goal goal;
+    nz_check check;
+    double previous[NZ_MAX_WIDTH][MEASURES]; /* the least so far */
+    uint32_t active;
+    uint32_t accurate, once_accurate; /* within the allowed error: now, and at some step */
+} progress;
+
+static nz_status judge_and_fetch(nz_context *ctx, const nz_columns *block, nz_dense to,
+                                 progress *state)
+{
+    const nz_task *task = block->task;
+    int width = (int)block->b.cols;
+    RETURN_IF_FAILED(ctx->backend->matrix->deliver(
+        ctx, &state->goal, nz_survey_for(task->solver->system.findings, task), width, task->check,
+        nz_block_result(block), to));
+    RETURN_IF_FAILED(ctx->backend->download(ctx, &state->check, task->check,
+                                            offsetof(nz_check, column) +
+                                                (size_t)width * sizeof(nz_column_norms)));
+    if (state->check.verdict.not_finite)
+        return nz_fail(ctx, NZ_ERR_NOT_FINITE, "the right-hand side holds NaN or infinity");
+    return NZ_OK;
+}
+
+/* A column goes on while it misses the goal, and the last step halved an error that still does. */
+static void review_columns(const nz_columns *block, progress *state)
+{
+    const nz_system *system = &block->task->solver->system;
+    const nz_survey *survey = nz_survey_for(&system->found, block->task);
+    state->accurate = 0;
+    for (int j = 0; j < block->b.cols; j++) {
+        const nz_column_norms *norms = &state->check.column[j];
+        double errors[MEASURES] = {nz_plain_error(norms, survey), nz_scaled_error(norms, survey),
+                                   norms->componentwise};
+        double goals[MEASURES] = {state->goal.normwise, state->goal.normwise,
+                                  state->goal.componentwise};
+        uint32_t bit = (uint32_t)1 << j;
+        bool gaining = false;
+        for (int k = 0; k < MEASURES; k++) {
+            gaining |= errors[k] > goals[k] && errors[k] < state->previous[j][k] / 2;
+            state->previous[j][k] = fmin(state->previous[j][k], errors[k]);
+        }
+        if (!gaining || !isfinite(errors[0] + errors[1]))
+            state->active &= ~bit;
+        if (nz_worse(errors[0], errors[1]) <= NZ_ALLOWED_ERROR * nz_epsilon(system->type))
+            state->accurate |= bit;
+    }
+    state->once_accurate |= state->accurate;
+}
+
+static nz_status iterate(nz_context *ctx, const nz_columns *block, nz_dense to, progress *state,
+                         nz_outcome *outcome)
+{
+    int width = (int)block->b.cols;
+    uint32_t all = UINT32_MAX >> (NZ_MAX_WIDTH - width);
+    RETURN_IF_FAILED(nz_queue_first_solve(ctx, block, state->goal.margin > 0));
+    RETURN_IF_FAILED(judge_and_fetch(ctx, block, to, state));
+    *outcome = (nz_outcome){.verdict = state->check.verdict};
+    if (outcome->verdict.doubtful)
+        to.cols = 0;
+    state->goal.margin = 0;
+    state->active = state->accurate = all;
+    state->once_accurate = 0;
+    for (int j = 0; j < width; j++)
+        for (int k = 0; k < MEASURES; k++)
+            state->previous[j][k] = INFINITY;
+    while (state->check.verdict.failing) {
+        review_columns(block, state);
+        if (!state->active || outcome->refinements == MOST_REFINEMENTS)
+            break;
+        RETURN_IF_FAILED(nz_queue_correction(ctx, block, state->active));
+        RETURN_IF_FAILED(judge_and_fetch(ctx, block, to, state));
+        outcome->refinements++;
+    }
+    outcome->verdict.backward_error = state->check.verdict.backward_error;
+    outcome->delivered = to.cols > 0 && !state->check.verdict.failing;
+    if (!state->check.verdict.failing || state->accurate == all)
+        return NZ_OK;
+    if (!isfinite(state->check.verdict.worst_error))
+        return nz_fail(ctx, NZ_ERR_INACCURATE, "the solution overflows");
+    return nz_fail(ctx, NZ_ERR_INACCURATE, "refinement stalled at a backward error of %.1e",
+                   state->check.verdict.worst_error);
+}
+
+nz_status nz_refine(nz_context *ctx, const nz_columns *block, bool probe, nz_dense to,
+                    nz_outcome *outcome)
+{
+    const nz_solver *solver = block->task->solver;
+    progress state;
+    state.goal = nz_goal_for(solver, NZ_AIMED_ERROR, probe);
+    if (solver->augmented ||
+        (solver->plan.kind != NZ_KIND_CHOLESKY && nz_system_spread(&solver->system) > WILD_SPREAD))
+        state.goal.componentwise = state.goal.normwise;
+    nz_status status = iterate(ctx, block, to, &state, outcome);
+    if (status != NZ_ERR_INACCURATE ||
+        state.once_accurate != UINT32_MAX >> (NZ_MAX_WIDTH - block->b.cols))
+        return status;
+    /* Aiming higher has spoilt answers that were good enough. */
+    state.goal = nz_goal_for(solver, NZ_ALLOWED_ERROR, probe);
+    return iterate(ctx, block, to, &state, outcome);
+}

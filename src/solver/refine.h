@@ -1,0 +1,56 @@
+/* The steps of iterative refinement on a block of columns, and the loop over them. */
+#pragma once
+
+#include "solver/solver.h"
+
+/* In units of the matrix's epsilon. Refinement aims at the first, and settles for the second. */
+enum { NZ_AIMED_ERROR = 20, NZ_ALLOWED_ERROR = 45 };
+
+/* One call's right-hand sides. Complex ones for a real matrix are twice as many real columns. */
+typedef struct nz_task {
+    nz_solver *solver;
+    nz_workspace *space;
+    nz_op op;
+    nz_check *check;
+    nz_dense b; /* on the device, of the matrix's type */
+    nz_dense x; /* the caller's */
+} nz_task;
+
+/* At most NZ_MAX_WIDTH of a task's columns. */
+typedef struct nz_block_of_columns {
+    const nz_task *task;
+    nz_dense b, solution;
+} nz_columns;
+
+/* Takes a workspace, which the caller releases, and stages b in it if need be. */
+nz_status nz_task_begin(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense b, nz_dense x,
+                        bool async, nz_task *task);
+
+/* The block that starts at column `first`, a multiple of NZ_MAX_WIDTH. */
+nz_columns nz_task_block(const nz_task *task, int64_t first);
+
+/* A block's solution in the caller's type, and the columns of x that it belongs in. */
+nz_dense nz_block_result(const nz_columns *block);
+nz_dense nz_block_destination(const nz_task *task, int64_t first);
+
+/* The steps only queue work. The two solves end by measuring the residual. */
+nz_status nz_queue_residual(nz_context *ctx, const nz_columns *block);
+nz_status nz_queue_first_solve(nz_context *ctx, const nz_columns *block, bool probe);
+nz_status nz_queue_correction(nz_context *ctx, const nz_columns *block, uint32_t active);
+
+/* The goal of `error` epsilons. */
+nz_goal nz_goal_for(const nz_solver *solver, double error, bool probe);
+
+/* The survey of op(A): on the device, or the host's copy. */
+const nz_survey *nz_survey_for(const nz_findings *findings, const nz_task *task);
+
+typedef struct nz_outcome {
+    nz_verdict verdict; /* `doubtful` and `condition` are of the first solution */
+    int refinements;
+    bool delivered;
+} nz_outcome;
+
+/* Solves and refines until every column is accurate. If `to` has columns the solution is copied
+ * there, provided that costs no further wait. */
+nz_status nz_refine(nz_context *ctx, const nz_columns *block, bool probe, nz_dense to,
+                    nz_outcome *outcome);

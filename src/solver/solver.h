@@ -1,0 +1,156 @@
+/* The solver's insides.
+ *
+ *   analyze.c    the method, and the first plan        plan.c       ordering and engine
+ *   factor.c     factoring until the factor will do    escalate.c   the remedies for one that won't
+ *   pivots.c     matchings and pivot searches          condition.c  is the matrix singular?
+ *   solve.c      checks, locks and retries             refine.c     one block of columns
+ *   async.c      the same without waiting              lstsq.c      rectangular systems
+ *
+ * Inside this folder NZ_ERR_INACCURATE means "this factor will not do": a call for escalation. */
+#pragma once
+
+#include "analysis/symbolic.h"
+#include "core/scalar.h"
+#include "solver/system.h"
+#include "solver/workspace.h"
+
+typedef struct nz_plan {
+    nz_symbolic *symbolic;
+    nz_pool pool;
+    const int32_t *row_order, *col_order; /* on the device */
+    nz_factors *factors;
+    nz_kind kind;
+    nz_type type;    /* of the factor */
+    bool has_memory; /* the engine has factored, and so allocated */
+} nz_plan;
+
+typedef enum nz_stage {
+    NZ_STAGE_NEW,
+    NZ_STAGE_ANALYZED,
+    NZ_STAGE_INTERRUPTED, /* the values are held, but the factor needs renewing */
+    NZ_STAGE_QUEUED,      /* factored, but nobody has looked at the findings */
+    NZ_STAGE_FACTORED,
+} nz_stage;
+
+/* What has been tried on the present values. */
+typedef struct nz_effort {
+    bool rescaled, matched;
+    bool structurally_singular;
+    int32_t unmatched; /* a column that shows it, for LU */
+    int searches;
+    int64_t negative; /* eigenvalues, by the last search */
+} nz_effort;
+
+typedef enum nz_conditioning { NZ_UNEXAMINED, NZ_REGULAR, NZ_NEARLY_SINGULAR } nz_conditioning;
+
+struct nz_solver {
+    nz_device device;
+    int gpu;
+    nz_solver_options options; /* without the permutation... */
+    int32_t *given_order;      /* ...which is here */
+    /* The matrix is the augmented one of a least-squares problem: quasi-definite, with a condition
+     * that is known, and with blocks of unlike size that each need a small residual. */
+    bool augmented;
+
+    /* Solves share this lock; whoever changes the members below it holds it alone. */
+    pthread_rwlock_t factor_lock;
+    nz_stage stage;
+    int64_t generation; /* counts factorizations */
+    nz_system system;
+    nz_plan plan;
+    struct nz_lstsq *lstsq; /* takes the place of `plan` */
+    bool provisional;       /* the plan was made without values */
+    bool narrow;            /* mixed precision is in use */
+    bool drifting;          /* the last values needed a new scaling */
+    nz_effort effort;
+    bool factored_async, solved_async; /* ever, so that a graph may do it again unseen */
+
+    pthread_mutex_t lock; /* for the members below, which solves change */
+    nz_workspace *workspaces;
+    _Atomic nz_conditioning conditioning;
+    int usual_refinements; /* the most that a waiting solve has needed under this plan */
+
+    nz_solver_stats stats;
+};
+
+static inline bool nz_is_empty(const nz_solver *solver)
+{
+    return !solver->lstsq && nz_system_rows(&solver->system) == 0;
+}
+
+static inline bool nz_never_pivots(const nz_solver *solver, nz_kind kind)
+{
+    return kind == NZ_KIND_CHOLESKY || (solver->options.no_pivoting && kind != NZ_KIND_LU);
+}
+
+/* solver.c */
+nz_status nz_check_device(nz_context *ctx, const nz_solver *solver);
+void nz_forget_analysis(nz_solver *solver);
+
+/* analyze.c. `a` may be NULL. The others need loaded values. */
+nz_status nz_analyze_as(nz_context *ctx, nz_solver *solver, nz_pattern *pattern, nz_type type,
+                        const nz_sparse *a, bool shifted);
+nz_status nz_choose_kind(nz_context *ctx, nz_solver *solver);
+nz_status nz_switch_kind(nz_context *ctx, nz_solver *solver, bool to_lu); /* or else to LDL */
+bool nz_may_use_lu(const nz_solver *solver);
+
+/* Whether `found` shows the symmetry that `kind` needs. */
+bool nz_symmetry_suits(const nz_solver *solver, nz_kind kind);
+
+/* plan.c. `match` is as for nz_analysis_request; NULL is the plain diagonal. Each leaves the old
+ * plan if it fails. */
+nz_status nz_plan_with_match(nz_context *ctx, nz_solver *solver, nz_kind kind, const int32_t *match,
+                             bool *changed);
+nz_status nz_plan_in_order(nz_context *ctx, nz_solver *solver, const int32_t *order,
+                           const int32_t *match);
+nz_status nz_plan_for_new_cells(nz_context *ctx, nz_solver *solver);
+nz_status nz_plan_engine(nz_context *ctx, nz_solver *solver, nz_kind kind);
+void nz_plan_free(nz_solver *solver);
+
+/* pivots.c */
+nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bool *changed);
+nz_status nz_renew_pivots(nz_context *ctx, nz_solver *solver);
+
+/* factor.c */
+nz_status nz_check_matrix(nz_context *ctx, const nz_solver *solver, const nz_sparse *a);
+nz_status nz_queue_factorization(nz_context *ctx, nz_solver *solver);
+
+nz_scaling nz_scaling_for(nz_kind kind);
+
+/* Factors the loaded values, escalating as needed, and sets the stage. */
+nz_status nz_factor_loaded(nz_context *ctx, nz_solver *solver, bool escalate_first);
+
+/* judge.c. These look at `found`, and leave the plan as it is. */
+bool nz_scaling_is_stale(const nz_solver *solver);
+nz_status nz_judge_declaration(nz_context *ctx, const nz_solver *solver);
+nz_status nz_judge_values(nz_context *ctx, nz_solver *solver);
+nz_status nz_judge_factor(nz_context *ctx, nz_solver *solver);
+
+/* escalate.c. The second applies the next remedy; the matrix must then be factored again. */
+bool nz_can_escalate(const nz_solver *solver);
+nz_status nz_escalate(nz_context *ctx, nz_solver *solver);
+
+/* condition.c. Settles solver->conditioning, or asks for a better factor. */
+nz_status nz_examine(nz_context *ctx, nz_solver *solver, nz_workspace *space);
+void nz_record_conditioning(nz_solver *solver, nz_conditioning conditioning, double condition);
+
+/* Takes a workspace for itself. */
+nz_status nz_examine_alone(nz_context *ctx, nz_solver *solver);
+
+/* The status of a solve whose residual is small. */
+nz_status nz_report_conditioning(nz_context *ctx, nz_solver *solver);
+
+/* solve.c */
+nz_status nz_check_operands(nz_context *ctx, const nz_csr *a, nz_type type, nz_op op, nz_dense b,
+                            nz_dense x);
+nz_status nz_check_solve(nz_context *ctx, const nz_solver *solver, nz_op op, nz_dense b,
+                         nz_dense x);
+
+/* async.c. Waits for a queued factorization, and judges it. */
+nz_status nz_settle_factorization(nz_context *ctx, nz_solver *solver);
+
+/* lstsq.c */
+nz_status nz_lstsq_analyze(nz_context *ctx, nz_solver *solver);
+nz_status nz_lstsq_factor(nz_context *ctx, nz_solver *solver);
+nz_status nz_lstsq_solve(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense b, nz_dense x);
+void nz_lstsq_destroy(struct nz_lstsq *lstsq);

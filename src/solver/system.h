@@ -1,0 +1,89 @@
+/* The solver's own copy of the matrix, on its device, with the scaling that equilibrates it. */
+#pragma once
+
+#include "matrix/pattern.h"
+
+/* All that a factorization leaves for the host to judge, fetched in one download. */
+typedef struct nz_findings {
+    nz_survey rows, columns; /* the second only if the scaling is two-sided */
+    nz_factor_report report;
+} nz_findings;
+
+typedef struct nz_system {
+    const nz_backend *backend;
+    nz_type type;
+    nz_pattern *given;   /* the caller's */
+    nz_pattern *twin;    /* the last other one that proved to be the same; may be NULL */
+    nz_pattern *pattern; /* `given` with any cells that the method or a shift needs */
+    bool symmetrized, has_diagonal;
+    bool self_transposed; /* symmetric by construction, so that `structure` has no transpose */
+    nz_structure structure;
+
+    nz_pool value_pool;
+    void *values;
+    const void *current; /* `values`, or the caller's until a survey has copied them */
+    nz_buffer scaled;    /* R A C in the factor's precision */
+    nz_staging staging;
+
+    nz_pool pool;
+    double *row_scale, *col_scale;
+    bool two_sided; /* otherwise `row_scale` serves both sides, and `col_scale` is scratch */
+    nz_findings *findings;
+    nz_check *queued_check; /* collects the verdicts of asynchronous solves */
+    nz_findings found;      /* the host's copy */
+} nz_system;
+
+/* Sets up a zeroed system, or moves one to a pattern of the same shape, keeping its scaling. The
+ * values are lost, unless it fails. */
+nz_status nz_system_bind(nz_context *ctx, nz_system *system, nz_pattern *given, nz_type type,
+                         bool symmetrize, bool diagonal);
+void nz_system_free(nz_system *system);
+
+/* Whether a pattern with the same cells as `given` also stores its entries in the same way. */
+bool nz_system_adopts(nz_system *system, nz_pattern *pattern);
+
+/* Takes the values of `a` and an optional shift, both checked. They stay in use until a survey has
+ * kept them. */
+nz_status nz_system_load(nz_context *ctx, nz_system *system, const nz_sparse *a,
+                         const nz_dense *shift);
+
+nz_operand nz_system_operand(const nz_system *system, nz_op op);
+
+/* Queues a survey into `findings`. With `keep` it also makes the system's own copy of the values,
+ * and fills `scaled` if that has been reserved: in single precision with `narrow`. */
+nz_status nz_system_survey(nz_context *ctx, nz_system *system, bool keep, bool narrow);
+
+/* Waits, and updates `found`. */
+nz_status nz_system_fetch(nz_context *ctx, nz_system *system);
+
+/* NZ_ERR_NOT_FINITE if `found` says so. */
+nz_status nz_system_check_finite(nz_context *ctx, const nz_system *system);
+
+/* Scalings are only queued. Each starts from the present one, except the first two. */
+typedef enum nz_scaling {
+    NZ_SCALING_NONE,
+    NZ_SCALING_DIAGONAL, /* symmetric, to a unit diagonal (van der Sluis, 1969) */
+    NZ_SCALING_RUIZ,     /* symmetric: four sweeps, which take a 16th root of the imbalance */
+    NZ_SCALING_ROWS_FIRST,
+    NZ_SCALING_COLUMNS_FIRST,
+} nz_scaling;
+
+nz_status nz_system_scale(nz_context *ctx, nz_system *system, nz_scaling scaling);
+
+/* By `found`: how far the largest scaled entry of some row or column is from 1, as a factor. */
+double nz_system_imbalance(const nz_system *system);
+
+/* By `found`: the largest ratio of two rows' or two columns' scales. */
+double nz_system_spread(const nz_system *system);
+
+size_t nz_system_bytes(const nz_system *system, nz_device device);
+
+static inline int32_t nz_system_rows(const nz_system *system)
+{
+    return system->structure.csr.rows;
+}
+
+static inline int64_t nz_system_nnz(const nz_system *system)
+{
+    return system->structure.map.cells;
+}
