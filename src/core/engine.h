@@ -50,6 +50,12 @@ typedef struct nz_cost_model {
     int32_t max_stages;             /* of a block triangular form */
 } nz_cost_model;
 
+/* C -= A B^T on the calling thread. C is m by n and k is at most NZ_PRODUCT_DEPTH; all three are
+ * column-major, in host memory, and have one stride. */
+enum { NZ_PRODUCT_DEPTH = 65 };
+typedef void nz_product(int32_t m, int32_t n, int32_t k, const void *a, const void *b, void *c,
+                        int64_t stride);
+
 struct nz_engine {
     nz_cost_model cost;
 
@@ -70,6 +76,9 @@ struct nz_engine {
     size_t (*workspace_bytes)(const nz_context *ctx, const nz_factors *factors, int width);
     nz_status (*solve)(nz_context *ctx, const nz_factors *factors, bool transposed, void *x,
                        int width, void *workspace);
+
+    /* The CPU's engine alone has this, for the pivot search. */
+    nz_product *(*find_product)(nz_type type);
 };
 
 static inline const nz_factors_info *nz_factors_describe(const nz_factors *factors)

@@ -53,7 +53,7 @@ static bool FN(try_lu_pivot)(const elimination *e, int32_t j)
         if (i < 0 || !FN(is_stable)(e, column[i], largest) || ABS(column[i]) <= attained)
             return false;
         attained = ABS(column[i]);
-        FN(read_row)(f, i, row);
+        FN(read_row)(e, i, row);
         if (e->threshold < 0.5)
             break;
         best = FN(survey)(f, row, &largest);

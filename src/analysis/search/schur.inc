@@ -12,15 +12,6 @@ static T FN(mirror)(const elimination *e, T x)
     return e->search->kind == NZ_KIND_LDLT ? x : CONJ(x);
 }
 
-static void FN(subtract_product)(int32_t m, int32_t n, int32_t k, const T *a, const T *b, T *c,
-                                 int64_t stride)
-{
-    for (int32_t j = 0; j < n; j++)
-        for (int32_t p = 0; p < k; p++)
-            for (int32_t i = 0; i < m; i++)
-                c[j * stride + i] -= a[p * stride + i] * b[p * stride + j];
-}
-
 static void FN(add_entries)(const elimination *e, const nz_entry_lists *lists, int64_t pivot_stride,
                             int64_t other_stride)
 {
@@ -77,9 +68,8 @@ static void FN(update_strip)(const elimination *e, int32_t strip)
     const nz_search_front *f = e->front;
     int32_t begin = NZ_MAX(strip * STRIP, f->done), end = NZ_MIN(strip * STRIP + STRIP, f->size);
     int32_t top = e->search->kind == NZ_KIND_LU ? f->done : begin;
-    FN(subtract_product)
-    (f->size - top, end - begin, f->pending, (T *)f->left + top, (T *)f->right + begin,
-     FN(column)(f, f->values, begin) + top, f->size);
+    e->search->product(f->size - top, end - begin, f->pending, (T *)f->left + top,
+                       (T *)f->right + begin, FN(column)(f, f->values, begin) + top, f->size);
 }
 
 static void FN(apply_pending)(const elimination *e)
@@ -108,20 +98,19 @@ static void FN(read_column)(const elimination *e, int32_t j, T *out)
     for (int32_t i = f->done; i < top; i++)
         out[i] = FN(mirror)(e, FN(column)(f, f->values, i)[j]);
     memcpy(out + top, FN(column)(f, f->values, j) + top, (size_t)(f->size - top) * sizeof(T));
-    FN(subtract_product)
-    (f->size - f->done, 1, f->pending, (T *)f->left + f->done, (T *)f->right + j, out + f->done,
-     f->size);
+    e->search->product(f->size - f->done, 1, f->pending, (T *)f->left + f->done, (T *)f->right + j,
+                       out + f->done, f->size);
     if (!lu && e->search->kind != NZ_KIND_LDLT)
         out[j] = RE(out[j]);
 }
 
-static void FN(read_row)(const nz_search_front *f, int32_t i, T *out)
+static void FN(read_row)(const elimination *e, int32_t i, T *out)
 {
+    const nz_search_front *f = e->front;
     for (int32_t j = f->done; j < f->size; j++)
         out[j] = FN(column)(f, f->values, j)[i];
-    FN(subtract_product)
-    (f->size - f->done, 1, f->pending, (T *)f->right + f->done, (T *)f->left + i, out + f->done,
-     f->size);
+    e->search->product(f->size - f->done, 1, f->pending, (T *)f->right + f->done, (T *)f->left + i,
+                       out + f->done, f->size);
 }
 
 /* Swaps two rows of columns begin..end - 1 of one of the front's arrays. */

@@ -2,6 +2,7 @@
 #include "analysis/search/search.h"
 
 #include "analysis/parallel.h"
+#include "core/backend.h"
 #include "core/scalar.h"
 
 static int32_t delayed_by(const nz_search_front *front)
@@ -129,6 +130,7 @@ nz_status nz_search_pivots(nz_context *ctx, const nz_symbolic *symbolic, nz_kind
         .type = type,
         .values = values,
         .pivoting = *pivoting,
+        .product = ctx->host->engine->find_product(type),
         .fronts = nz_take_zero(ctx, &pool, fronts, sizeof(nz_search_front *)),
         .outcome = nz_take(ctx, &pool, symbolic->n, sizeof(nz_search_outcome)),
         .eliminated = nz_take(ctx, &pool, fronts, sizeof(int32_t)),

@@ -5,8 +5,8 @@
 
 #include <stdatomic.h>
 
-/* Pivots whose update is put off, to be applied as one matrix product. */
-enum { NZ_SEARCH_PANEL = 64 };
+/* Pivots whose update is put off, to be applied as one matrix product; a pair may add one. */
+enum { NZ_SEARCH_PANEL = NZ_PRODUCT_DEPTH - 1 };
 
 /* A dense front: first the rows that its children delayed, then its own pivots, then its border.
  * Once `done` pivots are out, the square after them is what its parent assembles. */
@@ -36,6 +36,7 @@ typedef struct nz_search {
     nz_type type;
     const void *values;
     nz_pivoting pivoting;
+    nz_product *product;
     nz_search_front **fronts;   /* those that wait for their parent */
     nz_search_outcome *outcome; /* of each column */
     int32_t *eliminated;        /* by each front */

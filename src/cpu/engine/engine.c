@@ -36,6 +36,11 @@ static const nz_kernels *find_kernels(nz_isa isa, nz_type type)
     }
 }
 
+static nz_product *find_product(nz_type type)
+{
+    return find_kernels(nz_widest_isa(), type)->product;
+}
+
 static int64_t count_coupling(const nz_symbolic *symbolic)
 {
     return symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0;
@@ -192,4 +197,5 @@ const nz_engine nz_cpu_engine = {
     .factor = factor,
     .workspace_bytes = nz_cpu_workspace_bytes,
     .solve = nz_cpu_solve,
+    .find_product = find_product,
 };

@@ -39,6 +39,7 @@ typedef struct nz_sweeps {
 struct nz_kernels {
     int32_t lanes;
     nz_step *factor;
+    nz_product *product;
     void (*gather)(void *to, const void *from, const int64_t *source, int64_t count);
     const nz_sweeps *sweeps[3]; /* for one column, two, and more */
 };

@@ -5,6 +5,8 @@
 
 #include "cpu/kernels/product.inc"
 
+#include "cpu/kernels/plain_product.inc"
+
 #include "cpu/kernels/assemble.inc"
 
 #include "cpu/kernels/pivot.inc"
@@ -35,6 +37,7 @@ static void FN(gather)(void *to, const void *from, const int64_t *source, int64_
 static const nz_kernels FN(kernels) = {
     .lanes = LANES,
     .factor = FN(factor_step),
+    .product = FN(subtract_product),
     .gather = FN(gather),
     .sweeps = {&FN(sweeps_one), &FN(sweeps_two), &FN(sweeps_many)},
 };

@@ -1,6 +1,7 @@
 /* Instantiates the kernels for all types, given VECTOR_BYTES and the number of REGISTERS. */
 #pragma once
 
+#include "cpu/engine/float_mode.h"
 #include "cpu/engine/kernels.h"
 
 #include <string.h>
