@@ -76,6 +76,10 @@ set_target_properties(nonzero PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 include(cmake/cuda.cmake)
 
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(cli)
+  add_subdirectory(examples)
+endif()
 if(NZ_TESTS)
   enable_testing()
   add_subdirectory(tests)

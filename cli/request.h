@@ -1,0 +1,28 @@
+/* What the command line asks for. */
+#pragma once
+
+#include <nonzero.h>
+
+typedef enum command { COMMAND_NONE, COMMAND_SOLVE, COMMAND_BENCH, COMMAND_INFO } command;
+typedef enum device_choice { DEVICE_AUTO, DEVICE_CPU, DEVICE_CUDA } device_choice;
+typedef enum precision { PRECISION_DOUBLE, PRECISION_SINGLE, PRECISION_MIXED } precision;
+
+typedef struct request {
+    command command;
+    const char *matrix, *rhs; /* rhs may be NULL */
+    const char *output;       /* X or the picture; may be NULL */
+    device_choice device;
+    nz_method method;
+    nz_ordering ordering;
+    precision precision;
+    int threads;
+    bool json, help, version;
+    char mistake[256]; /* the first error of usage; empty if there is none */
+} request;
+
+extern const char help_text[];
+
+/* Indexed by nz_method and nz_ordering. */
+extern const char *const method_names[], *const ordering_names[];
+
+request parse_request(int argc, char **argv);
