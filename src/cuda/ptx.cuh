@@ -61,6 +61,23 @@ DEVICE void store_relaxed(float *to, float value)
     asm volatile("st.relaxed.gpu.global.f32 [%0], %1;" : : "l"(to), "f"(value));
 }
 
+DEVICE int load_relaxed(const int *from)
+{
+    return __float_as_int(load_relaxed((const float *)from));
+}
+
+DEVICE void store_relaxed(int *to, int value)
+{
+    store_relaxed((float *)to, __int_as_float(value));
+}
+
+/* Marks the turn of a loop in which a whole warp waits for another warp of its block. */
+DEVICE void yield_warp(unsigned nanoseconds)
+{
+    if (nanoseconds)
+        __nanosleep(nanoseconds);
+}
+
 DEVICE void prefetch_line(const void *global)
 {
     asm volatile("prefetch.global.L2 [%0];" : : "l"(global));

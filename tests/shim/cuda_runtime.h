@@ -56,6 +56,7 @@ inline void __threadfence() {}
 
 template <typename T> T __shfl_sync(unsigned, T value, int lane) { return shim_value<T>(shim_share(&value, sizeof value), lane); }
 template <typename T> T __shfl_xor_sync(unsigned mask, T value, int bits) { return __shfl_sync(mask, value, threadIdx.x ^ bits); }
+template <typename T> T __shfl_up_sync(unsigned mask, T value, unsigned by) { return __shfl_sync(mask, value, threadIdx.x - (threadIdx.x % 32 < by ? 0 : by)); }
 
 inline unsigned __ballot_sync(unsigned, int predicate)
 {
@@ -65,16 +66,22 @@ inline unsigned __ballot_sync(unsigned, int predicate)
         votes |= (unsigned)(shim_value<int>(slots, lane) != 0) << lane;
     return votes;
 }
-inline unsigned __reduce_or_sync(unsigned, unsigned bits)
+template <typename T, typename Fold> T shim_reduce(T value, Fold fold)
 {
-    const shim_slot *slots = shim_share(&bits, sizeof bits);
-    for (unsigned lane = 0; lane < 32; lane++)
-        bits |= shim_value<unsigned>(slots, lane);
-    return bits;
+    const shim_slot *slots = shim_share(&value, sizeof value);
+    value = shim_value<T>(slots, 0);
+    for (unsigned lane = 1; lane < 32; lane++)
+        value = fold(value, shim_value<T>(slots, lane));
+    return value;
 }
+inline unsigned __reduce_or_sync(unsigned, unsigned bits) { return shim_reduce(bits, std::bit_or<unsigned>()); }
+inline int __reduce_add_sync(unsigned, int value) { return shim_reduce(value, std::plus<int>()); }
+inline int __reduce_min_sync(unsigned, int value) { return shim_reduce(value, [](int a, int b) { return a < b ? a : b; }); }
+inline int __reduce_max_sync(unsigned, int value) { return shim_reduce(value, [](int a, int b) { return a > b ? a : b; }); }
 inline int __any_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
 
 template <typename T> T atomicAdd(T *target, T value) { T old = *target; *target += value; return old; }
+template <typename T> T atomicCAS(T *target, T expected, T value) { T old = *target; *target = old == expected ? value : old; return old; }
 template <typename T> T atomicOr(T *target, T value) { T old = *target; *target |= value; return old; }
 template <typename T> T atomicMax(T *target, T value) { T old = *target; *target = old > value ? old : value; return old; }
 template <typename T> T atomicMin(T *target, T value) { T old = *target; *target = old < value ? old : value; return old; }

@@ -1,8 +1,8 @@
 /* What the kernels of the factorization and of the solve share: tickets, children, fragments. */
 #pragma once
 
-#include "cuda/device.cuh"
 #include "cuda/ptx.cuh"
+#include "cuda/team.cuh"
 
 extern "C" {
 #include "cuda/engine/plan.h"
@@ -16,22 +16,6 @@ DEVICE int lane_index()
 DEVICE int warp_index()
 {
     return threadIdx.x / WARP;
-}
-
-/* Gives the whole block thread 0's value. Also a barrier. */
-DEVICE int from_first_thread(int value)
-{
-    __shared__ int word;
-    __syncthreads();
-    if (threadIdx.x == 0)
-        word = value;
-    __syncthreads();
-    return word;
-}
-
-DEVICE int take_ticket(int *tickets)
-{
-    return from_first_thread(threadIdx.x == 0 ? atomicAdd(tickets, 1) : 0);
 }
 
 /* Also a barrier. */

@@ -14,6 +14,12 @@ DEVICE void keep_waiting()
     shim_abort("a task waits for one that comes after it");
 }
 
+/* The other warps run until they yield too. No barrier may follow in the kernel. */
+DEVICE void yield_warp(unsigned)
+{
+    __syncthreads();
+}
+
 DEVICE int wait_for(const int *counter, int least)
 {
     if (*counter < least)

@@ -1,0 +1,99 @@
+/* A team is SIZE consecutive threads that share a piece of work: part of a warp, a warp, or the
+ * whole block. All teams of a warp must reach each of these functions together. */
+#pragma once
+
+#include "cuda/device.cuh"
+
+template <int SIZE>
+DEVICE int team_member()
+{
+    return threadIdx.x % SIZE;
+}
+
+template <int SIZE>
+DEVICE void team_sync()
+{
+    if (SIZE > WARP)
+        __syncthreads();
+    else
+        __syncwarp();
+}
+
+/* Gives the whole block thread 0's value. Also a barrier. */
+DEVICE int from_first_thread(int value)
+{
+    __shared__ int word;
+    __syncthreads();
+    if (threadIdx.x == 0)
+        word = value;
+    __syncthreads();
+    return word;
+}
+
+DEVICE int take_ticket(int *tickets)
+{
+    return from_first_thread(threadIdx.x == 0 ? atomicAdd(tickets, 1) : 0);
+}
+
+/* Bit k is the predicate of member k of a team within a warp. */
+template <int SIZE>
+DEVICE unsigned team_ballot(bool predicate)
+{
+    unsigned votes = __ballot_sync(ALL_LANES, predicate);
+    return SIZE == WARP ? votes
+                        : votes >> (threadIdx.x % WARP & -SIZE) & ALL_LANES >> (WARP - SIZE);
+}
+
+/* How many of the members before `member` have their bit set. */
+DEVICE int votes_before(unsigned votes, int member)
+{
+    return __popc(votes & ((1U << member) - 1));
+}
+
+struct running_sum {
+    int before, total;
+};
+
+template <int SIZE>
+DEVICE running_sum team_scan(int value)
+{
+    enum { WIDTH = SIZE < WARP ? SIZE : WARP, WARPS = SIZE / WIDTH };
+    int through = value, member = team_member<WIDTH>();
+#pragma unroll
+    for (int distance = 1; distance < WIDTH; distance *= 2) {
+        int other = __shfl_up_sync(ALL_LANES, through, distance);
+        through += member >= distance ? other : 0;
+    }
+    if constexpr (WARPS == 1) {
+        return {through - value, shuffle(through, (threadIdx.x | (WIDTH - 1)) % WARP)};
+    } else {
+        __shared__ int of_warp[WARPS];
+        __syncthreads();
+        if (member == WARP - 1)
+            of_warp[threadIdx.x / WARP] = through;
+        __syncthreads();
+        int own = member < WARPS ? of_warp[member] : 0;
+        int earlier = __reduce_add_sync(ALL_LANES, member < (int)threadIdx.x / WARP ? own : 0);
+        return {earlier + through - value, __reduce_add_sync(ALL_LANES, own)};
+    }
+}
+
+/* The first of the ascending values [low, high) that is at least `wanted`, or `high`. */
+template <typename Index, typename Value, typename At>
+DEVICE Index first_at_least(Index low, Index high, Value wanted, At value_at)
+{
+    while (low < high) {
+        Index middle = low + ((high - low) >> 1);
+        if (value_at(middle) < wanted)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+template <typename Index, typename Value>
+DEVICE Index first_at_least(const Value *values, Index low, Index high, Value wanted)
+{
+    return first_at_least(low, high, wanted, [=](Index k) { return values[k]; });
+}
