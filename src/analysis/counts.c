@@ -4,18 +4,16 @@
  *
  * The meeting points come from the tree's heavy paths and not from disjoint sets, which leaves the
  * rows independent of each other. */
-#include "analysis/tree.h"
+#include "analysis/counts.h"
 
 #include "analysis/sorted.h"
 #include "core/scalar.h"
 
-#include <omp.h>
-
-enum { PARTS_PER_THREAD = 4 };
+enum { SHORT_ROW = 32 };
 
 typedef struct {
-    const nz_graph *graph;
-    const nz_tree *tree;
+    const nz_ordered_graph *ordered;
+    const nz_postorder *forest;
     int32_t *path_top; /* following largest children is counting down, so a path is a range */
     uint32_t *change;  /* may wrap round; the sums do not */
 } counter;
@@ -24,8 +22,44 @@ typedef struct {
 static int32_t meeting_point(const counter *c, int32_t low, int32_t high)
 {
     while (c->path_top[low] < high)
-        low = c->tree->forest.parent[c->path_top[low]];
+        low = c->forest->parent[c->path_top[low]];
     return NZ_MAX(low, high);
+}
+
+/* Turns steps into ascending nodes. A short list is sorted by counting the smaller items, which
+ * takes no branch that depends on them. */
+static void sort_as_nodes(const int32_t *node, int32_t *list, int32_t length)
+{
+    if (length > SHORT_ROW) {
+        for (int32_t k = 0; k < length; k++)
+            list[k] = node[list[k]];
+        nz_sort_indices(list, length);
+        return;
+    }
+    typedef int32_t quad __attribute__((vector_size(16)));
+    int32_t nodes[SHORT_ROW + 3], quads = (length + 3) / 4;
+    for (int32_t k = 0; k < length; k++)
+        nodes[k] = node[list[k]];
+    nodes[length] = nodes[length + 1] = nodes[length + 2] = 0;
+    for (const int32_t *own = nodes; own < nodes + 4 * quads; own += 4) {
+        quad items = {own[0], own[1], own[2], own[3]}, rank = {0};
+        for (int32_t k = 0; k < length; k++)
+            rank -= items > nodes[k];
+        for (int lane = 3; lane >= 0; lane--)
+            *(own + lane < nodes + length ? &list[rank[lane]] : &nodes[SHORT_ROW + 2]) = own[lane];
+    }
+}
+
+/* Keeps those of the ascending nodes that have no other below them, and counts them. */
+static int32_t keep_leaves(const int32_t *first, int32_t *list, int32_t length)
+{
+    int32_t leaves = 0;
+    for (int32_t k = 0, previous = -1; k < length; k++) {
+        int32_t node = list[leaves] = list[k];
+        leaves += first[node] > previous;
+        previous = node;
+    }
+    return leaves;
 }
 
 static inline void add(uint32_t *sum, uint32_t amount, bool shared)
@@ -36,88 +70,71 @@ static inline void add(uint32_t *sum, uint32_t amount, bool shared)
         *sum += amount;
 }
 
-/* `below` has room for the row's neighbours. `shared`: other threads work in the same subtree. */
-static inline void count_row(const counter *c, int32_t row, int32_t *below, bool shared)
+/* `shared`: other threads work in the same subtree. */
+static inline void count_row(const counter *c, int32_t step, bool shared)
 {
-    const nz_graph *graph = c->graph;
-    int32_t vertex = c->tree->vertex[row], count = 0;
-    if (c->tree->forest.first[row] == row)
+    const nz_ordered_graph *o = c->ordered;
+    int32_t *list = o->earlier + o->start[step], length = o->length[step];
+    if (length == 0)
         return;
-    for (int64_t k = graph->start[vertex]; k < graph->start[vertex + 1]; k++) {
-        below[count] = c->tree->node_of[graph->adjacent[k]];
-        count += below[count] < row;
-    }
-    nz_sort_indices(below, count);
+    sort_as_nodes(o->node, list, length);
+    length = keep_leaves(c->forest->first, list, length);
 
-    uint32_t weight = (uint32_t)nz_vertex_weight(graph, vertex);
-    add(&c->change[below[0]], weight, shared);
-    add(&c->change[row], -weight, shared);
-    for (int32_t k = 1; k < count; k++) {
-        if (c->tree->forest.first[below[k]] <= below[k - 1])
-            continue;
-        add(&c->change[below[k]], weight, shared);
-        add(&c->change[meeting_point(c, below[k - 1], below[k])], -weight, shared);
+    uint32_t weight = (uint32_t)nz_vertex_weight(o->graph, o->order[step]);
+    add(&c->change[list[0]], weight, shared);
+    add(&c->change[o->node[step]], -weight, shared);
+    for (int32_t k = 1; k < length; k++) {
+        add(&c->change[list[k]], weight, shared);
+        add(&c->change[meeting_point(c, list[k - 1], list[k])], -weight, shared);
     }
 }
 
 /* First the rows whose subtrees lie within one part of the nodes, then the others. */
-static void count_rows(const counter *c, int threads, int32_t *lists, int64_t list_size)
+static void count_rows(const counter *c, const int32_t *step_of_node)
 {
-    int32_t n = c->graph->n;
-    const int32_t *first = c->tree->forest.first;
-    int parts = threads == 1 ? 1 : threads * PARTS_PER_THREAD;
+    int32_t n = c->forest->nodes;
+    const int32_t *first = c->forest->first;
+    int threads = c->ordered->threads;
 #pragma omp parallel num_threads(threads)
     {
-        int32_t *below = lists + omp_get_thread_num() * list_size;
-#pragma omp for schedule(dynamic)
-        for (int part = 0; part < parts; part++) {
-            int32_t begin = nz_part_start(n, part, parts), end = nz_part_start(n, part + 1, parts);
+#pragma omp for
+        for (int part = 0; part < threads; part++) {
+            int32_t begin = nz_part_start(n, part, threads);
+            int32_t end = nz_part_start(n, part + 1, threads);
             for (int32_t row = begin; row < end; row++) {
                 c->change[row] = 0;
                 if (first[row] >= begin)
-                    count_row(c, row, below, false);
+                    count_row(c, step_of_node[row], false);
             }
         }
-#pragma omp for schedule(dynamic) nowait
-        for (int part = parts - 1; part > 0; part--) {
-            int32_t begin = nz_part_start(n, part, parts), end = nz_part_start(n, part + 1, parts);
+        for (int part = 1; part < threads; part++) {
+            int32_t begin = nz_part_start(n, part, threads);
+            int32_t end = nz_part_start(n, part + 1, threads);
+#pragma omp for schedule(dynamic, 512) nowait
             for (int32_t row = begin; row < end; row++)
                 if (first[row] < begin)
-                    count_row(c, row, below, true);
+                    count_row(c, step_of_node[row], true);
         }
     }
 }
 
-static int64_t largest_degree(const nz_graph *graph, int threads)
+void nz_count_borders(const nz_ordered_graph *ordered, const nz_tree *tree, int32_t *path_top,
+                      uint32_t *change)
 {
-    int64_t largest = 0;
-#pragma omp parallel for num_threads(threads) reduction(max : largest)
-    for (int32_t v = 0; v < graph->n; v++)
-        largest = NZ_MAX(largest, graph->start[v + 1] - graph->start[v]);
-    return largest;
-}
-
-nz_status nz_tree_count_borders(nz_context *ctx, nz_pool *pool, const nz_graph *graph,
-                                nz_tree *tree)
-{
-    int32_t n = graph->n;
-    const int32_t *parent = tree->forest.parent;
-    int threads = nz_team(ctx, graph->start[n] + n);
-    int64_t list_size = nz_round_up(largest_degree(graph, threads) + 1, 32);
-    nz_pool scratch = {0};
-    tree->border = nz_take(ctx, pool, n, sizeof(int32_t));
-    counter c = {graph, tree, nz_take(ctx, &scratch, n, sizeof(int32_t)), (uint32_t *)tree->border};
-    int32_t *lists = nz_take(ctx, &scratch, threads * list_size, sizeof *lists);
-    if (pool->failed || scratch.failed) {
-        nz_pool_free(&scratch);
-        return nz_out_of_memory(ctx);
-    }
+    const nz_postorder *forest = &tree->forest;
+    int32_t n = forest->nodes, *step_of_node = tree->border;
+#pragma omp parallel for num_threads(ordered->threads)
+    for (int32_t step = 0; step < n; step++)
+        step_of_node[ordered->node[step]] = step;
     for (int32_t j = n - 1, top = j; j >= 0; j--)
-        c.path_top[j] = top = parent[j] == j + 1 ? top : j;
-    count_rows(&c, threads, lists, list_size);
+        path_top[j] = top = forest->parent[j] == j + 1 ? top : j;
+    count_rows(&(counter){ordered, forest, path_top, change}, step_of_node);
+
+    uint32_t sum = 0;
     for (int32_t j = 0; j < n; j++)
-        if (parent[j] >= 0)
-            c.change[parent[j]] += c.change[j];
-    nz_pool_free(&scratch);
-    return NZ_OK;
+        change[j] = sum += change[j];
+#pragma omp parallel for num_threads(ordered->threads)
+    for (int32_t j = 0; j < n; j++)
+        tree->border[j] =
+            (int32_t)(change[j] - (forest->first[j] ? change[forest->first[j] - 1] : 0));
 }

@@ -2,6 +2,9 @@
 
 #include "ordering/ordering.h"
 
+/* Smaller matrices are a few fronts in any order. */
+enum { SMALLEST_TO_COMPARE = 100 };
+
 /* Follows an order of the unknowns (NULL: the natural one). A pair goes where its first half is. */
 static nz_status follow_unknowns(nz_context *ctx, const nz_problem *problem,
                                  const nz_quotient *quotient, const int32_t *unknowns,
@@ -50,20 +53,67 @@ static nz_status eliminate(nz_context *ctx, const nz_problem *problem, const nz_
     out->ordering = ordering;
     TRY(order_vertices(ctx, problem, quotient, ordering, order));
     TRY(nz_tree_create(ctx, &out->pool, problem, graph, order, &out->tree));
-    TRY(nz_tree_count_borders(ctx, &out->pool, graph, &out->tree));
     TRY(nz_amalgamate(ctx, &out->pool, problem, graph, &out->tree, &out->grouping));
 done:
     nz_free(order);
     return status;
 }
 
+/* Minimum degree is serial and gives a deep tree, so large problems are dissected. The more fronts
+ * a device works on at once, the sooner a problem is large: from 50,000 unknowns if it is eight. */
+static bool is_large(const nz_problem *problem)
+{
+    enum { PIVOTS = 16, BORDER = 16 };
+    const nz_analysis_request *r = problem->request;
+    return problem->a.rows * r->cost->span(r->kind, PIVOTS, BORDER) >=
+           400000 * r->cost->work(r->kind, PIVOTS, BORDER);
+}
+
+/* The degrees vary more than in any mesh, so good separators may not exist. */
+static bool is_irregular(const nz_graph *graph)
+{
+    double squares = 0, edges = (double)graph->start[graph->n];
+    for (int32_t v = 0; v < graph->n; v++) {
+        double degree = (double)(graph->start[v + 1] - graph->start[v]);
+        squares += degree * degree;
+    }
+    return squares * graph->n > 2 * edges * edges;
+}
+
+/* A second ordering may save a third of each factorization, and three of those are expected. It and
+ * its tree take about this long on a few cores. */
+static bool is_worth_another_try(const nz_graph *graph, const nz_elimination *first)
+{
+    return first->grouping.seconds > 0.2e-6 * graph->n + 0.05e-6 * (double)graph->start[graph->n];
+}
+
+static nz_status choose_by_cost(nz_context *ctx, const nz_problem *problem,
+                                const nz_quotient *quotient, nz_elimination *out)
+{
+    bool large = is_large(problem);
+    RETURN_IF_FAILED(
+        eliminate(ctx, problem, quotient, large ? NZ_ORDERING_ND : NZ_ORDERING_AMD, out));
+    if (problem->a.rows <= SMALLEST_TO_COMPARE || !is_worth_another_try(&quotient->graph, out) ||
+        (large && !is_irregular(&quotient->graph)))
+        return NZ_OK;
+
+    nz_elimination other = {0};
+    nz_status status =
+        eliminate(ctx, problem, quotient, large ? NZ_ORDERING_AMD : NZ_ORDERING_ND, &other);
+    if (status == NZ_OK && other.grouping.seconds < out->grouping.seconds) {
+        nz_pool_free(&out->pool);
+        *out = other;
+        return NZ_OK;
+    }
+    nz_pool_free(&other.pool);
+    return status == NZ_ERR_LIMIT ? NZ_OK : status;
+}
+
 nz_status nz_choose_elimination(nz_context *ctx, const nz_problem *problem,
                                 const nz_quotient *quotient, nz_elimination *out)
 {
-    nz_ordering ordering = problem->request->ordering;
-    if (problem->request->keep_order)
-        ordering = NZ_ORDERING_GIVEN;
-    if (ordering == NZ_ORDERING_AUTO)
-        ordering = problem->a.rows < 50000 ? NZ_ORDERING_AMD : NZ_ORDERING_ND;
-    return eliminate(ctx, problem, quotient, ordering, out);
+    const nz_analysis_request *request = problem->request;
+    nz_ordering ordering = request->keep_order ? NZ_ORDERING_GIVEN : request->ordering;
+    return ordering == NZ_ORDERING_AUTO ? choose_by_cost(ctx, problem, quotient, out)
+                                        : eliminate(ctx, problem, quotient, ordering, out);
 }

@@ -1,73 +1,14 @@
-/* Liu's algorithm (1990), run first on separate ranges of the order. A subtree that lies within one
- * range comes out right; the few vertices above those are deferred to one serial pass. */
+/* Liu's algorithm (1990), run first on separate ranges of the order, one for each thread. A subtree
+ * that lies within one range comes out right; the few steps above those are deferred. Each pass
+ * over the tree likewise has a parallel part, and a serial part for the top. */
 #include "analysis/tree.h"
 
+#include "analysis/counts.h"
 #include "core/scalar.h"
 
 #include <string.h>
 
 enum { ROOT = -1, DEFERRED = -2 };
-
-/* All but `position` are indexed by position in the given order. */
-typedef struct {
-    const nz_graph *graph;
-    const int32_t *order;
-    int32_t *position; /* of each vertex */
-    int32_t *parent;
-    int32_t *ancestor; /* a short cut towards the root, which points to itself */
-} builder;
-
-static int32_t find_root(int32_t *ancestor, int32_t p)
-{
-    for (int32_t up = ancestor[p]; up != p; up = ancestor[p]) {
-        ancestor[p] = ancestor[up];
-        p = ancestor[up];
-    }
-    return p;
-}
-
-/* Makes p the parent of the trees that it touches, and defers it if they reach below `floor`. */
-static void adopt_trees(const builder *b, int32_t p, int32_t floor)
-{
-    const nz_graph *graph = b->graph;
-    int32_t vertex = b->order[p];
-    bool deferred = false;
-    b->ancestor[p] = p;
-    for (int64_t k = graph->start[vertex]; k < graph->start[vertex + 1]; k++) {
-        int32_t q = b->position[graph->adjacent[k]];
-        if (q > p)
-            continue;
-        int32_t root = q < floor ? -1 : find_root(b->ancestor, q);
-        if (root == p)
-            continue;
-        if (root < 0 || b->parent[root] == DEFERRED)
-            deferred = true;
-        else
-            b->parent[root] = b->ancestor[root] = p;
-    }
-    b->parent[p] = deferred ? DEFERRED : ROOT;
-}
-
-static void find_parents(const builder *b, int threads)
-{
-    int32_t n = b->graph->n;
-#pragma omp parallel num_threads(threads)
-    {
-#pragma omp for
-        for (int32_t p = 0; p < n; p++)
-            b->position[b->order[p]] = p;
-#pragma omp for nowait
-        for (int part = 0; part < threads; part++) {
-            int32_t begin = nz_part_start(n, part, threads);
-            int32_t end = nz_part_start(n, part + 1, threads);
-            for (int32_t p = begin; p < end; p++)
-                adopt_trees(b, p, begin);
-        }
-    }
-    for (int32_t p = nz_part_start(n, 1, threads); p < n; p++)
-        if (b->parent[p] == DEFERRED)
-            adopt_trees(b, p, 0);
-}
 
 typedef struct {
     int32_t size;    /* of the subtree */
@@ -75,38 +16,161 @@ typedef struct {
     int32_t unused;  /* the other children take the numbers just below this one */
 } subtree;
 
-static void measure_subtrees(const builder *b, int threads, subtree *sub)
+/* Arrays are indexed by step. */
+typedef struct {
+    nz_ordered_graph ordered;
+    int32_t n;
+    int32_t *parent;
+    int32_t *ancestor; /* a short cut towards the root, which points to itself */
+    bool *top;         /* its parent, if any, was deferred */
+    subtree *sub;
+    const int32_t *stage; /* of each vertex, or NULL */
+    int32_t *stage_end;   /* of the numbers that each stage has not yet handed out */
+} builder;
+
+static int32_t range_start(const builder *b, int part)
 {
-    int32_t n = b->graph->n;
-#pragma omp parallel for num_threads(threads)
-    for (int32_t p = 0; p < n; p++)
-        sub[p] = (subtree){.size = 1};
-    for (int32_t p = 0; p < n; p++) {
-        if (b->parent[p] == ROOT)
-            continue;
-        subtree *up = &sub[b->parent[p]];
-        up->size += sub[p].size;
-        up->largest = NZ_MAX(up->largest, sub[p].size);
+    return nz_part_start(b->n, part, b->ordered.threads);
+}
+
+/* Inverts the order, and gives each range room in `earlier` for all of its neighbours. */
+static void prepare_ranges(const builder *b, int32_t *step_of, int64_t *room)
+{
+    const nz_ordered_graph *o = &b->ordered;
+#pragma omp parallel for num_threads(o->threads)
+    for (int part = 0; part < o->threads; part++) {
+        int64_t degrees = 0;
+        for (int32_t p = range_start(b, part), end = range_start(b, part + 1); p < end; p++) {
+            step_of[o->order[p]] = p;
+            degrees += o->graph->start[o->order[p] + 1] - o->graph->start[o->order[p]];
+        }
+        room[part] = degrees;
     }
 }
 
-/* Hands out ranges of numbers from the roots down. stage_end[s] starts as the end of stage s. */
-static void number_nodes(const builder *b, const int32_t *stage, int32_t *stage_end, subtree *sub,
-                         int32_t *number)
+static void list_earlier(const nz_ordered_graph *o, const int32_t *step_of, int32_t begin,
+                         int32_t end, int64_t next)
 {
-    for (int32_t p = b->graph->n - 1; p >= 0; p--) {
-        int32_t up = b->parent[p];
-        if (up != ROOT && sub[up].largest == sub[p].size) {
-            sub[up].largest = 0;
-            number[p] = number[up] - 1;
-        } else {
-            int32_t *end =
-                up != ROOT ? &sub[up].unused : &stage_end[stage ? stage[b->order[p]] : 0];
-            number[p] = *end - 1;
-            *end -= sub[p].size;
+    const nz_graph *graph = o->graph;
+    for (int32_t p = begin; p < end; p++) {
+        int32_t vertex = o->order[p];
+        int64_t start = next;
+        for (int64_t k = graph->start[vertex]; k < graph->start[vertex + 1]; k++) {
+            int32_t q = o->earlier[next] = step_of[graph->adjacent[k]];
+            next += q < p;
         }
-        sub[p].unused = number[p] - sub[p].largest;
+        o->start[p] = start;
+        o->length[p] = (int32_t)(next - start);
     }
+}
+
+/* Most paths are short, and their first two links are followed without a branch. */
+static int32_t find_root(int32_t *ancestor, int32_t p)
+{
+    for (;;) {
+        int32_t up = ancestor[p] = ancestor[ancestor[p]];
+        if (ancestor[up] == up)
+            return up;
+        p = up;
+    }
+}
+
+/* Makes p the parent of the trees that it touches, and defers it if they reach below `floor`. */
+static void adopt_trees(const builder *b, int32_t p, int32_t floor)
+{
+    const int32_t *earlier = b->ordered.earlier + b->ordered.start[p];
+    int32_t *parent = b->parent, *ancestor = b->ancestor, verdict = ROOT;
+    ancestor[p] = p;
+    parent[p] = ROOT;
+    for (int32_t k = 0, length = b->ordered.length[p]; k < length; k++) {
+        int32_t root = earlier[k] < floor ? -1 : find_root(ancestor, earlier[k]);
+        if (root < 0 || parent[root] == DEFERRED)
+            verdict = DEFERRED;
+        else
+            parent[root] = ancestor[root] = ancestor[earlier[k]] = p;
+    }
+    parent[p] = verdict;
+}
+
+static void measure_subtrees(const builder *b, int32_t begin, int32_t end, bool top)
+{
+    for (int32_t p = begin; p < end; p++) {
+        if (b->top[p] != top || b->parent[p] == ROOT)
+            continue;
+        subtree *up = &b->sub[b->parent[p]];
+        up->size += b->sub[p].size;
+        up->largest = NZ_MAX(up->largest, b->sub[p].size);
+    }
+}
+
+static void grow_range(const builder *b, int32_t begin, int32_t end)
+{
+    for (int32_t p = begin; p < end; p++)
+        adopt_trees(b, p, begin);
+    for (int32_t p = end - 1; p >= begin; p--) {
+        b->ancestor[p] = b->ancestor[b->ancestor[p]]; /* spares the serial pass the search */
+        b->top[p] = b->parent[p] < 0 || b->parent[b->parent[p]] == DEFERRED;
+        b->sub[p] = (subtree){.size = 1};
+    }
+    measure_subtrees(b, begin, end, false);
+}
+
+static void grow_tree(const builder *b, const int32_t *step_of, const int64_t *room)
+{
+#pragma omp parallel for num_threads(b->ordered.threads)
+    for (int part = 0; part < b->ordered.threads; part++) {
+        list_earlier(&b->ordered, step_of, range_start(b, part), range_start(b, part + 1),
+                     room[part]);
+        grow_range(b, range_start(b, part), range_start(b, part + 1));
+    }
+    for (int32_t p = range_start(b, 1); p < b->n; p++)
+        if (b->parent[p] == DEFERRED)
+            adopt_trees(b, p, 0);
+    measure_subtrees(b, 0, b->n, true);
+}
+
+/* Hands out ranges of numbers from the roots down. */
+static void number_nodes(const builder *b, int32_t begin, int32_t end, bool top)
+{
+    int32_t *node = b->ordered.node;
+    subtree *sub = b->sub;
+    for (int32_t p = end - 1; p >= begin; p--) {
+        if (b->top[p] != top)
+            continue;
+        int32_t up = b->parent[p], size = sub[p].size;
+        if (up == ROOT) {
+            int32_t *unused = &b->stage_end[b->stage ? b->stage[b->ordered.order[p]] : 0];
+            node[p] = *unused - 1;
+            *unused -= size;
+        } else {
+            bool last = sub[up].largest == size;
+            node[p] = (last ? node[up] : sub[up].unused) - 1;
+            sub[up].largest -= last * size;
+            sub[up].unused -= !last * size;
+        }
+        sub[p].unused = node[p] - sub[p].largest;
+    }
+}
+
+static void number_tree(const builder *b, const nz_tree *tree)
+{
+    const int32_t *node = b->ordered.node;
+    number_nodes(b, 0, b->n, true);
+#pragma omp parallel for num_threads(b->ordered.threads)
+    for (int part = 0; part < b->ordered.threads; part++) {
+        int32_t begin = range_start(b, part), end = range_start(b, part + 1);
+        number_nodes(b, begin, end, false);
+        for (int32_t p = begin; p < end; p++) {
+            tree->forest.parent[node[p]] = b->parent[p] == ROOT ? -1 : node[b->parent[p]];
+            tree->forest.first[node[p]] = node[p] + 1 - b->sub[p].size;
+            tree->vertex[node[p]] = b->ordered.order[p];
+        }
+    }
+}
+
+static int32_t *take_indices(const nz_context *ctx, nz_pool *pool, int64_t count)
+{
+    return nz_take(ctx, pool, count, sizeof(int32_t));
 }
 
 nz_status nz_tree_create(nz_context *ctx, nz_pool *pool, const nz_problem *problem,
@@ -115,35 +179,37 @@ nz_status nz_tree_create(nz_context *ctx, nz_pool *pool, const nz_problem *probl
     int32_t n = graph->n;
     int threads = nz_team(ctx, graph->start[n] + n);
     nz_pool scratch = {0};
-    *tree = (nz_tree){
-        .forest = {n, nz_take(ctx, pool, n, sizeof(int32_t)),
-                   nz_take(ctx, pool, n, sizeof(int32_t))},
-        .vertex = nz_take(ctx, pool, n, sizeof(int32_t)),
-        .node_of = nz_take(ctx, pool, n, sizeof(int32_t)),
+    *tree = (nz_tree){{n, take_indices(ctx, pool, n), take_indices(ctx, pool, n)},
+                      take_indices(ctx, pool, n),
+                      take_indices(ctx, pool, n)};
+    builder b = {
+        .ordered = {graph, order, threads, .start = nz_take(ctx, &scratch, n, sizeof(int64_t)),
+                    .length = take_indices(ctx, &scratch, n),
+                    .earlier = take_indices(ctx, &scratch, graph->start[n])},
+        .n = n,
+        .parent = take_indices(ctx, &scratch, n),
+        .ancestor = take_indices(ctx, &scratch, n),
+        .top = nz_take(ctx, &scratch, n, sizeof(bool)),
+        .sub = nz_take(ctx, &scratch, n, sizeof(subtree)),
+        .stage = problem->stage,
+        .stage_end = take_indices(ctx, &scratch, problem->stages),
     };
-    builder b = {graph, order, tree->node_of, nz_take(ctx, &scratch, n, sizeof(int32_t)),
-                 nz_take(ctx, &scratch, n, sizeof(int32_t))};
-    subtree *sub = nz_take(ctx, &scratch, n, sizeof *sub);
-    int32_t *stage_end = nz_take(ctx, &scratch, problem->stages, sizeof *stage_end);
+    int64_t *room = nz_take(ctx, &scratch, threads + 1, sizeof *room);
     if (pool->failed || scratch.failed) {
         nz_pool_free(&scratch);
         return nz_out_of_memory(ctx);
     }
-    memcpy(stage_end, problem->stage ? problem->stage_first + 1 : &n,
-           (size_t)problem->stages * sizeof *stage_end);
+    memcpy(b.stage_end, problem->stage ? problem->stage_first + 1 : &n,
+           (size_t)problem->stages * sizeof *b.stage_end);
 
-    find_parents(&b, threads);
-    measure_subtrees(&b, threads, sub);
-    int32_t *number = b.ancestor;
-    number_nodes(&b, problem->stage, stage_end, sub, number);
-#pragma omp parallel for num_threads(threads)
-    for (int32_t p = 0; p < n; p++) {
-        int32_t node = number[p];
-        tree->forest.parent[node] = b.parent[p] == ROOT ? -1 : number[b.parent[p]];
-        tree->forest.first[node] = node + 1 - sub[p].size;
-        tree->vertex[node] = order[p];
-        tree->node_of[order[p]] = node;
-    }
+    /* Fresh pages cost as much as these passes, so each array serves again once it is dead. */
+    int32_t *step_of = tree->border;
+    prepare_ranges(&b, step_of, room);
+    nz_sizes_to_offsets(ctx, room, threads);
+    grow_tree(&b, step_of, room);
+    b.ordered.node = b.ancestor;
+    number_tree(&b, tree);
+    nz_count_borders(&b.ordered, tree, b.parent, (uint32_t *)b.sub);
     nz_pool_free(&scratch);
     return NZ_OK;
 }

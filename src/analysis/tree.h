@@ -8,14 +8,10 @@
  * each node's largest child last. */
 typedef struct nz_tree {
     nz_postorder forest;
-    int32_t *vertex;  /* of each node */
-    int32_t *node_of; /* each vertex */
-    int32_t *border;  /* unknowns below each node's diagonal block in L */
+    int32_t *vertex; /* of each node */
+    int32_t *border; /* unknowns below each node's diagonal block in L */
 } nz_tree;
 
-/* Fills all of `tree` but its borders, from `pool`. order[k] is the vertex eliminated k-th. */
+/* The arrays come from `pool`. order[k] is the vertex that is eliminated k-th. */
 nz_status nz_tree_create(nz_context *ctx, nz_pool *pool, const nz_problem *problem,
                          const nz_graph *graph, const int32_t *order, nz_tree *tree);
-
-nz_status nz_tree_count_borders(nz_context *ctx, nz_pool *pool, const nz_graph *graph,
-                                nz_tree *tree);
