@@ -48,6 +48,11 @@ add_peer(klu klu.h klu)
 add_peer(mumps dmumps_c.h dmumps_seq zmumps_seq)
 add_peer(pardiso mkl_pardiso.h "mkl_rt|libmkl_rt.so.3|libmkl_rt.so.2")
 
+if(TARGET bench_cholmod)
+  add_executable(bench_ordering ordering.c)
+  target_link_libraries(bench_ordering PRIVATE nonzero_static nz_internal ${cholmod_LIBRARY})
+endif()
+
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND)
   add_peer(cudss cudss.h "cudss|libcudss.so.1")

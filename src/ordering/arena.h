@@ -35,6 +35,14 @@ static inline nz_arena nz_arena_borrow(const nz_arena *arena)
     return (nz_arena){.ctx = arena->ctx, .free = arena->free};
 }
 
+/* The same in the k-th of `count` equal parts, for as many threads. */
+static inline nz_arena nz_arena_share(const nz_arena *arena, int k, int count)
+{
+    int64_t bytes = (arena->free.end - arena->free.begin) / NZ_CACHE_LINE / count * NZ_CACHE_LINE;
+    char *begin = arena->free.begin + k * bytes;
+    return (nz_arena){.ctx = arena->ctx, .free = {begin, begin + bytes}};
+}
+
 /* Whether every request was met. */
 static inline bool nz_arena_close(nz_arena *arena)
 {
@@ -43,10 +51,10 @@ static inline bool nz_arena_close(nz_arena *arena)
     return met;
 }
 
-static inline void nz_range_divide(nz_range whole, double first_share, nz_range part[2])
+/* Part 0 or 1 of a range that is divided at a cache line. */
+static inline nz_range nz_range_part(nz_range whole, double first_share, int which)
 {
     int64_t lines = (whole.end - whole.begin) / NZ_CACHE_LINE;
     char *middle = whole.begin + (int64_t)(first_share * (double)lines) * NZ_CACHE_LINE;
-    part[0] = (nz_range){whole.begin, middle};
-    part[1] = (nz_range){middle, whole.end};
+    return which ? (nz_range){middle, whole.end} : (nz_range){whole.begin, middle};
 }

@@ -4,8 +4,9 @@
 
 #include "ordering/pairing.h"
 
-#define STEPS_PER_LEVEL ((int)2)
-enum { MAX_STEPS = NZ_MAX_LEVELS * 2 };
+/* Keeping every second graph halves the cost of inheriting and refining, at little loss. */
+enum { STEPS_PER_LEVEL = 2, MAX_STEPS = (NZ_MAX_LEVELS - 1) * STEPS_PER_LEVEL };
+_Static_assert(1 << STEPS_PER_LEVEL <= NZ_MAX_MEMBERS, "each step can double the members");
 
 typedef struct {
     nz_level graph;
@@ -30,23 +31,24 @@ static int64_t total_weight(const nz_level *graph)
     return total;
 }
 
-/* Gives the number of steps after the first, or -1 without memory. */
-static int take_steps(step *steps, nz_arena *arena)
+/* Gives the number of steps after the first graph, or -1 on failure. Only what the numbering reads
+ * goes to `kept`. */
+static int take_steps(step *steps, nz_watch *watch, nz_arena *kept, nz_arena *brief)
 {
     int32_t max_weight = (int32_t)(total_weight(&steps[0].graph) / NZ_COARSEST * 2);
-    int last = 0;
-    while (last < (NZ_MAX_LEVELS - 1) * NZ_MIN(2, STEPS_PER_LEVEL) &&
-           steps[last].graph.n >= 2 * NZ_COARSEST) {
+    for (int last = 0;; last++) {
         const nz_level *fine = &steps[last].graph;
+        bool stalled = last > 0 && fine->n > steps[last - 1].graph.n / 8 * 7;
+        bool is_level = last % STEPS_PER_LEVEL == 0;
+        if (is_level && (stalled || last == MAX_STEPS || fine->n < 3 * NZ_COARSEST))
+            return last;
+        nz_destination to = {kept, (last + 1) % STEPS_PER_LEVEL == 0 ? kept : brief, brief};
         nz_contraction pairs;
-        if (!nz_pair_vertices(fine, max_weight, arena, &pairs) ||
-            !nz_contract(fine, &pairs, arena, &steps[last + 1].graph))
+        if (!nz_proceed(watch) || !nz_pair_vertices(fine, max_weight, kept, &pairs) ||
+            !nz_contract(fine, &pairs, to, &steps[last + 1].graph))
             return -1;
-        steps[last++].next = pairs.next;
-        if (steps[last].graph.n > fine->n - fine->n / 8)
-            break;
+        steps[last].next = pairs.next;
     }
-    return last;
 }
 
 /* The vertices of the first step that make up vertex c of the level above. */
@@ -123,10 +125,13 @@ static bool number_level(numbering *job, nz_arena *home, nz_level *level)
     return true;
 }
 
-bool nz_coarsen(const nz_level *graph, nz_arena *home, nz_arena *scratch, nz_hierarchy *hierarchy)
+bool nz_coarsen(const nz_level *graph, nz_watch *watch, nz_arena *home, nz_arena *scratch,
+                nz_hierarchy *hierarchy)
 {
-    step steps[MAX_STEPS] = {{.graph = *graph}};
-    int last = take_steps(steps, scratch);
+    step steps[MAX_STEPS + 1] = {{.graph = *graph}};
+    nz_arena brief = nz_arena_borrow(home);
+    int last = take_steps(steps, watch, scratch, &brief);
+    nz_arena_close(&brief);
     if (last < 0)
         return false;
 
@@ -140,11 +145,11 @@ bool nz_coarsen(const nz_level *graph, nz_arena *home, nz_arena *scratch, nz_hie
     for (int32_t v = 0; v < job.above.n; v++)
         job.above.vertex[v].origin = v;
 
-    hierarchy->depth = (int)nz_ceil_div(last, STEPS_PER_LEVEL) + 1;
+    hierarchy->depth = last / STEPS_PER_LEVEL + 1;
     for (int l = hierarchy->depth - 1; l >= 0; l--) {
-        int s = NZ_MIN(l * STEPS_PER_LEVEL, last);
+        int s = l * STEPS_PER_LEVEL;
         job.steps = &steps[s];
-        job.distance = NZ_MIN(STEPS_PER_LEVEL, last - s);
+        job.distance = s == last ? 0 : STEPS_PER_LEVEL;
         if (!number_level(&job, home, &hierarchy->level[l]))
             return false;
         job.above = hierarchy->level[l];

@@ -11,6 +11,7 @@ typedef struct {
     int32_t *image; /* of each fine vertex; -1 if it leaves */
     nz_vertex *vertex;
     int32_t *adjacent, *strength;
+    atomic_int entries;
     atomic_bool failed;
 } contraction;
 
@@ -114,9 +115,10 @@ static inline void add_neighbours(const contraction *job, int32_t v, list_writer
 }
 
 /* A list starts with its own vertex, which swallows the inner edges and then becomes a gap. */
-static void write_lists(const contraction *job, int32_t begin, int32_t end, list_writer out)
+static void write_lists(contraction *job, int32_t begin, int32_t end, list_writer out)
 {
     memset(out.table, -1, sizeof *out.table << out.bits);
+    int32_t gaps = out.end + (end - begin);
     for (int32_t c = begin; c < end; c++) {
         out.begin = out.end;
         add_entry(&out, c, 0);
@@ -125,6 +127,7 @@ static void write_lists(const contraction *job, int32_t begin, int32_t end, list
         job->vertex[c].first = out.begin + 1;
         job->vertex[c].degree = out.end - out.begin - 1;
     }
+    job->entries += out.end - gaps;
 }
 
 static void connect_chunk(void *data, int32_t fine_begin, int32_t fine_end)
@@ -150,13 +153,14 @@ static void connect_chunk(void *data, int32_t fine_begin, int32_t fine_end)
         nz_free(out.table);
 }
 
-bool nz_contract(const nz_level *fine, const nz_contraction *how, nz_arena *arena, nz_level *coarse)
+bool nz_contract(const nz_level *fine, const nz_contraction *how, nz_destination to,
+                 nz_level *coarse)
 {
     int32_t chunks = nz_chunk_count(fine->n);
-    contraction job = {.ctx = arena->ctx, .fine = *fine, .how = *how};
-    job.chunk = NZ_NEW(arena, nz_extent, chunks + 1);
-    job.image = NZ_NEW(arena, int32_t, fine->n);
-    if (arena->overflow.failed)
+    contraction job = {.ctx = to.rest->ctx, .fine = *fine, .how = *how};
+    job.chunk = NZ_NEW(to.rest, nz_extent, chunks + 1);
+    job.image = NZ_NEW(to.rest, int32_t, fine->n);
+    if (to.rest->overflow.failed)
         return false;
     nz_for_chunks(fine->n, measure_chunk, &job);
     nz_extent total = job.chunk[chunks] = nz_place_chunks(fine->n, job.chunk);
@@ -164,22 +168,15 @@ bool nz_contract(const nz_level *fine, const nz_contraction *how, nz_arena *aren
     /* Each chunk's writer looks one entry past its last. */
     for (int32_t c = 0; c < chunks; c++)
         job.chunk[c].entries += c;
-    job.vertex = NZ_NEW(arena, nz_vertex, total.vertices);
-    job.adjacent = NZ_NEW(arena, int32_t, total.entries + chunks);
-    job.strength = how->add_strengths ? NZ_NEW(arena, int32_t, total.entries + chunks) : NULL;
-    if (arena->overflow.failed)
+    job.vertex = NZ_NEW(to.vertices, nz_vertex, total.vertices);
+    job.adjacent = NZ_NEW(to.lists, int32_t, total.entries + chunks);
+    job.strength = how->add_strengths ? NZ_NEW(to.rest, int32_t, total.entries + chunks) : NULL;
+    if (to.vertices->overflow.failed || to.lists->overflow.failed || to.rest->overflow.failed)
         return false;
     nz_for_chunks(fine->n, number_chunk, &job);
     nz_for_chunks(fine->n, connect_chunk, &job);
 
-    int64_t entries = 0;
-    for (int32_t c = 0; c < chunks; c++) {
-        if (job.chunk[c + 1].vertices > job.chunk[c].vertices) {
-            const nz_vertex *last = &job.vertex[job.chunk[c + 1].vertices - 1];
-            entries += last->first + last->degree - job.chunk[c].entries;
-        }
-    }
-    *coarse = (nz_level){(int32_t)total.vertices, (int32_t)(entries - total.vertices), job.vertex,
-                         job.adjacent, job.strength};
+    *coarse =
+        (nz_level){(int32_t)total.vertices, job.entries, job.vertex, job.adjacent, job.strength};
     return !job.failed;
 }

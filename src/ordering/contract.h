@@ -12,6 +12,10 @@ typedef struct nz_contraction {
     bool add_strengths;
 } nz_contraction;
 
-/* The result lies in `arena`. */
-bool nz_contract(const nz_level *fine, const nz_contraction *how, nz_arena *arena,
+/* Where the parts of the result go, by how long they are needed. These may be one arena. */
+typedef struct nz_destination {
+    nz_arena *vertices, *lists, *rest;
+} nz_destination;
+
+bool nz_contract(const nz_level *fine, const nz_contraction *how, nz_destination to,
                  nz_level *coarse);

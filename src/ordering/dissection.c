@@ -9,52 +9,41 @@
 #include "ordering/reduce.h"
 #include "ordering/separator.h"
 
-#include <omp.h>
-#include <stdatomic.h>
 #include <string.h>
 
 enum {
-    MAX_DEPTH = 96, /* bounds the recursion; balanced cuts never get here */
-    TASK_VERTICES = 600,
-    ENTRIES_PER_THREAD = 8192,
+    MAX_DEPTH = 96,                        /* bounds the recursion; balanced cuts never get here */
+    MAX_SIZE = INT32_MAX - INT32_MAX / 16, /* vertices and entries, leaving room for gaps */
+    SIZE_PER_THREAD = 8192,
+    TASKS_PER_THREAD = 32,
+    REPORTED_VERTICES = 1024, /* smaller pieces are done in a millisecond */
+    BYTES_PER_VERTEX = 40,    /* of a typical hierarchy */
+    BYTES_PER_ENTRY = 8,
 };
 
 typedef struct {
-    nz_context *ctx;
+    nz_watch watch;
     nz_level core;
-    atomic_int ordered; /* vertices of the core */
-    _Atomic nz_status status;
 } dissection;
 
 typedef struct {
-    nz_hierarchy hierarchy; /* none for a leaf, whose vertices are listed in `order` */
     int32_t n, *order;
+    nz_hierarchy hierarchy; /* none for a leaf, whose vertices are listed in `order` */
     nz_range home, spare;
     nz_arena arena; /* of `home` */
-    uint32_t seed;  /* follows from the place in the tree */
+    nz_search search;
     int depth;
 } piece;
 
-/* Records a lack of memory; gives whether the work goes on. */
-static bool proceed(dissection *job, bool had_memory)
+static void check_memory(dissection *job, bool ok)
 {
-    nz_status expected = NZ_OK;
-    if (!had_memory)
-        atomic_compare_exchange_strong(&job->status, &expected, NZ_ERR_MEMORY);
-    if (job->status == NZ_OK && job->ctx->progress && omp_get_thread_num() == 0) {
-        double fraction = (double)job->ordered / NZ_MAX(job->core.n, 1);
-        if (nz_progress(job->ctx, "ordering", fraction) != NZ_OK)
-            job->status = NZ_ERR_CANCELLED;
-    }
-    return job->status == NZ_OK;
+    if (!ok)
+        nz_halt(&job->watch, NZ_ERR_MEMORY);
 }
 
-static void list_side(const nz_level *graph, const uint8_t *side, int which, int32_t count,
-                      int32_t *list)
+static bool is_leaf(const piece *p)
 {
-    for (int32_t v = 0, k = 0; k < count; v++)
-        if (side[v] == which)
-            list[k++] = graph->vertex[v].origin;
+    return p->n <= NZ_LEAF_SIZE || p->depth == MAX_DEPTH;
 }
 
 static int32_t count_side(const nz_level *graph, const uint8_t *side, int which)
@@ -65,131 +54,169 @@ static int32_t count_side(const nz_level *graph, const uint8_t *side, int which)
     return count;
 }
 
-static bool is_leaf(const piece *p)
+static void list_side(const nz_level *graph, const uint8_t *side, int which, int32_t count,
+                      int32_t *list)
 {
-    return p->n <= 256 || p->depth == MAX_DEPTH;
+    for (int32_t v = 0, k = 0; k < count; v++)
+        if (side[v] == which)
+            list[k++] = graph->vertex[v].origin;
 }
 
-static bool fill_half(const piece *whole, const uint8_t *side, int which, piece *half)
-{
-    if (!is_leaf(half))
-        return nz_inherit(&whole->hierarchy, side, which, &half->arena, &half->hierarchy);
-    list_side(whole->hierarchy.level, side, which, half->n, half->order);
-    return true;
-}
-
-/* Orders the separator last, and makes pieces of the two sides. */
-static bool split(const piece *whole, const uint8_t *side, piece half[2])
+/* Gives each side its place in the order, its memory and its seed. */
+static void lay_out_halves(const piece *whole, const uint8_t *side, piece half[2])
 {
     const nz_level *graph = whole->hierarchy.level;
     int32_t n[2] = {count_side(graph, side, 0), count_side(graph, side, 1)};
-    nz_range home[2], spare[2];
-    double share = (double)n[0] / NZ_MAX(n[0] + n[1], 1);
-    nz_range_divide(whole->spare, share, home);
-    nz_range_divide(whole->home, share, spare);
-    bool ok[2];
+    double first_share = (double)n[0] / NZ_MAX(n[0] + n[1], 1);
     for (int s = 0; s < 2; s++) {
-        half[s] = (piece){.n = n[s],
-                          .order = whole->order + (s ? n[0] : 0),
-                          .home = home[s],
-                          .spare = spare[s],
-                          .arena = {.ctx = whole->arena.ctx, .free = home[s]},
-                          .seed = nz_scramble(whole->seed + (uint32_t)s + 1),
-                          .depth = whole->depth + 1};
+        half[s].n = n[s];
+        half[s].order = whole->order + (s ? n[0] : 0);
+        half[s].home = nz_range_part(whole->spare, first_share, s);
+        half[s].spare = nz_range_part(whole->home, first_share, s);
+        half[s].arena = (nz_arena){.ctx = whole->arena.ctx, .free = half[s].home};
+        half[s].search = whole->search;
+        half[s].search.seed = nz_scramble(whole->search.seed + (uint32_t)s + 1);
+        half[s].search.share *= (double)n[s] / whole->n;
+        half[s].depth = whole->depth + 1;
     }
-#pragma omp taskloop grainsize(1) if (whole->n > NZ_CHUNK) default(shared)
-    for (int s = 0; s < 3; s++) {
-        if (s == NZ_SEPARATOR)
-            list_side(graph, side, s, graph->n - n[0] - n[1], whole->order + n[0] + n[1]);
-        else
-            ok[s] = fill_half(whole, side, s, &half[s]);
-    }
-    return ok[0] && ok[1];
 }
 
-static bool bisect(dissection *job, piece *whole, piece half[2])
+/* Orders the separator last, and makes pieces of the two sides. */
+static void split(dissection *job, const piece *whole, const uint8_t *side, piece half[2])
 {
-    nz_arena scratch = {.ctx = job->ctx, .free = whole->spare};
-    uint8_t *side = NZ_NEW(&whole->arena, uint8_t, whole->n);
-    nz_cut cut;
-    bool ok = side && nz_find_separator(&whole->hierarchy, whole->seed,
-                                        (double)whole->n / job->core.n, &scratch, &cut);
-    if (ok) {
-        memcpy(side, cut.side, (size_t)whole->n);
-        job->ordered += cut.size;
+    const nz_level *graph = whole->hierarchy.level;
+    lay_out_halves(whole, side, half);
+    int32_t both = half[0].n + half[1].n;
+#pragma omp taskloop grainsize(1) if (nz_helpers(&whole->search) > 1) default(shared)
+    for (int s = 0; s <= NZ_SEPARATOR; s++) {
+        if (s == NZ_SEPARATOR)
+            list_side(graph, side, s, whole->n - both, whole->order + both);
+        else if (is_leaf(&half[s]))
+            list_side(graph, side, s, half[s].n, half[s].order);
+        else
+            check_memory(job, nz_inherit(&whole->hierarchy, side, s, nz_helpers(&half[s].search),
+                                         &half[s].arena, &half[s].hierarchy));
     }
-    return nz_arena_close(&scratch) && ok && split(whole, side, half);
+    job->watch.ordered += whole->n - both;
+}
+
+/* Gives the side of each vertex; NULL if the work has stopped. */
+static const uint8_t *bisect(dissection *job, piece *p)
+{
+    if (p->n >= REPORTED_VERTICES ? !nz_proceed(&job->watch) : job->watch.status != NZ_OK)
+        return NULL;
+    nz_arena scratch = {.ctx = p->arena.ctx, .free = p->spare};
+    uint8_t *side = NZ_NEW(&p->arena, uint8_t, p->n);
+    nz_cut cut;
+    bool found = side && nz_find_separator(&p->hierarchy, &p->search, &scratch, &cut);
+    if (found)
+        memcpy(side, cut.side, (size_t)p->n);
+    nz_arena_close(&scratch);
+    check_memory(job, found);
+    return found ? side : NULL;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most MAX_DEPTH deep */
 static void dissect(dissection *job, piece *p)
 {
     if (is_leaf(p)) {
-        if (p->n <= NZ_LEAF_SIZE)
-            proceed(job, nz_order_leaf(&job->core, p->order, p->n, &p->arena));
-        job->ordered += p->n;
+        if (p->n <= NZ_LEAF_SIZE && job->watch.status == NZ_OK)
+            check_memory(job, nz_order_leaf(&job->core, p->order, p->n, &p->arena));
+        job->watch.ordered += p->n;
         return;
     }
     piece half[2];
-    half[0].arena = half[1].arena = (nz_arena){0};
-    bool go_on = job->status == NZ_OK && proceed(job, bisect(job, p, half));
+    const uint8_t *side = bisect(job, p);
+    if (side)
+        split(job, p, side, half);
     nz_arena_close(&p->arena);
-    if (!go_on) {
-        nz_arena_close(&half[0].arena);
-        nz_arena_close(&half[1].arena);
+    if (!side)
         return;
+
+    int threads = omp_get_num_threads(), larger = half[1].n > half[0].n;
+    if (threads > 1 && p->search.share * threads * TASKS_PER_THREAD > 1) {
+        piece smaller = half[!larger];
+#pragma omp task firstprivate(smaller)
+        dissect(job, &smaller);
+    } else {
+        dissect(job, &half[!larger]);
     }
-    int larger = half[1].n > half[0].n;
-    piece other = half[!larger];
-#pragma omp task firstprivate(other) if (p->n > TASK_VERTICES)
-    dissect(job, &other);
     dissect(job, &half[larger]);
 }
 
-static void dissect_core(dissection *job, int32_t *order, nz_pool *pool)
+static void survey(dissection *job, nz_position *position)
 {
-    const nz_level *core = &job->core;
-    piece root = {.n = core->n, .order = order, .arena.ctx = job->ctx, .seed = (uint32_t)0};
-    if (is_leaf(&root)) {
-        for (int32_t v = 0; v < core->n; v++)
-            order[v] = v;
-        dissect(job, &root);
-        return;
-    }
-    int64_t bytes = nz_round_up((int64_t)(48 * core->n + 9 * core->entries), NZ_CACHE_LINE);
-    char *memory = nz_take(job->ctx, pool, 2, (size_t)bytes);
-    if (!proceed(job, memory))
-        return;
-    root.arena.free = root.home = (nz_range){memory, memory + bytes};
-    root.spare = (nz_range){memory + bytes, memory + 2 * bytes};
-    nz_arena scratch = {.ctx = job->ctx, .free = root.spare};
-    proceed(job, nz_coarsen(core, &root.arena, &scratch, &root.hierarchy));
+    nz_arena scratch = {.ctx = job->watch.ctx};
+    check_memory(job, nz_survey(&job->core, &scratch, position));
     nz_arena_close(&scratch);
+}
+
+/* Gives the whole core its memory, its hierarchy and its positions. */
+static void prepare_root(dissection *job, nz_pool *pool, piece *root)
+{
+    const nz_context *ctx = job->watch.ctx;
+    int64_t bytes = nz_round_up(BYTES_PER_VERTEX * (int64_t)job->core.n +
+                                    BYTES_PER_ENTRY * (int64_t)job->core.entries,
+                                NZ_CACHE_LINE);
+    char *memory = nz_take(ctx, pool, 2, (size_t)bytes);
+    nz_position *position = nz_take(ctx, pool, job->core.n, sizeof *position);
+    check_memory(job, !pool->failed);
+    if (pool->failed)
+        return;
+    root->arena.free = root->home = (nz_range){memory, memory + bytes};
+    root->spare = (nz_range){memory + bytes, memory + 2 * bytes};
+    root->search.position = position;
+
+#pragma omp task
+    survey(job, position);
+    nz_arena scratch = {.ctx = ctx, .free = root->spare};
+    check_memory(job,
+                 nz_coarsen(&job->core, &job->watch, &root->arena, &scratch, &root->hierarchy));
+    nz_arena_close(&scratch);
+#pragma omp taskwait
+}
+
+/* Tasks may still be running on return. */
+static void dissect_core(dissection *job, nz_reduction *reduction, int32_t *order)
+{
+    job->core = reduction->core;
+    job->watch.ordered = reduction->n - job->core.n;
+    piece root = {.n = job->core.n,
+                  .order = order + reduction->early,
+                  .arena.ctx = job->watch.ctx,
+                  .search.share = 1};
+    if (is_leaf(&root))
+        for (int32_t v = 0; v < root.n; v++)
+            root.order[v] = v;
+    else
+        prepare_root(job, &reduction->pool, &root);
     dissect(job, &root);
 }
 
 nz_status nz_order_dissection(nz_context *ctx, const nz_graph *graph, int32_t *order)
 {
-    int64_t size = graph->n ? graph->n + graph->start[graph->n] : 0;
-    if (size == 0)
+    if (graph->n == 0)
         return NZ_OK;
-    if (size > INT32_MAX - INT32_MAX / 16)
-        return nz_fail(ctx, NZ_ERR_LIMIT,
-                       "%lld entries are too many for the ordering's 32-bit offsets",
+    int64_t size = graph->n + graph->start[graph->n];
+    if (size > MAX_SIZE)
+        return nz_fail(ctx, NZ_ERR_LIMIT, "dissection takes at most %d entries, not %lld", MAX_SIZE,
                        (long long)size);
 
-    dissection job = {.ctx = ctx};
-    nz_arena arena = {.ctx = ctx};
+    dissection job = {.watch = {.ctx = ctx, .total = graph->n}};
     nz_reduction reduction;
-    int threads = (int)NZ_MIN(ctx->threads, nz_ceil_div(size, ENTRIES_PER_THREAD));
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(NZ_MIN(ctx->threads, (int)nz_ceil_div(size, SIZE_PER_THREAD)))
+    {
 #pragma omp master
-    if (proceed(&job, nz_reduce(graph, &arena, order, &reduction))) {
-        job.core = reduction.core;
-        dissect_core(&job, order + reduction.early, &arena.overflow);
+        {
+            check_memory(&job, nz_reduce(graph, &job.watch, order, &reduction));
+            if (job.watch.status == NZ_OK)
+                dissect_core(&job, &reduction, order);
+        }
+#pragma omp barrier
+#pragma omp master
+        if (job.watch.status == NZ_OK)
+            nz_expand(&reduction, order);
     }
-    if (job.status == NZ_OK)
-        nz_expand(&reduction, order);
-    nz_arena_close(&arena);
-    return job.status == NZ_ERR_MEMORY ? nz_out_of_memory(ctx) : job.status;
+    nz_reduction_free(&reduction);
+    return job.watch.status == NZ_ERR_MEMORY ? nz_out_of_memory(ctx) : job.watch.status;
 }

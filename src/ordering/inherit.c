@@ -7,7 +7,7 @@
 typedef struct {
     nz_level whole;
     const uint8_t *side;
-    int which;
+    int which, helpers;
     const uint32_t *rank_below; /* NULL at level 0 */
     const nz_vertex *part_below;
     uint32_t *rank;
@@ -72,18 +72,18 @@ static void copy_chunk(void *data, int32_t begin, int32_t end)
 static nz_extent rank_vertices(restriction *job)
 {
     int32_t n = job->whole.n;
-    nz_for_chunks(n, rank_chunk, job);
+    nz_share_chunks(job->helpers, n, rank_chunk, job);
     nz_extent total = nz_place_chunks(n, job->chunk);
     if (n > NZ_CHUNK)
-        nz_for_chunks(n, offset_chunk, job);
+        nz_share_chunks(job->helpers, n, offset_chunk, job);
     job->rank[n] = 2 * (uint32_t)total.vertices;
     return total;
 }
 
-bool nz_inherit(const nz_hierarchy *whole, const uint8_t *side, int which, nz_arena *home,
-                nz_hierarchy *part)
+bool nz_inherit(const nz_hierarchy *whole, const uint8_t *side, int which, int helpers,
+                nz_arena *home, nz_hierarchy *part)
 {
-    restriction job = {.side = side, .which = which};
+    restriction job = {.side = side, .which = which, .helpers = helpers};
     job.chunk = NZ_NEW(home, nz_extent, nz_chunk_count(whole->level[0].n));
     part->depth = 0;
     for (int l = 0; l < whole->depth; l++) {
@@ -98,7 +98,7 @@ bool nz_inherit(const nz_hierarchy *whole, const uint8_t *side, int which, nz_ar
         job.adjacent = NZ_NEW(home, int32_t, size.entries);
         if (home->overflow.failed)
             return false;
-        nz_for_chunks(job.whole.n, copy_chunk, &job);
+        nz_share_chunks(helpers, job.whole.n, copy_chunk, &job);
         job.vertex[size.vertices].origin = l > 0 ? part->level[l - 1].n : 0;
         part->level[part->depth++] = (nz_level){(int32_t)size.vertices, (int32_t)size.entries,
                                                 job.vertex, job.adjacent, NULL};

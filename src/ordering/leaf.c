@@ -3,6 +3,7 @@
  * a union is a few ORs and a degree a few population counts. */
 #include "ordering/leaf.h"
 
+#include <math.h>
 #include <string.h>
 
 #if defined(__x86_64__)
@@ -15,10 +16,12 @@ enum {
     MAX_WIDTH = 4,                             /* bits of one vertex */
     MAX_BITS = NZ_LEAF_SIZE * MAX_WIDTH + 512, /* a halo that does not fit is seen only in part */
     MAX_WORDS = MAX_BITS / 64,
-    TABLE_BITS = 12,
-    INDEX_BITS = 9,
+    TABLE_BITS = 11,
+    INDEX_BITS = 7,
     DONE = INT32_MAX,
 };
+
+_Static_assert(NZ_LEAF_SIZE <= 1 << INDEX_BITS && MAX_BITS < 1 << TABLE_BITS, "sizes must agree");
 
 /* Indistinguishable vertices are merged into a group, which its first vertex stands for. */
 typedef struct {
@@ -77,13 +80,12 @@ static inline uint64_t *row_of(const leaf *f, int32_t v)
     return f->rows + (ptrdiff_t)v * f->words;
 }
 
-/* Eliminating v joins its `degree` neighbours, of which `joined` are known to be a clique. */
+/* Eliminating v joins its `degree` neighbours, of which `joined` are known to be a clique. The
+ * bits of a positive float sort like it. */
 static inline void score(leaf *f, int32_t v, int32_t degree, int32_t joined)
 {
     float fill = (float)(degree * (degree - 1) - joined * (joined - 1));
-    float mean = 1 == 1   ? fill / (float)f->width[v]
-                 : 1 == 2 ? fill / __builtin_sqrtf(f->width[v])
-                          : fill;
+    float mean = fill / sqrtf(f->width[v]);
     int32_t bits;
     memcpy(&bits, &mean, sizeof bits);
     f->key[v] = (bits >> INDEX_BITS << INDEX_BITS) | v;

@@ -3,7 +3,7 @@
 
 #include "ordering/level.h"
 
-enum { NZ_LEAF_SIZE = 512 };
+enum { NZ_LEAF_SIZE = 128 };
 
 /* Reorders `list`, which holds at most NZ_LEAF_SIZE vertices of `graph`, knowing that their other
  * neighbours are eliminated later. */

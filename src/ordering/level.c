@@ -4,9 +4,15 @@
 
 void nz_for_chunks(int32_t n, nz_chunk_work *work, void *job)
 {
-    enum { CHUNKS_PER_TASK = 2, TASKS_PER_THREAD = 2 };
+    enum { TASKS_PER_THREAD = 2 };
+    int threads = omp_get_num_threads();
+    nz_share_chunks(threads > 1 ? TASKS_PER_THREAD * threads : 1, n, work, job);
+}
+
+void nz_share_chunks(int helpers, int32_t n, nz_chunk_work *work, void *job)
+{
     int32_t chunks = nz_chunk_count(n);
-    int tasks = NZ_MIN(chunks / CHUNKS_PER_TASK, TASKS_PER_THREAD * omp_get_num_threads());
+    int tasks = NZ_MIN(n / NZ_CHUNK, helpers);
     if (tasks <= 1) {
         for (int32_t c = 0; c < chunks; c++)
             work(job, c * NZ_CHUNK, nz_chunk_end(c, n));

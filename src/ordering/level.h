@@ -33,8 +33,8 @@ static inline const int32_t *nz_neighbours(const nz_level *graph, int32_t v)
     return graph->adjacent + graph->vertex[v].first;
 }
 
-/* Loops are cut into chunks that ignore the number of threads, so that results do too. */
-enum { NZ_CHUNK = 2048 };
+/* Loops over vertices are cut into chunks, whose bounds ignore the number of threads. */
+enum { NZ_CHUNK = 512 };
 
 static inline int32_t nz_chunk_count(int32_t n)
 {
@@ -49,6 +49,9 @@ static inline int32_t nz_chunk_end(int32_t chunk, int32_t n)
 /* Calls work(job, begin, end) on every chunk of 0 to n, with any idle threads, and waits. */
 typedef void nz_chunk_work(void *job, int32_t begin, int32_t end);
 void nz_for_chunks(int32_t n, nz_chunk_work *work, void *job);
+
+/* The same with at most `helpers` threads. */
+void nz_share_chunks(int helpers, int32_t n, nz_chunk_work *work, void *job);
 
 /* The size of a chunk's output, and then its place. */
 typedef struct nz_extent {
@@ -65,3 +68,6 @@ static inline uint32_t nz_scramble(uint32_t x)
     x *= 0x85EBCA77U;
     return x ^ (x >> 13);
 }
+
+/* How many turns ahead a loop asks for memory that it reaches through an index. */
+enum { NZ_LOOKAHEAD = 8 };

@@ -3,7 +3,6 @@
 #include "ordering/contract.h"
 
 #include <math.h>
-#include <stdatomic.h>
 
 /* A contraction is worth its time if it removes one vertex in this many. */
 enum { WORTHWHILE = 12 };
@@ -12,12 +11,15 @@ enum { WORTHWHILE = 12 };
 enum { LOW_DEGREE = 3 };
 
 typedef struct {
+    const nz_context *ctx;
     const nz_graph *input;
     nz_level graph;
+    nz_pool *graph_pool;
     int32_t dense_degree;
     uint32_t *signature; /* equal for twins: vertices with the same closed neighbourhood */
     int32_t *next, *previous;
     uint8_t *role;
+    uint8_t *urgency;         /* positive if a vertex may be eliminated at once */
     const nz_vertex *earlier; /* the vertices before the last contraction */
     uint32_t round;
     atomic_int followers, leavers;
@@ -90,8 +92,27 @@ static void list_leavers(const reducer *job, int32_t *list)
     }
 }
 
+static void inherit_origins_chunk(void *data, int32_t begin, int32_t end)
+{
+    reducer *job = data;
+    for (int32_t v = begin; v < end; v++)
+        job->graph.vertex[v].origin = job->earlier[job->graph.vertex[v].origin].origin;
+}
+
+static bool shrink(reducer *job, nz_contraction how)
+{
+    nz_arena arena = {.ctx = job->ctx};
+    job->earlier = job->graph.vertex;
+    bool ok = nz_contract(&job->graph, &how, (nz_destination){&arena, &arena, &arena}, &job->graph);
+    if (ok)
+        nz_for_chunks(job->graph.n, inherit_origins_chunk, job);
+    nz_pool_free(job->graph_pool);
+    *job->graph_pool = arena.overflow;
+    return ok;
+}
+
 /* Merges twins, and sets dense vertices aside. */
-static bool compress(reducer *job, nz_arena *arena, int32_t *order, nz_reduction *reduction)
+static bool compress(reducer *job, int32_t *order, nz_reduction *reduction)
 {
     int32_t n = job->graph.n;
     nz_for_chunks(n, read_chunk, job);
@@ -103,18 +124,27 @@ static bool compress(reducer *job, nz_arena *arena, int32_t *order, nz_reduction
     reduction->next_twin = job->next;
     reduction->late = job->leavers;
     list_leavers(job, order + n - job->leavers);
-    nz_contraction how = {.role = job->role, .next = job->next};
-    return nz_contract(&job->graph, &how, arena, &job->graph);
+    return shrink(job, (nz_contraction){.role = job->role, .next = job->next});
 }
 
-/* Positive if v may be eliminated at once. The lowest degree goes first, and then chance. */
-static uint64_t urgency(const reducer *job, int32_t v)
+/* The lowest degree is the most urgent. Joining much heavier neighbours would be dear. */
+static void rate_chunk(void *data, int32_t begin, int32_t end)
 {
+    reducer *job = data;
     const nz_vertex *vertex = job->graph.vertex;
-    if (vertex[v].degree > LOW_DEGREE)
-        return 0;
-    return (uint64_t)(LOW_DEGREE + 1 - vertex[v].degree) << 32 |
-           nz_scramble((uint32_t)v + job->round);
+    for (int32_t v = begin; v < end; v++) {
+        int32_t degree = vertex[v].degree, urgency = NZ_MAX(LOW_DEGREE + 1 - degree, 0);
+        for (int32_t k = 0; urgency > 0 && degree > 1 && k < degree; k++)
+            if (vertex[nz_neighbours(&job->graph, v)[k]].weight > 2 * (int64_t)vertex[v].weight)
+                urgency = 0;
+        job->urgency[v] = (uint8_t)urgency;
+    }
+}
+
+/* No two vertices tie, and each round shuffles them anew. */
+static uint64_t priority(const reducer *job, int32_t v)
+{
+    return (uint64_t)job->urgency[v] << 32 | nz_scramble((uint32_t)v + job->round);
 }
 
 static void choose_leavers_chunk(void *data, int32_t begin, int32_t end)
@@ -122,61 +152,61 @@ static void choose_leavers_chunk(void *data, int32_t begin, int32_t end)
     reducer *job = data;
     int leavers = 0;
     for (int32_t v = begin; v < end; v++) {
-        const int32_t *list = nz_neighbours(&job->graph, v);
-        uint64_t own = urgency(job, v);
-        bool leaves = own > 0;
-        for (int32_t k = 0; own > 0 && k < job->graph.vertex[v].degree; k++)
-            leaves &= urgency(job, list[k]) < own;
+        bool leaves = job->urgency[v] > 0;
+        for (int32_t k = 0; job->urgency[v] > 0 && k < job->graph.vertex[v].degree; k++)
+            leaves &= priority(job, nz_neighbours(&job->graph, v)[k]) < priority(job, v);
         job->role[v] = leaves ? NZ_LEAVES : NZ_LEADS;
         leavers += leaves;
     }
     job->leavers += leavers;
 }
 
-static void inherit_origins_chunk(void *data, int32_t begin, int32_t end)
-{
-    reducer *job = data;
-    for (int32_t v = begin; v < end; v++)
-        job->graph.vertex[v].origin = job->earlier[job->graph.vertex[v].origin].origin;
-}
-
 /* Eliminates independent sets of vertices of low degree. As in Miller and Reif's tree contraction,
  * paths and trees vanish in logarithmically many rounds, so their elimination trees are shallow. */
-static bool peel(reducer *job, nz_arena *arena, int32_t *order, nz_reduction *reduction)
+static bool peel(reducer *job, nz_watch *watch, int32_t *order, nz_reduction *reduction)
 {
-    for (;; job->round++) {
+    for (; nz_proceed(watch); job->round++) {
         job->leavers = 0;
+        nz_for_chunks(job->graph.n, rate_chunk, job);
         nz_for_chunks(job->graph.n, choose_leavers_chunk, job);
         if (job->leavers <= job->graph.n / WORTHWHILE)
             return true;
         list_leavers(job, order + reduction->early);
         reduction->early += job->leavers;
-        job->earlier = job->graph.vertex;
-        nz_contraction how = {.role = job->role, .eliminate = true};
-        if (!nz_contract(&job->graph, &how, arena, &job->graph))
+        if (!shrink(job, (nz_contraction){.role = job->role, .eliminate = true}))
             return false;
-        nz_for_chunks(job->graph.n, inherit_origins_chunk, job);
     }
+    return false;
 }
 
-bool nz_reduce(const nz_graph *graph, nz_arena *arena, int32_t *order, nz_reduction *reduction)
+bool nz_reduce(const nz_graph *graph, nz_watch *watch, int32_t *order, nz_reduction *reduction)
 {
+    const nz_context *ctx = watch->ctx;
     int32_t n = graph->n;
     *reduction = (nz_reduction){.n = n};
+    nz_vertex *vertex = nz_take(ctx, &reduction->core_pool, n, sizeof *vertex);
     reducer job = {
+        .ctx = ctx,
         .input = graph,
-        .graph = {n, (int32_t)graph->start[n], NZ_NEW(arena, nz_vertex, n), graph->adjacent, NULL},
+        .graph = {n, (int32_t)graph->start[n], vertex, graph->adjacent, NULL},
+        .graph_pool = &reduction->core_pool,
         .dense_degree = (int32_t)(10 * sqrt(n)), /* as in AMD */
         .signature = (uint32_t *)order,
-        .next = NZ_NEW(arena, int32_t, n),
-        .previous = NZ_NEW(arena, int32_t, n),
-        .role = NZ_NEW(arena, uint8_t, n),
+        .next = nz_take(ctx, &reduction->pool, n, sizeof(int32_t)),
+        .previous = nz_take(ctx, &reduction->pool, n, sizeof(int32_t)),
+        .role = nz_take(ctx, &reduction->pool, n, 1),
+        .urgency = nz_take(ctx, &reduction->pool, n, 1),
     };
-    if (arena->overflow.failed || !compress(&job, arena, order, reduction) ||
-        !peel(&job, arena, order, reduction))
-        return false;
+    bool ok = vertex && !reduction->pool.failed && compress(&job, order, reduction) &&
+              peel(&job, watch, order, reduction);
     reduction->core = job.graph;
-    return true;
+    return ok;
+}
+
+void nz_reduction_free(nz_reduction *reduction)
+{
+    nz_pool_free(&reduction->pool);
+    nz_pool_free(&reduction->core_pool);
 }
 
 typedef struct {

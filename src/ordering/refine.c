@@ -6,9 +6,15 @@
 #include <math.h>
 #include <string.h>
 
-enum { BUCKETS = 64 };
+enum {
+    BUCKETS = 64,
+    BUCKETS_PER_VERTEX = 8, /* of mean weight */
+    MAX_PASSES = 4,
+    MIN_PATIENCE = 5, /* moves without gain, beyond the separator's size */
+    MAX_PATIENCE = 1000,
+};
 
-typedef struct nz_queue_entry {
+typedef struct {
     int32_t vertex, next;
 } queue_entry;
 
@@ -23,44 +29,23 @@ typedef struct {
 } move_queue;
 
 typedef struct {
-    const nz_vertex *vertex;
-    const int32_t *adjacent;
-    nz_cut cut;
+    nz_level graph;
+    nz_cut cut; /* its list only grows, and so holds moved vertices too */
     int to, from;
     int32_t *loss; /* the weight that moving a separator vertex would add to the separator */
     int32_t *moved, moves;
     move_queue queue;
+    nz_cut *best; /* shares the arrays of `cut`, and is reached after `best_moves` */
+    int32_t best_moves;
+    double best_cost;
 } pass;
-
-double nz_cut_cost(const int32_t weight[3])
-{
-    double light = NZ_MIN(weight[0], weight[1]), heavy = NZ_MAX(weight[0], weight[1]);
-    double total = light + heavy + weight[NZ_SEPARATOR];
-    double excess = heavy - 0.7 * total;
-    double sum = light + heavy;
-    double size = weight[NZ_SEPARATOR] + 0.01 + (excess > 0 ? excess : 0);
-    return size / ((light + 0.5) * (heavy + 0.5) + 0 * sum * sum);
-}
-
-nz_cut nz_cut_create(const nz_level *graph, nz_arena *arena)
-{
-    return (nz_cut){.side = NZ_NEW(arena, uint8_t, (int64_t)graph->n + NZ_MAX_MEMBERS),
-                    .separator = NZ_NEW(arena, int32_t, graph->n)};
-}
-
-nz_refiner nz_refiner_create(const nz_level *graph, nz_arena *arena)
-{
-    int32_t capacity = graph->n + NZ_MIN(graph->entries, 16384);
-    return (nz_refiner){NZ_NEW(arena, int32_t, graph->n), NZ_NEW(arena, int32_t, graph->n),
-                        NZ_NEW(arena, queue_entry, capacity), capacity};
-}
 
 /* A full queue drops the move, which only ends the pass sooner. */
 static inline void push(move_queue *queue, int32_t v, int32_t loss)
 {
     if (queue->used == queue->capacity)
         return;
-    int64_t key = (int64_t)((float)loss * queue->scale + (BUCKETS / 4 + 0.5F));
+    int64_t key = (int64_t)((float)loss * queue->scale + (0.25F * BUCKETS + 0.5F));
     int bucket = (int)NZ_MAX(0, NZ_MIN(key, BUCKETS - 1));
     queue->entry[queue->used] = (queue_entry){v, queue->top[bucket]};
     queue->top[bucket] = queue->used++;
@@ -81,26 +66,33 @@ static inline int32_t pop(move_queue *queue, const uint8_t *side)
     return -1;
 }
 
-static void start_pass(pass *p, const nz_level *graph, const nz_refiner *refiner, const nz_cut *cut,
-                       int to)
+static bool prepare(pass *p, const nz_level *graph, nz_arena *arena, nz_cut *cut)
 {
-    float total = (float)(cut->weight[0] + cut->weight[1] + cut->weight[NZ_SEPARATOR]);
-    *p = (pass){graph->vertex,
-                graph->adjacent,
-                *cut,
-                to,
-                !to,
-                refiner->loss,
-                refiner->moved,
-                0,
-                {refiner->entry, 0, refiner->capacity, (float)6 * (float)graph->n / total, 0, {0}}};
+    p->graph = *graph;
+    p->best = cut;
+    p->loss = NZ_NEW(arena, int32_t, graph->n);
+    p->moved = NZ_NEW(arena, int32_t, graph->n);
+    p->queue.capacity = graph->n + NZ_MIN(graph->entries, 16 * MAX_PATIENCE);
+    p->queue.entry = NZ_NEW(arena, queue_entry, p->queue.capacity);
+    p->queue.scale = (float)(BUCKETS_PER_VERTEX * (graph->n / nz_total_weight(cut->weight)));
+    return !arena->overflow.failed;
+}
+
+static void start_pass(pass *p, int to)
+{
+    p->cut = *p->best;
+    p->to = to;
+    p->from = !to;
+    p->moves = p->best_moves = p->queue.used = 0;
+    p->best_cost = nz_cut_cost(p->cut.weight);
+    p->queue.occupied = 0;
     memset(p->queue.top, -1, sizeof p->queue.top);
-    const uint8_t *side = cut->side;
-    for (int32_t k = 0; k < cut->size; k++) {
-        int32_t v = cut->separator[k], loss = -graph->vertex[v].weight;
-        const int32_t *list = nz_neighbours(graph, v);
-        for (int32_t j = 0; j < graph->vertex[v].degree; j++)
-            loss += graph->vertex[list[j]].weight & -(side[list[j]] == !to);
+    const nz_vertex *vertex = p->graph.vertex;
+    for (int32_t k = 0; k < p->cut.size; k++) {
+        int32_t v = p->cut.separator[k], loss = -vertex[v].weight;
+        const int32_t *list = nz_neighbours(&p->graph, v);
+        for (int32_t j = 0; j < vertex[v].degree; j++)
+            loss += vertex[list[j]].weight & -(p->cut.side[list[j]] == !to);
         p->loss[v] = loss;
         push(&p->queue, v, loss);
     }
@@ -109,7 +101,7 @@ static void start_pass(pass *p, const nz_level *graph, const nz_refiner *refiner
 static inline void pull(pass *p, int32_t u)
 {
     uint8_t *side = p->cut.side;
-    const nz_vertex *vertex = p->vertex;
+    const nz_vertex *vertex = p->graph.vertex;
     nz_vertex own = vertex[u];
     int from = p->from;
     side[u] = NZ_SEPARATOR;
@@ -117,7 +109,7 @@ static inline void pull(pass *p, int32_t u)
     p->cut.weight[from] -= own.weight;
     p->cut.weight[NZ_SEPARATOR] += own.weight;
     int32_t loss = -own.weight;
-    const int32_t *list = p->adjacent + own.first;
+    const int32_t *list = p->graph.adjacent + own.first;
     for (int32_t k = 0; k < own.degree; k++) {
         int32_t x = list[k];
         loss += vertex[x].weight & -(side[x] == from);
@@ -130,24 +122,30 @@ static inline void pull(pass *p, int32_t u)
 
 static inline void move(pass *p, int32_t v)
 {
-    nz_vertex own = p->vertex[v];
+    nz_vertex own = p->graph.vertex[v];
     p->cut.side[v] = (uint8_t)p->to;
     p->cut.weight[p->to] += own.weight;
     p->cut.weight[NZ_SEPARATOR] -= own.weight;
     p->moved[p->moves++] = v;
-    if (p->loss[v] == -own.weight)
-        return;
-    const int32_t *list = p->adjacent + own.first;
-    for (int32_t k = 0; k < own.degree; k++)
+    const int32_t *list = p->graph.adjacent + own.first;
+    for (int32_t k = 0; k < own.degree && p->loss[v] != -own.weight; k++)
         if (p->cut.side[list[k]] == p->from)
             pull(p, list[k]);
+
+    double cost = nz_cut_cost(p->cut.weight);
+    if (cost < p->best_cost) {
+        *p->best = p->cut;
+        p->best_moves = p->moves;
+        p->best_cost = cost;
+    }
 }
 
-/* Goes back to `best`, which the pass reached after `moves` moves. */
-static void finish_pass(const pass *p, int32_t moves, nz_cut *best)
+/* Takes back what came after the best cut. */
+static void finish_pass(const pass *p)
 {
+    nz_cut *best = p->best;
     uint8_t *side = best->side;
-    for (int32_t k = moves; k < p->moves; k++)
+    for (int32_t k = p->best_moves; k < p->moves; k++)
         side[p->moved[k]] = NZ_SEPARATOR;
     for (int32_t k = best->size; k < p->cut.size; k++)
         side[best->separator[k]] = (uint8_t)p->from;
@@ -159,63 +157,55 @@ static void finish_pass(const pass *p, int32_t moves, nz_cut *best)
     best->size = size;
 }
 
-static bool overfull(const pass *p)
-{
-    return p->cut.weight[p->to] > 3 * (int64_t)p->cut.weight[p->from];
-}
-
-void nz_grow_cut(const nz_level *graph, int32_t seed, const nz_refiner *refiner, nz_cut *cut)
+bool nz_grow_cut(const nz_level *graph, int32_t seed, const nz_arena *arena, nz_cut *cut)
 {
     memset(cut->side, 1, (size_t)graph->n);
     *cut = (nz_cut){.side = cut->side, .separator = cut->separator};
     for (int32_t v = 0; v < graph->n; v++)
         cut->weight[1] += graph->vertex[v].weight;
+    nz_arena scratch = nz_arena_borrow(arena);
     pass p;
-    start_pass(&p, graph, refiner, cut, 0);
-    double least = INFINITY;
-    int32_t best_moves = 0;
-    bool bfs = 0 == 1 || (0 == 2 && seed & 1);
-    while (p.cut.weight[0] < 1.5 * p.cut.weight[1]) {
-        int32_t v =
-            bfs ? (p.moves < p.cut.size ? p.cut.separator[p.moves] : -1) : pop(&p.queue, cut->side);
-        if (v < 0) { /* a component is used up */
-            while (cut->side[seed] != 1)
-                seed = seed + 1 < graph->n ? seed + 1 : 0;
-            pull(&p, v = seed);
+    if (prepare(&p, graph, &scratch, cut)) {
+        start_pass(&p, 0);
+        p.queue.capacity = 0; /* moves come in the order of the list */
+        p.best_cost = INFINITY;
+        while (p.cut.weight[0] < 1.5 * p.cut.weight[1]) {
+            if (p.moves == p.cut.size) { /* a component is used up */
+                while (cut->side[seed] != 1)
+                    seed = (seed + 1) % graph->n;
+                pull(&p, seed);
+            }
+            move(&p, cut->separator[p.moves]);
         }
-        move(&p, v);
-        double cost = nz_cut_cost(p.cut.weight);
-        if (cost < least)
-            least = cost, best_moves = p.moves, *cut = p.cut;
+        finish_pass(&p);
     }
-    finish_pass(&p, best_moves, cut);
+    return nz_arena_close(&scratch);
 }
 
 /* Whether it found a better cut. */
-static bool run_pass(const nz_level *graph, const nz_refiner *refiner, int to, nz_cut *cut)
+static bool run_pass(pass *p, int to)
 {
-    int32_t patience = (int32_t)NZ_MIN(5 + 1 * cut->size, 400);
-    pass p;
-    start_pass(&p, graph, refiner, cut, to);
-    double least = nz_cut_cost(cut->weight);
-    int32_t best_moves = 0, v;
-    while (p.moves - best_moves < patience && !overfull(&p) &&
-           (v = pop(&p.queue, cut->side)) >= 0) {
-        move(&p, v);
-        double cost = nz_cut_cost(p.cut.weight);
-        if (cost < least)
-            least = cost, best_moves = p.moves, *cut = p.cut;
+    start_pass(p, to);
+    int32_t patience = NZ_MIN(MIN_PATIENCE + p->cut.size, MAX_PATIENCE);
+    while (p->moves - p->best_moves < patience && p->cut.weight[to] / 3 <= p->cut.weight[!to]) {
+        int32_t v = pop(&p->queue, p->cut.side);
+        if (v < 0)
+            break;
+        move(p, v);
     }
-    finish_pass(&p, best_moves, cut);
-    return best_moves > 0;
+    finish_pass(p);
+    return p->best_moves > 0;
 }
 
-void nz_refine_cut(const nz_level *graph, const nz_refiner *refiner, nz_cut *cut)
+bool nz_refine_cut(const nz_level *graph, const nz_arena *arena, nz_cut *cut)
 {
-    int to = cut->weight[1] < cut->weight[0];
-    for (int k = 0, idle = 0; k < 10 && idle < 1; k++, to = !to) {
-        double before = nz_cut_cost(cut->weight);
-        run_pass(graph, refiner, to, cut);
-        idle = k == 0 || nz_cut_cost(cut->weight) < before * (1 - 0.001) ? 0 : idle + 1;
+    nz_arena scratch = nz_arena_borrow(arena);
+    pass p;
+    if (prepare(&p, graph, &scratch, cut)) {
+        int to = cut->weight[1] < cut->weight[0];
+        run_pass(&p, to);
+        for (int k = 1; k < MAX_PASSES && run_pass(&p, to = !to);)
+            k++;
     }
+    return nz_arena_close(&scratch);
 }

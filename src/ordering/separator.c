@@ -1,11 +1,34 @@
 /* Several cuts are grown on the coarsest level and refined on the way down. The coarse levels
- * judge them only roughly, so the field is thinned as the levels get dearer. */
+ * judge them only roughly, so the field is thinned as the levels get dearer. On the finest they are
+ * narrowed by flows, and meet the best contour. */
 #include "ordering/separator.h"
 
+#include "ordering/flow.h"
+#include "ordering/refine.h"
+
 #include <math.h>
+#include <stdatomic.h>
 #include <string.h>
 
-enum { MAX_TRIALS = 32, PARALLEL_VERTICES = 4096 };
+enum {
+    MIN_TRIALS = 2,
+    MAX_TRIALS = 10,
+    MAX_FLOWS = 6,
+    FLOW_VERTICES = 500, /* in smaller pieces local moves do as well */
+    PARALLEL_VERTICES = 100,
+    TRUSTED_STREAK = 4,
+    HOPELESS_STREAK = -2,
+};
+
+typedef struct {
+    const nz_hierarchy *hierarchy;
+    uint32_t seed;
+    double effort; /* at most 1 */
+    double rival;  /* the cost that beats the contour */
+    bool parallel;
+    int count;
+    nz_cut cuts[MAX_TRIALS];
+} contest;
 
 /* A separator of coarse vertices also separates their members. */
 static void project(const nz_level *coarse, const nz_cut *from, nz_cut *to)
@@ -41,53 +64,111 @@ static int rank_cuts(nz_cut *cuts, int count)
     return kept;
 }
 
-static void advance(const nz_hierarchy *hierarchy, int l, uint32_t seed, const nz_refiner *refiner,
-                    const nz_cut *above, nz_cut *cut)
+/* Another flow pays if the last one gained much, and the separator is large enough to matter. */
+static bool narrow(const nz_level *graph, double effort, const nz_arena *arena, nz_cut *cut)
 {
-    const nz_level *graph = &hierarchy->level[l];
-    if (l == hierarchy->depth - 1)
-        nz_grow_cut(graph, (int32_t)(nz_scramble(seed) % (uint32_t)graph->n), refiner, cut);
-    else
-        project(graph + 1, above, cut);
-    nz_refine_cut(graph, refiner, cut);
-}
-
-/* Replaces `count` cuts of the level above by cuts of level l. */
-static bool advance_all(const nz_hierarchy *hierarchy, int l, uint32_t seed, nz_arena *arena,
-                        nz_cut *cuts, int count)
-{
-    const nz_level *graph = &hierarchy->level[l];
-    bool parallel = count > 1 && hierarchy->level[0].n >= PARALLEL_VERTICES && graph->n >= 256;
-    nz_cut above[MAX_TRIALS];
-    nz_refiner refiner[MAX_TRIALS];
-    for (int k = 0; k < count; k++) {
-        above[k] = cuts[k];
-        cuts[k] = nz_cut_create(graph, arena);
-    }
-    nz_arena scratch = nz_arena_borrow(arena);
-    for (int k = 0; k < count; k++)
-        refiner[k] = parallel || k == 0 ? nz_refiner_create(graph, &scratch) : refiner[0];
-    bool ok = !arena->overflow.failed && !scratch.overflow.failed;
-    if (ok) {
-#pragma omp taskloop grainsize(1) if (parallel) default(shared)
-        for (int k = 0; k < count; k++)
-            advance(hierarchy, l, seed + (uint32_t)k, &refiner[k], &above[k], &cuts[k]);
-    }
-    return nz_arena_close(&scratch) && ok;
-}
-
-bool nz_find_separator(const nz_hierarchy *hierarchy, uint32_t seed, double share, nz_arena *arena,
-                       nz_cut *cut)
-{
-    nz_cut cuts[MAX_TRIALS] = {0};
-    int count = (int)NZ_MAX(2, 16 * pow(share, 0.33));
-    for (int l = hierarchy->depth - 1; l >= 0; l--) {
-        if (l < hierarchy->depth - 1)
-            count = NZ_MIN(count, (int)(16 * pow(share, 0.33) * pow(2, l - 4) + 1));
-        if (!advance_all(hierarchy, l, seed, arena, cuts, count))
+    double flows = NZ_MIN(MAX_FLOWS * effort, cut->size / 100.0);
+    for (int k = 0; k <= flows; k++) {
+        double before = nz_cut_cost(cut->weight);
+        if (!nz_narrow_cut(graph, arena, cut) || (flows >= 1 && !nz_refine_cut(graph, arena, cut)))
             return false;
-        count = rank_cuts(cuts, count);
+        if (nz_cut_cost(cut->weight) > 0.97 * before)
+            break;
     }
-    *cut = cuts[0];
+    return true;
+}
+
+/* Makes trial k's cut of level l from its cut of the level above. */
+static bool advance(contest *c, int l, int k, const nz_cut *above, const nz_arena *arena)
+{
+    const nz_level *graph = &c->hierarchy->level[l];
+    nz_cut *cut = &c->cuts[k];
+    int32_t seed = (int32_t)(nz_scramble(c->seed + (uint32_t)k) % (uint32_t)graph->n);
+    if (l < c->hierarchy->depth - 1)
+        project(graph + 1, above, cut);
+    else if (!nz_grow_cut(graph, seed, arena, cut))
+        return false;
+    if (!nz_refine_cut(graph, arena, cut))
+        return false;
+    bool promising = cut->size > 0 && nz_cut_cost(cut->weight) < 1.05 * c->rival;
+    return l > 0 || graph->n < FLOW_VERTICES || !promising || narrow(graph, c->effort, arena, cut);
+}
+
+static bool advance_all(contest *c, int l, nz_arena *arena)
+{
+    const nz_level *graph = &c->hierarchy->level[l];
+    int count = c->count;
+    nz_cut above[MAX_TRIALS];
+    for (int k = 0; k < count; k++) {
+        above[k] = c->cuts[k];
+        c->cuts[k] = nz_cut_create(graph, arena);
+    }
+    if (arena->overflow.failed)
+        return false;
+    bool parallel = c->parallel && count > 1 && graph->n >= PARALLEL_VERTICES;
+    atomic_bool ok = true;
+#pragma omp taskloop grainsize(1) if (parallel) default(shared)
+    for (int k = 0; k < count; k++) {
+        nz_arena own = parallel ? nz_arena_share(arena, k, count) : nz_arena_borrow(arena);
+        if (!advance(c, l, k, &above[k], &own))
+            ok = false;
+    }
+    return ok;
+}
+
+/* Leaves the winner first. */
+static bool hold_contest(contest *c, nz_arena *arena)
+{
+    c->count = NZ_MAX(MIN_TRIALS, (int)(MAX_TRIALS * c->effort));
+    for (int l = c->hierarchy->depth - 1; l >= 0; l--) {
+        if (!advance_all(c, l, arena))
+            return false;
+        int distinct = rank_cuts(c->cuts, c->count);
+        c->count = (int)NZ_MIN(distinct, 1 + ldexp(1.5 * c->effort, l - 1));
+    }
+    return true;
+}
+
+/* Deep inside a lattice there is no need for a contest. */
+static bool trusts_contours(const nz_search *search)
+{
+    return search->streak >= TRUSTED_STREAK && search->share < 0.04;
+}
+
+static int next_streak(int streak, double contour_cost, double other_cost)
+{
+    if (contour_cost <= other_cost)
+        return NZ_MAX(streak, 0) + 1;
+    return contour_cost < 1.1 * other_cost ? 0 : NZ_MIN(streak, 0) - 1;
+}
+
+bool nz_find_separator(nz_hierarchy *hierarchy, nz_search *search, nz_arena *arena, nz_cut *cut)
+{
+    const nz_level *graph = hierarchy->level;
+    contest c = {.hierarchy = hierarchy,
+                 .seed = search->seed,
+                 .effort = cbrt(search->share) / (search->streak > 0 ? 4 : 1),
+                 .rival = INFINITY,
+                 .parallel = nz_helpers(search) > 1};
+    if (search->streak > HOPELESS_STREAK) {
+        *cut = nz_cut_create(graph, arena);
+        if (arena->overflow.failed || !nz_contour_cut(search->position, graph, arena, cut) ||
+            !nz_refine_cut(graph, arena, cut))
+            return false;
+        if (trusts_contours(search) && nz_excess_weight(cut->weight) == 0) {
+            hierarchy->depth = 1;
+            return true;
+        }
+        /* A contour leaves flat faces, which help the later cuts. */
+        c.rival = 0.93 * nz_cut_cost(cut->weight);
+    }
+    if (!hold_contest(&c, arena))
+        return false;
+
+    double cost = nz_cut_cost(c.cuts[0].weight);
+    if (cost < c.rival)
+        *cut = c.cuts[0];
+    if (cut->size > 0)
+        search->streak = next_streak(search->streak, c.rival, cost);
     return true;
 }

@@ -1,0 +1,183 @@
+#include "ordering/landmarks.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_COMPONENTS = 32 }; /* smaller ones than such a share of the graph are not surveyed */
+
+typedef struct {
+    int landmark;
+    int32_t distance;
+    int32_t weight[3];
+} contour;
+
+typedef struct {
+    uint16_t *distance[NZ_LANDMARKS];
+    int32_t *queue[NZ_LANDMARKS];
+    nz_position *position;
+} survey;
+
+/* Searches by breadth from the first `count` vertices of `queue`, among those at distance 0 and
+ * until `limit` are listed. Distances start at 1. Gives the number listed, and may write one
+ * place more. */
+static int32_t spread(const nz_level *graph, uint16_t *distance, int32_t *queue, int32_t count,
+                      int32_t limit)
+{
+    for (int32_t k = 0; k < count; k++)
+        distance[queue[k]] = 1;
+    for (int32_t k = 0; k < count && count < limit; k++) {
+        if (k + 2 * NZ_LOOKAHEAD < count) {
+            __builtin_prefetch(&graph->vertex[queue[k + 2 * NZ_LOOKAHEAD]]);
+            __builtin_prefetch(nz_neighbours(graph, queue[k + NZ_LOOKAHEAD]));
+        }
+        int32_t v = queue[k];
+        uint16_t further = (uint16_t)(distance[v] + (distance[v] < UINT16_MAX));
+        const int32_t *list = nz_neighbours(graph, v);
+        for (int32_t j = 0, degree = graph->vertex[v].degree; j < degree; j++) {
+            uint16_t known = distance[list[j]];
+            distance[list[j]] = (uint16_t)(known | (further & -!known));
+            queue[count] = list[j];
+            count += !known;
+        }
+    }
+    return count;
+}
+
+static bool is_peak(const nz_level *graph, const uint16_t *distance, int32_t v)
+{
+    const int32_t *list = nz_neighbours(graph, v);
+    for (int32_t j = 0; j < graph->vertex[v].degree; j++)
+        if (distance[list[j]] > distance[v])
+            return false;
+    return true;
+}
+
+/* Seen from inside a box every corner is a peak of the distance, and the farthest lie one on each
+ * diagonal. `component` is listed by distance. Peaks close to a chosen one are passed over. */
+static void choose_corners(const nz_level *graph, const uint16_t *distance,
+                           const int32_t *component, int32_t size, uint16_t *close, int32_t *queue,
+                           int32_t corner[NZ_LANDMARKS])
+{
+    int found = 0;
+    for (int32_t k = size - 1; k >= size / 2 && found < NZ_LANDMARKS; k--) {
+        if (!close[component[k]] && is_peak(graph, distance, component[k])) {
+            queue[0] = corner[found++] = component[k];
+            spread(graph, close, queue, 1, size / 32);
+        }
+    }
+    for (; found < NZ_LANDMARKS; found++)
+        corner[found] = component[0];
+}
+
+/* Gives the number of components that got corners. */
+static int find_corners(const nz_level *graph, const survey *job,
+                        int32_t corner[MAX_COMPONENTS][NZ_LANDMARKS])
+{
+    int32_t n = graph->n, *queue = job->queue[0];
+    uint16_t *distance = memset(job->distance[0], 0, (size_t)n * sizeof *distance);
+    uint16_t *close = memset(job->distance[1], 0, (size_t)n * sizeof *close);
+    int components = 0;
+    for (uint32_t probe = 1; probe <= 2 * MAX_COMPONENTS; probe++) {
+        queue[0] = (int32_t)(nz_scramble(probe) % (uint32_t)n);
+        int32_t size = distance[queue[0]] ? 0 : spread(graph, distance, queue, 1, n);
+        if (size > n / MAX_COMPONENTS)
+            choose_corners(graph, distance, queue, size, close, job->queue[1],
+                           corner[components++]);
+    }
+    return components;
+}
+
+static void collect_chunk(void *data, int32_t begin, int32_t end)
+{
+    survey *job = data;
+    for (int32_t v = begin; v < end; v++)
+        for (int k = 0; k < NZ_LANDMARKS; k++)
+            job->position[v].distance[k] = job->distance[k][v];
+}
+
+bool nz_survey(const nz_level *graph, nz_arena *scratch, nz_position *position)
+{
+    survey job = {.position = position};
+    for (int k = 0; k < NZ_LANDMARKS; k++) {
+        job.distance[k] = NZ_NEW(scratch, uint16_t, graph->n);
+        job.queue[k] = NZ_NEW(scratch, int32_t, (int64_t)graph->n + 1);
+    }
+    if (scratch->overflow.failed)
+        return false;
+    int32_t corner[MAX_COMPONENTS][NZ_LANDMARKS];
+    int components = find_corners(graph, &job, corner);
+#pragma omp taskloop grainsize(1) default(shared)
+    for (int k = 0; k < NZ_LANDMARKS; k++) {
+        for (int c = 0; c < components; c++)
+            job.queue[k][c] = corner[c][k];
+        memset(job.distance[k], 0, (size_t)graph->n * sizeof(uint16_t));
+        spread(graph, job.distance[k], job.queue[k], components, graph->n);
+    }
+    nz_for_chunks(graph->n, collect_chunk, &job);
+    return true;
+}
+
+/* Sums the weight at each distance from each landmark; the first and last places take the rest. */
+static int32_t tally(const nz_position *position, const nz_level *piece,
+                     const int32_t lowest[NZ_LANDMARKS], int32_t places,
+                     int32_t (*restrict weight_at)[NZ_LANDMARKS])
+{
+    int32_t total = 0;
+    memset(weight_at, 0, (size_t)places * sizeof *weight_at);
+    for (int32_t v = 0; v < piece->n; v++) {
+        if (v + 2 * NZ_LOOKAHEAD < piece->n)
+            __builtin_prefetch(&position[piece->vertex[v + 2 * NZ_LOOKAHEAD].origin]);
+        nz_vertex vertex = piece->vertex[v];
+        for (int k = 0; k < NZ_LANDMARKS; k++) {
+            int32_t place = NZ_MAX(position[vertex.origin].distance[k] - lowest[k], 0);
+            weight_at[NZ_MIN(place, places - 1)][k] += vertex.weight;
+        }
+        total += vertex.weight;
+    }
+    return total;
+}
+
+static void trace(const nz_position *position, const nz_level *piece, contour line, nz_cut *cut)
+{
+    uint8_t *restrict side = cut->side;
+    cut->size = 0;
+    for (int32_t v = 0; v < piece->n; v++) {
+        int32_t own = position[piece->vertex[v].origin].distance[line.landmark];
+        side[v] = own > line.distance;
+        if (own == line.distance) {
+            side[v] = NZ_SEPARATOR;
+            cut->separator[cut->size++] = v;
+        }
+    }
+    memcpy(cut->weight, line.weight, sizeof cut->weight);
+}
+
+bool nz_contour_cut(const nz_position *position, const nz_level *piece, const nz_arena *arena,
+                    nz_cut *cut)
+{
+    /* A piece that spans more distances is long and thin, and easy to cut by other means. */
+    int32_t reach = (int32_t)(3 * sqrt(piece->n)), places = 2 * reach + 1, lowest[NZ_LANDMARKS];
+    nz_arena scratch = nz_arena_borrow(arena);
+    int32_t(*weight_at)[NZ_LANDMARKS] = nz_arena_take(&scratch, places, sizeof *weight_at);
+    if (!weight_at)
+        return false;
+    for (int k = 0; k < NZ_LANDMARKS; k++)
+        lowest[k] = position[piece->vertex[0].origin].distance[k] - reach;
+    int32_t total = tally(position, piece, lowest, places, weight_at);
+
+    contour best = {.distance = -1, .weight = {0, total, 0}};
+    double least = INFINITY;
+    for (int k = 0; k < NZ_LANDMARKS; k++) {
+        int32_t below = weight_at[0][k];
+        for (int32_t place = 1; place < places - 1; below += weight_at[place++][k]) {
+            int32_t on = weight_at[place][k], weight[3] = {below, total - below - on, on};
+            double cost = below > 0 && weight[1] > 0 ? nz_cut_cost(weight) : INFINITY;
+            if (cost < least) {
+                least = cost;
+                best = (contour){k, lowest[k] + place, {weight[0], weight[1], on}};
+            }
+        }
+    }
+    trace(position, piece, best, cut);
+    return nz_arena_close(&scratch);
+}

@@ -1,0 +1,211 @@
+/* What every ordering promises: a permutation, the same on any number of threads, or a status. */
+#include "ordering/ordering.h"
+#include "support/graphs.h"
+#include "support/test.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { MAX_VERTICES = 30000 };
+
+static int32_t order[MAX_VERTICES], expected[MAX_VERTICES];
+
+/* Has something for every phase: a lattice, an irregular part, trees, a hub, twins and dust. */
+static nz_graph medley(uint64_t seed, int32_t side)
+{
+    entry_bag bag = {0};
+    int32_t part = side * side * side, n = 3 * part;
+    bag_add_cloud(&bag, &seed, part, 9);
+    bag_add_box(&bag, part, side, side, side);
+    for (int32_t v = 2 * part; v < n - 10; v++)
+        bag_add_edge(&bag, v, (int32_t)random_below(&seed, v));
+    for (int32_t v = 0; v < n - 10; v += 2)
+        bag_add_edge(&bag, v, n - 1);
+    nz_graph graph = bag_to_graph(&bag, n);
+    for (int32_t v = 0; v < n; v++)
+        order[v] = 1 + (random_below(&seed, 4) == 0);
+    nz_graph twinned = graph_copy(&graph, order, NULL);
+    graph_free(&graph);
+    return twinned;
+}
+
+static void random_graphs_get_permutations(void **state)
+{
+    (void)state;
+    nz_context *ctx = test_context(NULL);
+    uint64_t seed = 1;
+    for (int trial = 0; trial < 300; trial++) {
+        int32_t n = trial < 20 ? trial : (int32_t)random_below(&seed, 900) + 1, weight[900];
+        double degree = random_uniform(&seed, 0, trial % 10 ? 8 : 100);
+        entry_bag bag = {0};
+        if (trial % 2)
+            bag_add_cloud(&bag, &seed, n, 2 * degree);
+        for (int64_t k = 0; trial % 2 == 0 && k < (int64_t)(n * degree); k++)
+            bag_add_edge(&bag, (int32_t)random_below(&seed, n), (int32_t)random_below(&seed, n));
+        nz_graph graph = bag_to_graph(&bag, n);
+        for (int32_t v = 0; v < n; v++)
+            weight[v] = 1 + (int32_t)random_below(&seed, random_below(&seed, 50) ? 3 : 1000000);
+        graph.weight = trial % 3 ? NULL : weight;
+
+        assert_ok(ctx, nz_order_dissection(ctx, &graph, order));
+        assert_true(cost_of_order(&graph, order).entries >= n);
+        assert_ok(ctx, nz_order_amd(ctx, &graph, order));
+        assert_true(cost_of_order(&graph, order).entries >= n);
+        graph_free(&graph);
+    }
+    test_context_close(ctx);
+}
+
+static void dissect_with(int threads, const nz_graph *graph, int32_t *result)
+{
+    nz_context *ctx = test_context(&(nz_context_options){.threads = threads});
+    assert_ok(ctx, nz_order_dissection(ctx, graph, result));
+    test_context_close(ctx);
+}
+
+static void threads_change_nothing(void **state)
+{
+    (void)state;
+    nz_graph graph = medley(2, 19);
+    dissect_with(1, &graph, expected);
+    assert_true(cost_of_order(&graph, expected).entries > 0);
+    for (int threads = 2; threads <= 16; threads += threads / 2) {
+        dissect_with(threads, &graph, order);
+        assert_memory_equal(order, expected, (size_t)graph.n * sizeof *order);
+    }
+    graph_free(&graph);
+}
+
+static void a_callers_parallel_region_changes_nothing(void **state)
+{
+    (void)state;
+    nz_graph graph = medley(3, 12);
+    nz_context *ctx = test_context(&(nz_context_options){.threads = 4});
+    nz_status status = NZ_ERR_INVALID;
+#pragma omp parallel num_threads(2)
+    if (omp_get_thread_num() == omp_get_num_threads() - 1)
+        status = nz_order_dissection(ctx, &graph, order);
+    assert_ok(ctx, status);
+    dissect_with(1, &graph, expected);
+    assert_memory_equal(order, expected, (size_t)graph.n * sizeof *order);
+    test_context_close(ctx);
+    graph_free(&graph);
+}
+
+/* Refuses the one request that brings the countdown to zero. */
+static void *allocate_but_once(void *countdown, size_t bytes, void *stream)
+{
+    (void)stream;
+    return atomic_fetch_sub((atomic_int *)countdown, 1) == 1 ? NULL : malloc(bytes);
+}
+
+static void release(void *user, void *data, size_t bytes)
+{
+    (void)user, (void)bytes;
+    free(data);
+}
+
+static nz_status order_columns(nz_context *ctx, const nz_graph *graph, int32_t *result)
+{
+    return nz_order_colamd(ctx, &(nz_csr){graph->n, graph->n, graph->start, graph->adjacent},
+                           result);
+}
+
+static void any_allocation_may_fail(void **state)
+{
+    (void)state;
+    nz_status (*const methods[])(nz_context *, const nz_graph *, int32_t *) = {
+        nz_order_amd, order_columns, nz_order_dissection, nz_order_dissection};
+    nz_graph graph = medley(4, 9);
+    for (int k = 0; k < 4; k++) {
+        atomic_int countdown = 0;
+        nz_context *ctx = test_context(&(nz_context_options){
+            .threads = k, .host_allocator = {allocate_but_once, release, &countdown}});
+        assert_ok(ctx, methods[k](ctx, &graph, expected));
+        size_t held = nz_context_memory(ctx, NZ_CPU).bytes;
+        for (int failing = 1; countdown <= 0; failing++) {
+            countdown = failing;
+            nz_status status = methods[k](ctx, &graph, order);
+            assert_status(ctx, countdown > 0 ? NZ_OK : NZ_ERR_MEMORY, status);
+            assert_int_equal(nz_context_memory(ctx, NZ_CPU).bytes, held);
+        }
+        assert_memory_equal(order, expected, (size_t)graph.n * sizeof *order);
+        test_context_close(ctx);
+    }
+    graph_free(&graph);
+}
+
+typedef struct {
+    pthread_t caller;
+    int calls, last_call;
+    double fraction;
+    bool misused;
+} observer;
+
+static bool observe(void *user, const char *phase, double fraction)
+{
+    observer *seen = user;
+    seen->misused |= !phase || !pthread_equal(pthread_self(), seen->caller) ||
+                     fraction < seen->fraction || fraction > 1;
+    seen->fraction = fraction;
+    return ++seen->calls < seen->last_call;
+}
+
+static void cancelling_ends_the_work_at_once(void **state)
+{
+    (void)state;
+    nz_graph graph = medley(5, 14);
+    for (int threads = 1; threads <= 3; threads += 2) {
+        observer seen;
+        nz_context *ctx = test_context(
+            &(nz_context_options){.threads = threads, .progress = observe, .progress_user = &seen});
+        int last_call = 0;
+        for (nz_status status = NZ_ERR_CANCELLED; status != NZ_OK;) {
+            seen = (observer){.caller = pthread_self(), .last_call = ++last_call};
+            status = nz_order_dissection(ctx, &graph, order);
+            assert_status(ctx, seen.calls < last_call ? NZ_OK : NZ_ERR_CANCELLED, status);
+            assert_true(!seen.misused && seen.calls <= last_call);
+        }
+        assert_true(last_call > 4);
+        test_context_close(ctx);
+    }
+    graph_free(&graph);
+}
+
+/* Row i joins columns 0 and i + 1, so A^T A is an arrow whose hub must come late. */
+static void colamd_orders_a_rectangular_arrow(void **state)
+{
+    (void)state;
+    enum { ROWS = 50 };
+    int64_t start[ROWS + 1] = {0};
+    int32_t col[ROWS][2] = {{0}};
+    entry_bag bag = {0};
+    for (int32_t i = 0; i < ROWS; i++) {
+        start[i + 1] = start[i] + 2;
+        col[i][1] = i + 1;
+        bag_add_edge(&bag, 0, i + 1);
+    }
+    nz_graph product = bag_to_graph(&bag, ROWS + 2); /* the last column is empty */
+    nz_context *ctx = test_context(NULL);
+    assert_ok(ctx, nz_order_colamd(ctx, &(nz_csr){ROWS, ROWS + 2, start, (int32_t *)col}, order));
+    assert_true(cost_of_order(&product, order).entries == 2 * ROWS + 2);
+    assert_ok(ctx, nz_order_colamd(ctx, &(nz_csr){0, ROWS + 2, start, NULL}, order));
+    assert_true(cost_of_order(&product, order).entries > 0);
+    test_context_close(ctx);
+    graph_free(&product);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_graphs_get_permutations),
+        cmocka_unit_test(threads_change_nothing),
+        cmocka_unit_test(a_callers_parallel_region_changes_nothing),
+        cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(cancelling_ends_the_work_at_once),
+        cmocka_unit_test(colamd_orders_a_rectangular_arrow),
+    };
+    return RUN_TESTS(tests);
+}
