@@ -78,6 +78,22 @@ DEVICE void yield_warp(unsigned nanoseconds)
         __nanosleep(nanoseconds);
 }
 
+/* 1 / a to about one unit in the last place, without branches; a must not be subnormal. */
+DEVICE double quick_reciprocal(double a)
+{
+    double guess;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(a));
+    double error = fma(-a, guess, 1.0);
+    return fma(guess, fma(error, error, error), guess);
+}
+
+DEVICE float quick_reciprocal(float a)
+{
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(a));
+    return inverse;
+}
+
 DEVICE void prefetch_line(const void *global)
 {
     asm volatile("prefetch.global.L2 [%0];" : : "l"(global));

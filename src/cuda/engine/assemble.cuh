@@ -85,15 +85,6 @@ DEVICE void add_update(tile<T, SIZE> &x, const T *update, const int32_t *slot, i
     }
 }
 
-/* The warp starts to bring the same rectangle into the L2 cache. */
-template <typename T>
-DEVICE void prefetch_update(const T *update, int border, row_range rows, row_range cols)
-{
-    for (int col = cols.begin + lane_index(); col < cols.begin + cols.count; col += WARP)
-        for (int row = max(rows.begin, col); row < rows.begin + rows.count; row += 128 / sizeof(T))
-            prefetch_line(update + packed_column(border, col) + row);
-}
-
 /* The rectangle of a child's update that falls into a window. */
 struct child_part {
     int64_t update, first_border;
@@ -139,12 +130,6 @@ DEVICE void assemble(tile<T, SIZE> &x, const gpu_plan &plan, const T *values,
         if (first > 0)
             part = part_of_child(plan, front, w, first + lane_index());
         unsigned reaching = __ballot_sync(ALL_LANES, part.rows.count > 0 && part.cols.count > 0);
-        for (unsigned left = reaching, turn = 0; left && SIZE == TILE; left &= left - 1, turn++) {
-            child_part p = shuffle(part, __ffs((int)left) - 1);
-            if ((int)turn % x.WARPS == warp_index())
-                prefetch_update(update_of<T>(plan, p.update, p.border, w.side), p.border, p.rows,
-                                p.cols);
-        }
         for (unsigned left = reaching; left; left &= left - 1) {
             child_part p = shuffle(part, __ffs((int)left) - 1);
             for (int side = w.side; side <= last_side; side++)

@@ -1,4 +1,4 @@
-/* Eliminates the leading pivots of a tile in shared memory, eight at a time.
+/* Eliminates the leading pivots of a tile in shared memory, a panel at a time.
  *
  * As in Gauss-Jordan inversion, the places that elimination frees collect the inverses of the unit
  * triangles. The tile ends as
@@ -9,230 +9,193 @@
  * and of a symmetric matrix only the lower triangle means anything. */
 #pragma once
 
-#include "cuda/engine/pivot.cuh"
-
-enum { PANEL = 8 };
+#include "cuda/engine/panel.cuh"
 
 template <typename T, int SIZE>
 struct elimination {
-    /* A panel's columns (side 0) and rows (side 1) after its own steps, not yet divided by D. On
-     * its diagonal block they start as the identity, which is what builds the inverses. */
-    T lines[2][PANEL][tile<T, SIZE>::LD];
-    T inverses[PANEL];
-    T pivots[SIZE]; /* as found, before any replacement */
-    int first_failure[SIZE / WARP];
+    alignas(16) T columns[SIZE][PANEL]; /* the panel's, for the update */
+    T pivots[SIZE];
+    unsigned failed[2][4]; /* by warp, for even and odd attempts */
     pivot_log<T, SIZE> log;
 };
 
+/* nz_pivoting as kernels use it, and where they report. */
 template <typename T>
 struct pivot_rule {
-    real_of<T> threshold, tiny, replacement;
-};
-
-/* Steps [first, end) of the elimination. */
-struct panel {
-    int first, end;
+    real_of<T> bound; /* on multipliers inside the tile; infinite without pivoting */
+    real_of<T> tiny, replacement;
+    nz_factor_report *report;
 };
 
 template <typename T>
-DEVICE bool is_unusable(T pivot, nz_kind kind, pivot_rule<T> rule)
+DEVICE bool is_unusable(T pivot, nz_kind kind, const pivot_rule<T> &rule)
 {
-    return kind == NZ_KIND_CHOLESKY ? !(re(pivot) > 0 && re(pivot) < INFINITY)
+    return kind == NZ_KIND_CHOLESKY ? !(re(pivot) > rule.tiny && re(pivot) < INFINITY)
                                     : abs1(pivot) <= rule.tiny;
 }
 
-template <typename T>
-DEVICE T usable_pivot(T pivot, nz_kind kind, pivot_rule<T> rule)
-{
-    if (!is_unusable(pivot, kind, rule))
-        return pivot;
-    return make<T>(kind == NZ_KIND_CHOLESKY ? 1
-                   : re(pivot) < 0          ? -rule.replacement
-                                            : rule.replacement);
-}
+/* A warp's rows of the panel and, on side 1, its columns, in the layout of a product. */
+template <typename T, int SIZE>
+struct panel_lines {
+    enum { PARTS = SIZE / 16 / tile<T, SIZE>::WARPS };
+    T at[PARTS][2][4];
+    T inverse_pivots[2];
 
-/* Thread i takes row and column i through the panel's steps, into `lines`. Each eight lanes hold a
- * copy of the diagonal block, a row each, so the steps need no barrier. Returns a bit for each step
- * that fails the rook's test: the inverses stay well conditioned only if L11 and U11 are bounded.
- */
+    DEVICE int first(int part)
+    {
+        return 16 * (warp_index() * PARTS + part);
+    }
+};
+
+/* Computes a panel without changing the tile. Every warp inverts the diagonal block for itself. */
 template <typename T, int SIZE, bool LU>
-DEVICE unsigned factor_panel(tile<T, SIZE> &x, elimination<T, SIZE> &e, tile_shape shape,
-                             pivot_rule<T> rule, panel p, real_of<T> *largest)
+DEVICE void try_panel(panel_lines<T, SIZE> &lines, tile<T, SIZE> &x, T *pivots, tile_shape shape,
+                      const pivot_rule<T> &rule, panel p, findings<T> *found)
 {
-    bool hermitian = is_hermitian(shape.kind), tested = shape.kind != NZ_KIND_CHOLESKY;
-    int i = threadIdx.x, own = i % PANEL, steps = p.end - p.first;
-    bool inside = i >= p.first && i < p.end;
-    T block[PANEL], across[PANEL], down[PANEL]; /* block(own, :), x(i, panel) and x(panel, i) */
+    bool hermitian = !LU && is_hermitian(shape.kind);
+    int g = lane_index() / 4;
+    diagonal_block<T> block = {};
 #pragma unroll
-    for (int s = 0; s < PANEL; s++) {
-        int j = min(p.first + s, p.end - 1);
-        T unit = make<T>(i == p.first + s);
-        block[s] = own < steps && s < steps ? x(p.first + own, j) : T{};
-        across[s] = inside || s >= steps ? unit : x(i, j);
-        down[s] = inside || s >= steps ? unit
-                  : LU || i < j        ? x(j, i)
-                                       : conjugate_if(hermitian, across[s]);
+    for (int e = 0; e < 2; e++)
+        block.at[e] = p.first + max(g, c_col(e)) < p.end ? x(p.first + g, p.first + c_col(e))
+                                                         : make<T>(g == c_col(e));
+    invert_block<T, LU>(block, hermitian, rule.bound, found);
+    if (T pivot = g % 2 ? block.at[1] : block.at[0];
+        g / 2 == lane_index() % 4 && p.first + g < p.end) {
+        pivot = hermitian ? make<T>(re(pivot)) : pivot;
+        found->failed |= (unsigned)is_unusable(pivot, shape.kind, rule) << g;
+        if (warp_index() == 0)
+            pivots[p.first + g] = pivot;
     }
 
-    unsigned failures = 0;
+    T triangles[2][2];
 #pragma unroll
-    for (int s = 0; s < PANEL; s++) {
-        T inverse = {};
-        if (s < steps) {
-            T pivot = shuffle(block[s], s);
-            pivot = hermitian ? make<T>(re(pivot)) : pivot;
-            inverse = reciprocal(usable_pivot(pivot, shape.kind, rule));
-            T in_block = block[s] * inverse, l = across[s] * inverse, u = down[s] * inverse;
-            real_of<T> rival = own > s ? abs1(block[s]) : 0;
+    for (int side = !LU; side < 2; side++) {
+        unit_triangle(triangles[side], block, side == 0);
+        lines.inverse_pivots[0] = block.inverse_pivots[0],
+        lines.inverse_pivots[1] = block.inverse_pivots[1];
 #pragma unroll
-            for (int c = s + 1; c < PANEL; c++) {
-                T below = shuffle(block[s], c);
-                T right = LU ? shuffle(block[c], s) : conjugate_if(hermitian, below);
-                block[c] -= in_block * right;
-                down[c] -= below * u;
-                if (LU) {
-                    across[c] -= l * right;
-                    rival = max(rival, abs1(right));
-                }
+        for (int part = 0; part < lines.PARTS; part++) {
+            solve_lines<T, SIZE, LU>(lines.at[part][side], x, triangles[side], hermitian, p, side,
+                                     lines.first(part));
+#pragma unroll
+            for (int k = 0; k < 4; k++) {
+                int i = lines.first(part) + c_row(k);
+                real_of<T> size =
+                    i >= p.end ? abs1(lines.at[part][side][k] * block.inverse_pivots[k % 2]) : 0;
+                found->failed |= (unsigned)(i < shape.pivots && size > rule.bound) << c_col(k);
+                if (side == !LU)
+                    found->largest = size > found->largest ? size : found->largest;
+                if (!LU)
+                    lines.at[part][0][k] = conjugate_if(hermitian, lines.at[part][1][k]);
             }
-            if (tested) {
-                if (i >= p.end && i < shape.pivots)
-                    rival = max(rival, LU ? max(abs1(across[s]), abs1(down[s])) : abs1(down[s]));
-                failures |= (unsigned)(rival * rule.threshold > abs1(pivot)) << s;
-                *largest = max(
-                    *largest, max(own > s ? abs1(in_block) : 0, i >= p.end ? abs1(LU ? l : u) : 0));
-            }
-            if (i == 0)
-                e.pivots[p.first + s] = pivot;
-        }
-        e.lines[0][s][i] = LU ? across[s] : conjugate_if(hermitian, down[s]);
-        e.lines[1][s][i] = down[s];
-        if (i == 0)
-            e.inverses[s] = inverse;
-    }
-    return failures;
-}
-
-/* Copies the finished parts of the panel's rows and columns into the tile. */
-template <typename T, int SIZE>
-DEVICE void keep_panel(tile<T, SIZE> &x, const elimination<T, SIZE> &e, tile_shape shape, panel p)
-{
-    int i = threadIdx.x % SIZE;
-    bool two_sided = shape.kind == NZ_KIND_LU, in_border = i >= shape.pivots;
-    for (int side = threadIdx.x / SIZE; side < 2; side += x.THREADS / SIZE) {
-        if (!two_sided && in_border == (side == 1))
-            continue;
-#pragma unroll
-        for (int s = 0; s < PANEL; s++) {
-            int j = p.first + s;
-            T value = in_border ? e.lines[side][s][i] * e.inverses[s] : e.lines[side][s][i];
-            if (j < p.end && (in_border || i < j))
-                (side ? x(j, i) : x(i, j)) = value;
         }
     }
 }
 
-/* The panel's update of 16 rows, which belong to one warp, and of the columns [begin, end). */
-template <typename T, int SIZE>
-DEVICE void update_rows(tile<T, SIZE> &x, const elimination<T, SIZE> &e, tile_shape shape, panel p,
-                        int first_row, int begin, int end)
+/* Writes a panel into the tile, with zeros where its inverse is about to grow, and updates the
+ * rest. */
+template <typename T, int SIZE, bool LU>
+DEVICE void apply_panel(const panel_lines<T, SIZE> &lines, tile<T, SIZE> &x, T (*columns)[PANEL],
+                        tile_shape shape, panel p)
 {
-    enum { BATCH = 2 };
-    T a[4];
-    int live_from[2], live_to[2];
-    bool fresh_row[2];
+    T multipliers[lines.PARTS][4];
 #pragma unroll
-    for (int i = 0; i < 4; i++)
-        a[i] = -(e.lines[0][a_col(i)][first_row + a_row(i)] * e.inverses[a_col(i)]);
+    for (int part = 0; part < lines.PARTS; part++) {
 #pragma unroll
-    for (int half = 0; half < 2; half++) {
-        int row = first_row + c_row(2 * half);
-        live_from[half] = row >= p.end && row < shape.pivots ? 0 : p.end;
-        live_to[half] = row >= p.end ? SIZE : shape.kind == NZ_KIND_LU ? shape.pivots : 0;
-        fresh_row[half] = row >= p.first && row < p.end;
-    }
-    for (int first = begin / (8 * BATCH) * (8 * BATCH); first < end; first += 8 * BATCH) {
-        T c[BATCH][4], b[BATCH][2];
-        bool live[BATCH][4];
-#pragma unroll
-        for (int k = 0; k < 4 * BATCH; k++) {
-            int n = k / 4, i = k % 4, col = first + 8 * n + c_col(i);
-            bool fresh = fresh_row[i / 2] || (col >= p.first && col < p.end);
-            live[n][i] = col >= live_from[i / 2] && col < live_to[i / 2];
-            c[n][i] = live[n][i] && !fresh ? x(first_row + c_row(i), col) : T{};
-            b[n][i % 2] = e.lines[1][b_row(i % 2)][first + 8 * n + b_col()];
+        for (int k = 0; k < 4; k++) {
+            int i = lines.first(part) + c_row(k), j = p.first + c_col(k);
+            T across = lines.at[part][0][k], down = lines.at[part][1][k],
+              l = across * lines.inverse_pivots[k % 2];
+            bool before = i < j, in_border = i >= shape.pivots;
+            multipliers[part][k / 2 + k % 2 * 2] = -l;
+            columns[i][c_col(k)] = down;
+            if (j < p.end && (i >= p.end || (LU && before)))
+                x(i, j) = before ? across : in_border ? l : T{};
+            if (j < p.end && (before || (LU && i >= p.end)))
+                x(j, i) = before ? down : in_border ? down * lines.inverse_pivots[k % 2] : T{};
         }
-#pragma unroll
-        for (int n = 0; n < BATCH; n++)
-            mma(c[n], a, b[n]);
-#pragma unroll
-        for (int k = 0; k < 4 * BATCH; k++)
-            if (live[k / 4][k % 4])
-                x(first_row + c_row(k % 4), first + k / 4 * 8 + c_col(k % 4)) = c[k / 4][k % 4];
     }
-}
-
-template <typename T, int SIZE>
-DEVICE void apply_panel(tile<T, SIZE> &x, const elimination<T, SIZE> &e, tile_shape shape, panel p)
-{
-    bool two_sided = shape.kind == NZ_KIND_LU;
-    keep_panel(x, e, shape, p);
-    for (int row = 16 * warp_index(); row < shape.size; row += 16 * x.WARPS) {
-        bool has_inner_rows = max(row, p.end) < min(row + 16, shape.pivots);
-        int end = row + 16 <= p.end ? (two_sided ? shape.pivots : 0)
-                  : two_sided       ? shape.size
-                                    : min(row + 16, shape.size);
-        update_rows(x, e, shape, p, row, has_inner_rows ? 0 : p.end, end);
+    __syncthreads();
+#pragma unroll
+    for (int part = 0; part < lines.PARTS; part++) {
+        int row = lines.first(part);
+        update_rectangle(x, multipliers[part], columns, row, p.end, shape.size, p.end,
+                         LU ? shape.size : min(row + 16, shape.size));
+        update_rectangle(x, multipliers[part], columns, row, p.end, shape.pivots, 0, p.end);
+        if (LU)
+            update_rectangle(x, multipliers[part], columns, row, 0, p.end, p.end, shape.pivots);
     }
     __syncthreads();
 }
 
-/* Factors a panel into `e`, and returns how many of its steps are good. The first one is if it is
- * `trusted`. Ends with a barrier. */
-template <typename T, int SIZE>
-DEVICE int try_panel(tile<T, SIZE> &x, elimination<T, SIZE> &e, tile_shape shape,
-                     pivot_rule<T> rule, panel p, bool trusted, real_of<T> *largest)
+/* Goes on from step j, whose pivot is trusted if `trusted` is 1, and returns the step that failed
+ * or the number of pivots. Ends with a barrier. */
+template <typename T, int SIZE, bool LU>
+DEVICE int run_panels(tile<T, SIZE> &x, elimination<T, SIZE> &e, tile_shape shape,
+                      const pivot_rule<T> &rule, int j, unsigned trusted, real_of<T> *largest)
 {
-    if (threadIdx.x < SIZE) {
-        unsigned failures = shape.kind == NZ_KIND_LU
-                                ? factor_panel<T, SIZE, true>(x, e, shape, rule, p, largest)
-                                : factor_panel<T, SIZE, false>(x, e, shape, rule, p, largest);
-        failures = __reduce_or_sync(ALL_LANES, failures & ~(unsigned)trusted);
+    for (int end = shape.pivots, attempt = 0; j < end; attempt ^= 1) {
+        panel p = {j, min(j + PANEL, end)};
+        panel_lines<T, SIZE> lines;
+        findings<T> found = {*largest, 0};
+        try_panel<T, SIZE, LU>(lines, x, e.pivots, shape, rule, p, &found);
+        unsigned failed = __reduce_or_sync(ALL_LANES, found.failed & ~trusted);
         if (lane_index() == 0)
-            e.first_failure[warp_index()] = __ffs((int)(failures | 1u << (p.end - p.first))) - 1;
+            e.failed[attempt][warp_index()] = failed;
+        __syncthreads();
+#pragma unroll
+        for (int w = 0; w < x.WARPS; w++)
+            failed |= e.failed[attempt][w];
+        if (failed % (1u << (p.end - p.first))) {
+            end = j + __ffs((int)failed) - 1; /* the good steps are repeated as a shorter panel */
+            continue;
+        }
+        apply_panel<T, SIZE, LU>(lines, x, e.columns, shape, p);
+        *largest = found.largest;
+        j = p.end;
+        trusted = 0;
     }
-    __syncthreads();
-    return min(e.first_failure[0], e.first_failure[SIZE / WARP - 1]);
+    return j;
 }
 
-/* Returns whether `fold_shears` was applied. `paired` may be NULL, and `largest` follows the
- * multipliers. Ends with a barrier. */
+/* Reports and replaces a pivot that cannot be used; `from_end` is n less its position. */
+template <typename T>
+DEVICE void replace_if_unusable(T *pivot, nz_kind kind, const pivot_rule<T> &rule, int from_end)
+{
+    if (threadIdx.x == 0 &&
+        is_unusable(is_hermitian(kind) ? make<T>(re(*pivot)) : *pivot, kind, rule)) {
+        *pivot = make<T>(rule.replacement);
+        if (kind == NZ_KIND_CHOLESKY)
+            atomicMax((unsigned long long *)&rule.report->breakdown, (unsigned long long)from_end);
+        else
+            atomicAdd((unsigned long long *)&rule.report->tiny, 1ull);
+    }
+    __syncthreads();
+}
+
+/* Eliminates the tile whose first pivot is at `position`, and returns whether `fold_shears` was
+ * applied. `largest` follows the multipliers. Ends with a barrier. */
 template <typename T, int SIZE>
-DEVICE bool eliminate(tile<T, SIZE> &x, elimination<T, SIZE> &e, tile_shape shape,
-                      pivot_rule<T> rule, const bool *paired, real_of<T> *largest)
+DEVICE bool eliminate(tile<T, SIZE> &x, elimination<T, SIZE> &e, const gpu_plan &plan, int position,
+                      tile_shape shape, const pivot_rule<T> &rule, real_of<T> *largest)
 {
     start_log(e.log);
-    bool sheared =
-        paired && __syncthreads_or((int)threadIdx.x < shape.pivots && paired[threadIdx.x]);
+    bool sheared = plan.paired && __syncthreads_or((int)threadIdx.x < shape.pivots &&
+                                                   plan.paired[position + threadIdx.x]);
     if (sheared)
-        shear_pairs(x, e.log, shape, paired);
-    for (int j = 0, trusted = -1, failed = -1; j < shape.pivots;) {
-        if (j == failed) {
+        shear_pairs(x, e.log, shape, plan.paired + position);
+    for (int j = 0, trusted = 0;; trusted = 1) {
+        j = shape.kind == NZ_KIND_LU
+                ? run_panels<T, SIZE, true>(x, e, shape, rule, j, trusted, largest)
+                : run_panels<T, SIZE, false>(x, e, shape, rule, j, trusted, largest);
+        if (j == shape.pivots)
+            break;
+        if (rule.bound < INFINITY) {
             renew_pivot(x, e.log, shape, j);
             sheared = shape.kind != NZ_KIND_LU;
-            trusted = j;
         }
-        panel p = {j, min(j < failed ? failed : j + PANEL, shape.pivots)};
-        real_of<T> with_panel = *largest;
-        int good = try_panel(x, e, shape, rule, p, j == trusted, &with_panel);
-        if (j + good < p.end) {
-            failed = j + good; /* the steps before it are repeated as a shorter panel */
-            __syncthreads();
-            continue;
-        }
-        apply_panel(x, e, shape, p);
-        *largest = with_panel;
-        j = p.end;
+        replace_if_unusable(&x(j, j), shape.kind, rule, plan.n - position - j);
     }
     if (sheared)
         fold_shears(x, e.log, shape.pivots);

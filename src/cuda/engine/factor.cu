@@ -11,7 +11,6 @@ struct factor_job {
     gpu_plan plan;
     const T *values;
     pivot_rule<T> rule;
-    nz_factor_report *report;
     const gpu_task *tasks;
     int task_count;
     int *tickets;
@@ -49,7 +48,7 @@ DEVICE void report_multiplier(const factor_job<T> &job, real_of<T> largest)
         return;
     largest = warp_max(largest);
     if (lane_index() == 0)
-        atomic_raise(&job.report->max_multiplier, largest);
+        atomic_raise(&job.rule.report->max_multiplier, largest);
 }
 
 /* Stores D from `position` on, and reports on it. Whatever overflows reaches some pivot. */
@@ -57,21 +56,13 @@ template <typename T>
 DEVICE void store_pivots(const factor_job<T> &job, const T *found, int position, int count,
                          real_of<T> largest)
 {
-    nz_kind kind = job.plan.kind;
     int i = threadIdx.x;
     T pivot = i < count ? found[i] : make<T>(1);
-    bool unusable = i < count && is_unusable(pivot, kind, job.rule);
     if (i < count)
-        ((T *)job.plan.pivots)[position + i] = usable_pivot(pivot, kind, job.rule);
-    if (unusable && kind == NZ_KIND_CHOLESKY)
-        atomicMax((unsigned long long *)&job.report->breakdown,
-                  (unsigned long long)(job.plan.n - position - i));
-    else if (unusable)
-        atomicAdd((unsigned long long *)&job.report->tiny, 1ull);
-    int negative =
-        __popc(__ballot_sync(ALL_LANES, kind == NZ_KIND_LDLH && !unusable && re(pivot) < 0));
+        ((T *)job.plan.pivots)[position + i] = pivot;
+    int negative = __popc(__ballot_sync(ALL_LANES, job.plan.kind == NZ_KIND_LDLH && re(pivot) < 0));
     if (negative > 0 && lane_index() == 0)
-        atomicAdd((unsigned long long *)&job.report->negative, (unsigned long long)negative);
+        atomicAdd((unsigned long long *)&job.rule.report->negative, (unsigned long long)negative);
     report_multiplier(job, max_or_nan(largest, 0 * abs1(pivot)));
 }
 
@@ -106,8 +97,8 @@ DEVICE void finish_diagonal(const factor_job<T> &job, diagonal_memory<T, SIZE> &
     const gpu_plan &plan = job.plan;
     int position = front.first_pivot + strip.first_slot;
     real_of<T> largest = 0;
-    bool full = eliminate(memory.x, memory.e, {plan.kind, strip.rows, size}, job.rule,
-                          plan.paired ? plan.paired + position : NULL, &largest);
+    bool full = eliminate(memory.x, memory.e, plan, position, {plan.kind, strip.rows, size},
+                          job.rule, &largest);
     for (int side = 0; side <= stored_side(plan, 1); side++) {
         T *g = strip_column<T>(plan, side, strip, strip.first_slot);
         store_inverse(g, strip.ld, memory.x, memory.e.log.place[side], strip.rows, side == 1, full);
@@ -211,7 +202,7 @@ DEVICE void finish_panel(const factor_job<T> &job, diagonal_memory<T, TILE> &mem
     close_copy_group();
     if (int c = threadIdx.x; c < col.rows)
         memory.e.pivots[c] =
-            reciprocal(((const T *)plan.pivots)[front.first_pivot + w.first_col + c]);
+            quick_reciprocal(((const T *)plan.pivots)[front.first_pivot + w.first_col + c]);
     wait_for_copies<0>();
     __syncthreads();
 
@@ -302,6 +293,18 @@ static __global__ void keep_coupling(gpu_coupling coupling, int64_t count, const
         ((T *)coupling.values)[e] = values[coupling.source[e]];
 }
 
+/* Subnormal pivots are unusable too, since their reciprocals overflow. */
+template <typename T>
+static pivot_rule<T> rule_for(nz_kind kind, const nz_pivoting *pivoting, nz_factor_report *report)
+{
+    typedef real_of<T> R;
+    double smallest = sizeof(R) == sizeof(float) ? FLT_MIN : DBL_MIN;
+    if (kind == NZ_KIND_CHOLESKY)
+        return {INFINITY, (R)smallest, 1, report};
+    return {pivoting->threshold > 0 ? (R)(1 / pivoting->threshold) : INFINITY,
+            (R)fmax(pivoting->tiny, smallest), (R)pivoting->replacement, report};
+}
+
 template <typename T>
 static nz_status factor(nz_context *ctx, const nz_factors *factors, const void *values,
                         const nz_pivoting *pivoting, nz_factor_report *report)
@@ -310,10 +313,7 @@ static nz_status factor(nz_context *ctx, const nz_factors *factors, const void *
     factor_job<T> job = {};
     job.plan = *plan;
     job.values = (const T *)values;
-    if (plan->kind != NZ_KIND_CHOLESKY)
-        job.rule = {(real_of<T>)pivoting->threshold, (real_of<T>)pivoting->tiny,
-                    (real_of<T>)pivoting->replacement};
-    job.report = report;
+    job.rule = rule_for<T>(plan->kind, pivoting, report);
     job.arrived = plan->counters + FACTOR_LAUNCHES;
     job.ready = job.arrived + plan->front_count;
 

@@ -100,7 +100,7 @@ template <typename T, bool BACKWARD>
 DEVICE void sweep_strip(const gpu_plan &plan, const sweep<T> &s, block_vectors<T> &v,
                         const gpu_front &front, int own)
 {
-    enum { AHEAD = 2 }; /* tiles on their way to the L2 cache */
+
     const gpu_strip *strips = plan.strips + front.first_strip, strip = strips[own];
     int position = front.first_pivot + strip.first_slot, first = 16 * warp_index();
     int tiles = BACKWARD ? front.strips - 1 - own : min(own, front.blocks);
@@ -111,22 +111,16 @@ DEVICE void sweep_strip(const gpu_plan &plan, const sweep<T> &s, block_vectors<T
                               strip.rows);
     close_copy_group();
 
+    if (BACKWARD) {
+        FOR_EACH_VALUE (row, strip.rows, col, s.width)
+            held(row, col) = divided_by_pivot(plan, s, position + row, col);
+        __syncthreads();
+    } else {
+        gather_front(plan, s, held, front, own, strip.rows);
+    }
+
     T sum[4] = {};
-    for (int t = -AHEAD; t < tiles; t++) {
-        if (t + AHEAD < tiles) {
-            const gpu_strip &row = BACKWARD ? strips[front.strips - 1 - t - AHEAD] : strip,
-                            &col = BACKWARD ? strip : strips[t + AHEAD];
-            prefetch(strip_column<T>(plan, s.side, row, col.first_slot), row.ld * col.rows);
-        }
-        if (t == -1 && BACKWARD) {
-            FOR_EACH_VALUE (row, strip.rows, col, s.width)
-                held(row, col) = divided_by_pivot(plan, s, position + row, col);
-            __syncthreads();
-        } else if (t == -1) {
-            gather_front(plan, s, held, front, own, strip.rows);
-        }
-        if (t < 0)
-            continue;
+    for (int t = 0; t < tiles; t++) {
         gpu_strip other = strips[BACKWARD ? front.strips - 1 - t : t];
         columns<T> known = s.in_shared(v.known[t % 2]);
         fragments<T, TILE> a = load_fragments<T, TILE>(

@@ -185,7 +185,7 @@ template <typename T>
 DEVICE T divided_by_pivot(const gpu_plan &plan, const sweep<T> &s, int position, int col)
 {
     T pivot = ((const T *)plan.pivots)[position];
-    return await(&s.y(position, col)) * reciprocal(pivot);
+    return await(&s.y(position, col)) * quick_reciprocal(pivot);
 }
 
 template <typename T>

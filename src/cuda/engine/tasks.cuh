@@ -78,6 +78,14 @@ DEVICE void mma(complex_of<R> c[4], const complex_of<R> a[4], const complex_of<R
         c[i] = {c_re[i], c_im[i]};
 }
 
+template <typename R>
+DEVICE complex_of<R> quick_reciprocal(complex_of<R> a)
+{
+    R scale = quick_reciprocal(abs1(a));
+    complex_of<R> unit = a * scale;
+    return conjugate(unit) * (scale * quick_reciprocal(unit.re * unit.re + unit.im * unit.im));
+}
+
 DEVICE bool is_hermitian(nz_kind kind)
 {
     return kind == NZ_KIND_CHOLESKY || kind == NZ_KIND_LDLH;

@@ -44,6 +44,12 @@ DEVICE void raise_counter(int *counter, int by)
     *counter += by;
 }
 
+template <typename R>
+DEVICE R quick_reciprocal(R a)
+{
+    return 1 / a;
+}
+
 DEVICE void prefetch_line(const void *)
 {
 }
