@@ -159,27 +159,37 @@ NZ_ANYWHERE double nz_scaled_error(const nz_column_norms *norms, const nz_survey
                              norms->scaled_b);
 }
 
-NZ_ANYWHERE nz_verdict nz_judge(const nz_goal *goal, const nz_survey *a, const nz_check *check,
-                                int width)
+NZ_ANYWHERE void nz_judge_column(nz_verdict *verdict, const nz_goal *goal, const nz_survey *a,
+                                 const nz_column_norms *norms, int column)
 {
-    nz_verdict verdict = {0, 0, 0, 0, false, false};
-    if (goal->queued)
-        verdict = check->verdict;
-    for (int j = 0; j < width; j++) {
-        const nz_column_norms *norms = &check->column[j];
-        double error = nz_worse(nz_plain_error(norms, a), nz_scaled_error(norms, a));
-        verdict.backward_error = nz_worse(verdict.backward_error, nz_plain_error(norms, a));
-        verdict.worst_error = nz_worse(verdict.worst_error, error);
-        if (!(error <= goal->normwise) || norms->componentwise > goal->componentwise)
-            verdict.failing |= (uint32_t)1 << j;
-        verdict.not_finite |= norms->b == INFINITY;
-    }
-    if (goal->margin > 0) {
-        verdict.condition = check->probe * a->scaled_norm;
-        verdict.doubtful |=
-            !(verdict.condition * nz_worse(verdict.worst_error, goal->epsilon) * goal->margin < 1);
-    }
-    return verdict;
+    double plain = nz_plain_error(norms, a), error = nz_worse(plain, nz_scaled_error(norms, a));
+    verdict->backward_error = nz_worse(verdict->backward_error, plain);
+    verdict->worst_error = nz_worse(verdict->worst_error, error);
+    verdict->not_finite |= norms->b == INFINITY;
+    if (!(error <= goal->normwise) || norms->componentwise > goal->componentwise)
+        verdict->failing |= (uint32_t)1 << column;
+}
+
+/* After the columns. */
+NZ_ANYWHERE void nz_judge_probe(nz_verdict *verdict, const nz_goal *goal, const nz_survey *a,
+                                double probe)
+{
+    if (goal->margin == 0)
+        return;
+    verdict->condition = probe * a->scaled_norm;
+    verdict->doubtful =
+        !(verdict->condition * nz_worse(verdict->worst_error, goal->epsilon) * goal->margin < 1);
+}
+
+NZ_ANYWHERE nz_verdict nz_both_verdicts(nz_verdict a, nz_verdict b)
+{
+    a.backward_error = nz_worse(a.backward_error, b.backward_error);
+    a.worst_error = nz_worse(a.worst_error, b.worst_error);
+    a.condition = nz_worse(a.condition, b.condition);
+    a.failing |= b.failing;
+    a.not_finite |= b.not_finite;
+    a.doubtful |= b.doubtful;
+    return a;
 }
 
 NZ_ANYWHERE bool nz_passes(const nz_goal *goal, nz_verdict verdict)

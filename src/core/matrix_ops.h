@@ -129,7 +129,7 @@ struct nz_matrix_ops {
     nz_status (*residual)(nz_context *ctx, const nz_operand *a, nz_dense b, const void *x,
                           void *residual, nz_check *check);
 
-    /* Sets check->verdict by nz_judge over `width` columns, and if it is a pass copies `from` to
+    /* Sets check->verdict from the probe and `width` columns, and if it is a pass copies `from` to
      * `to`, of one type and shape. This saves a GPU a second wait. */
     nz_status (*deliver)(nz_context *ctx, const nz_goal *goal, const nz_survey *survey, int width,
                          nz_check *check, nz_dense from, nz_dense to);

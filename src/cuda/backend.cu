@@ -4,6 +4,7 @@
 #include <string.h>
 
 extern "C" const nz_engine nz_cuda_engine;
+extern "C" const nz_matrix_ops nz_cuda_matrix_ops;
 
 enum { PINNED_BYTES = 16384, OLDEST_ARCHITECTURE = 8 };
 
@@ -151,6 +152,6 @@ NZ_API const nz_backend nz_cuda_backend = {
     .copy = copy,
     .zero = zero,
     .wait = wait_for_stream,
-    .matrix = NULL,
+    .matrix = &nz_cuda_matrix_ops,
     .engine = &nz_cuda_engine,
 };

@@ -141,8 +141,9 @@ static nz_status check_request(nz_context *ctx, const nz_solver *solver, const n
 {
     nz_method method = solver->options.method;
     RETURN_IF_FAILED(nz_check_device(ctx, solver));
-    if (!nz_type_size(type))
-        return nz_fail(ctx, NZ_ERR_TYPE, "%d is not a scalar type", (int)type);
+    if ((unsigned)type > NZ_COMPLEX64)
+        return nz_fail(ctx, NZ_ERR_TYPE,
+                       "solvers take real or complex values in single or double precision");
     if (shape->rows != shape->cols &&
         (shifted || (method != NZ_METHOD_AUTO && method != NZ_METHOD_LSTSQ)))
         return nz_fail(ctx, NZ_ERR_SHAPE, "the matrix is %d by %d, but the %s needs a square one",

@@ -16,8 +16,9 @@ static nz_pivoting pivoting_for(const nz_solver *solver)
     if (nz_never_pivots(solver, solver->plan.kind))
         return (nz_pivoting){0, 0, 1};
     if (solver->effort.searches > 0)
-        return (nz_pivoting){ENGINE_THRESHOLD, epsilon * epsilon, epsilon / 4};
-    return (nz_pivoting){ENGINE_THRESHOLD, epsilon, sqrt(epsilon)};
+        return (nz_pivoting){0, epsilon * epsilon, epsilon / 4};
+    return (nz_pivoting){solver->plan.searched ? ENGINE_THRESHOLD / 10 : ENGINE_THRESHOLD, epsilon,
+                         sqrt(epsilon)};
 }
 
 nz_status nz_queue_factorization(nz_context *ctx, nz_solver *solver)

@@ -76,7 +76,7 @@ static nz_status replace_plan(nz_context *ctx, nz_solver *solver, nz_kind kind,
                                    .matched_row = kind == NZ_KIND_LU ? match : NULL,
                                    .partner = kind == NZ_KIND_LU ? NULL : match,
                                    .keep_order = keep_order};
-    nz_plan made = {.kind = kind, .type = factor_type(solver)};
+    nz_plan made = {.kind = kind, .type = factor_type(solver), .searched = keep_order};
     nz_status status;
     TRY(nz_symbolic_create(ctx, &solver->system.pattern->host.csr, &request, &made.symbolic));
     TRY(place_order(ctx, &made, made.symbolic->col_order, &made.col_order));

@@ -21,6 +21,7 @@ typedef struct nz_plan {
     nz_factors *factors;
     nz_kind kind;
     nz_type type;    /* of the factor */
+    bool searched;   /* the pivots were chosen by value */
     bool has_memory; /* the engine has factored, and so allocated */
 } nz_plan;
 

@@ -1,0 +1,451 @@
+/* The passes of core/matrix_ops.h on the GPU: one launch each. */
+#include "cuda/matrix_ops.cuh"
+
+template <typename T>
+struct narrowed {
+    typedef float type;
+};
+template <typename R>
+struct narrowed<complex_of<R>> {
+    typedef complex64 type;
+};
+template <typename T>
+using narrow_of = typename narrowed<T>::type;
+
+template <typename T>
+DEVICE wide_of<T> widen(T value)
+{
+    return convert<wide_of<T>>(value);
+}
+
+/* NaN becomes infinity, so that plain maxima keep it. */
+template <typename T>
+DEVICE double magnitude(T value)
+{
+    wide_of<T> z = widen(value);
+    double square = re(z) * re(z) + im(z) * im(z);
+    bool plain = scalar<T>::is_complex && square > 0x1p-1000 && square < 0x1p1000;
+    double size = plain ? sqrt(square) : modulus(z);
+    return size < INFINITY ? size : INFINITY;
+}
+
+template <typename T>
+DEVICE T &at(const nz_dense &view, int64_t i, int64_t j)
+{
+    return ((T *)view.data)[i * view.row_stride + j * view.col_stride];
+}
+
+DEVICE complex128 read_any(const nz_dense &view, int64_t i, int64_t j)
+{
+    return view.type == NZ_FLOAT64      ? convert<complex128>(at<double>(view, i, j))
+           : view.type == NZ_FLOAT32    ? convert<complex128>(at<float>(view, i, j))
+           : view.type == NZ_COMPLEX128 ? at<complex128>(view, i, j)
+                                        : convert<complex128>(at<complex64>(view, i, j));
+}
+
+/* Neighbouring threads write neighbouring scalars of `to`, or, if only one of the two has its rows
+ * together, short runs of both. */
+template <typename T>
+DEVICE void combine_entries(double alpha, const nz_dense &from, bool conjugated, bool add,
+                            const nz_dense &to)
+{
+    enum { RUN = 8 };
+    bool plain = from.type == to.type && alpha == 1 && !conjugated && !add;
+    bool by_rows = to.cols > 1 && to.col_stride == 1;
+    int64_t runs = (to.rows + RUN - 1) / RUN;
+    FOR_EACH_ITEM (item, runs * RUN * to.cols) {
+        int64_t i = item, j = 0;
+        if (by_rows)
+            i = item / to.cols, j = item - i * to.cols;
+        else if (to.cols > 1 && from.col_stride == 1)
+            i = item / RUN / to.cols * RUN + item % RUN, j = item / RUN % to.cols;
+        else if (to.cols > 1)
+            j = item / (runs * RUN), i = item - j * runs * RUN;
+        if (i >= to.rows)
+            continue;
+        if (plain) {
+            at<T>(to, i, j) = at<T>(from, i, j);
+            continue;
+        }
+        wide_of<T> term =
+            conjugate_if(conjugated, convert<wide_of<T>>(read_any(from, i, j))) * alpha;
+        at<T>(to, i, j) = convert<T>(add ? widen(at<T>(to, i, j)) + term : term);
+    }
+}
+
+template <typename T>
+static __global__ void combine_kernel(double alpha, nz_dense from, bool conjugated, bool add,
+                                      nz_dense to)
+{
+    combine_entries<T>(alpha, from, conjugated, add, to);
+}
+
+static nz_status combine(nz_context *ctx, double alpha, nz_dense from, bool conjugated, bool add,
+                         nz_dense to)
+{
+    return launch(ctx, INSTANCE(combine_kernel, to.type), shape_for(ctx, to.rows * to.cols), alpha,
+                  from, conjugated, add, to);
+}
+
+static __global__ void norms_kernel(nz_dense x, double *norms)
+{
+    for (int64_t j = 0; j < x.cols; j++) {
+        double norm = 0;
+        FOR_EACH_ITEM (i, x.rows)
+            norm = fmax(norm, magnitude(read_any(x, i, j)));
+        raise_maxima(&norms[j], norm, 1, 1);
+        __syncthreads();
+    }
+}
+
+static nz_status column_norms(nz_context *ctx, nz_dense x, double *norms)
+{
+    return launch(ctx, norms_kernel, shape_for(ctx, x.rows), x, norms);
+}
+
+template <typename T>
+DEVICE T source_value(const nz_dense &entries, int64_t source)
+{
+    return source == NZ_NO_SOURCE ? T{} : conjugate_if(source & 1, at<T>(entries, source >> 1, 0));
+}
+
+template <typename T>
+static __global__ void assemble_kernel(nz_entry_map map, nz_dense entries, void *values)
+{
+    FOR_EACH_ITEM (k, map.cells) {
+        wide_of<T> sum = {};
+        if (!map.start)
+            sum = widen(source_value<T>(entries, map.source ? map.source[k] : 2 * k));
+        else
+            for (int64_t p = map.start[k]; p < map.start[k + 1]; p++)
+                sum += widen(source_value<T>(entries, map.source[p]));
+        ((T *)values)[k] = convert<T>(sum);
+    }
+}
+
+static nz_status assemble(nz_context *ctx, const nz_entry_map *map, nz_dense entries, void *values)
+{
+    return launch(ctx, INSTANCE(assemble_kernel, entries.type), shape_for(ctx, map->cells), *map,
+                  entries, values);
+}
+
+template <typename T>
+static __global__ void shift_kernel(nz_csr a, nz_dense by, void *values)
+{
+    FOR_EACH_ITEM (i, a.rows) {
+        T &diagonal = ((T *)values)[nz_csr_find(&a, (int32_t)i, (int32_t)i)];
+        diagonal = convert<T>(widen(diagonal) + make<wide_of<T>>(read_any(by, i, 0).re));
+    }
+}
+
+static nz_status shift(nz_context *ctx, const nz_csr *a, nz_dense by, nz_type type, void *values)
+{
+    return launch(ctx, INSTANCE(shift_kernel, type), shape_for(ctx, a->rows), *a, by, values);
+}
+
+template <typename T>
+DEVICE T entry(const nz_operand &a, int64_t p, int32_t col)
+{
+    return ((const T *)a.values)[a.origin ? a.origin[col] + a.offset[p] : p];
+}
+
+template <typename T>
+struct survey_pass {
+    enum { SUM, SCALED_SUM, PEAK, DIAGONAL, ASYMMETRY, NON_HERMITIAN, FLAWS, FIELDS };
+    enum { POSITIVE = 1, NOT_FINITE = 2 }; /* in FLAWS; the second makes the first irrelevant */
+    typedef tally<2, FIELDS - 2> part;
+    const nz_survey_job &job;
+    nz_survey found;
+
+    __device__ void write(int64_t p, T value, wide_of<T> scaled) const
+    {
+        if (job.copy)
+            ((T *)job.copy)[p] = value;
+        if (job.scaled && job.narrow)
+            ((narrow_of<T> *)job.scaled)[p] = convert<narrow_of<T>>(scaled);
+        else if (job.scaled)
+            ((T *)job.scaled)[p] = convert<T>(scaled);
+    }
+    __device__ part sum(int32_t i, int64_t first, int64_t past, int step) const
+    {
+        const nz_operand &a = job.a;
+        double row_scale = a.row_scale[i];
+        part row = {};
+        for (int64_t p = first; p < past; p += step) {
+            int32_t j = a.csr.col[p];
+            T value = entry<T>(a, p, j), image = value;
+            if (job.mirror == NZ_MIRROR_LOOK_UP)
+                image = ((const T *)a.values)[a.csr.start[j] + job.mirror_offset[p]];
+            double col_scale = a.col_scale[j], size = magnitude(value),
+                   scaled = size * row_scale * col_scale;
+            write(p, value, widen(value) * row_scale * col_scale);
+            row.take(SUM, size);
+            row.take(SCALED_SUM, scaled);
+            row.take(PEAK, scaled);
+            row.take(DIAGONAL, j == i ? scaled : 0);
+            row.take(FLAWS, !isfinite(re(value)) || !isfinite(im(value)) ? NOT_FINITE
+                            : j == i && re(value) > 0                    ? POSITIVE
+                                                                         : 0);
+            if (job.mirror != NZ_MIRROR_NONE) {
+                row.take(ASYMMETRY, abs1(widen(value) - widen(image)) * row_scale * col_scale);
+                row.take(NON_HERMITIAN,
+                         abs1(widen(value) - conjugate(widen(image))) * row_scale * col_scale);
+            }
+        }
+        return row;
+    }
+    __device__ void finish(int32_t i, const part &row)
+    {
+        nz_row_summary summary = {job.a.row_scale[i],       row.at[SUM],
+                                  row.at[SCALED_SUM],       row.at[PEAK],
+                                  row.at[DIAGONAL],         row.at[ASYMMETRY],
+                                  row.at[NON_HERMITIAN],    row.at[FLAWS] != NOT_FINITE,
+                                  row.at[FLAWS] == POSITIVE};
+        nz_note_row(&found, &summary, job.a.csr.rows - i);
+    }
+};
+
+template <typename T>
+static __global__ void __launch_bounds__(ROW_THREADS)
+    survey_kernel(const __grid_constant__ nz_survey_job job, row_team team)
+{
+    survey_pass<T> pass = {job, {}};
+    walk_rows(job.a.csr, team, pass);
+    raise_maxima(job.survey, pass.found, 1, 1);
+}
+
+static nz_status survey(nz_context *ctx, const nz_survey_job *job)
+{
+    row_team team = team_for(job->a, 1);
+    return launch(ctx, INSTANCE(survey_kernel, job->a.type),
+                  shape_for_rows(ctx, job->a.csr.rows, team), *job, team);
+}
+
+template <typename T>
+struct rescale_pass {
+    typedef tally<0, 1> part;
+    const nz_operand &a;
+    nz_scale_rule rule;
+    double *new_scale;
+
+    __device__ part sum(int32_t i, int64_t first, int64_t past, int step) const
+    {
+        part size = {};
+        for (int64_t p = first; rule != NZ_SCALE_ONE && p < past; p += step) {
+            int32_t j = a.csr.col[p];
+            if (rule != NZ_SCALE_DIAGONAL)
+                size.take(0, magnitude(entry<T>(a, p, j)) * a.col_scale[j]);
+            else if (j == i)
+                size.take(0, magnitude(entry<T>(a, p, j)));
+        }
+        return size;
+    }
+    __device__ void finish(int32_t i, const part &size)
+    {
+        bool afresh = rule == NZ_SCALE_ONE || rule == NZ_SCALE_DIAGONAL;
+        new_scale[i] = nz_next_scale(rule, afresh ? 1 : a.row_scale[i], size.at[0]);
+    }
+};
+
+template <typename T>
+static __global__ void __launch_bounds__(ROW_THREADS)
+    rescale_kernel(const __grid_constant__ nz_operand a, row_team team, nz_scale_rule rule,
+                   double *new_scale)
+{
+    rescale_pass<T> pass = {a, rule, new_scale};
+    walk_rows(a.csr, team, pass);
+}
+
+static nz_status rescale(nz_context *ctx, const nz_operand *a, nz_scale_rule rule,
+                         double *new_scale)
+{
+    row_team team = team_for(*a, 1);
+    return launch(ctx, INSTANCE(rescale_kernel, a->type), shape_for_rows(ctx, a->csr.rows, team),
+                  *a, team, rule, new_scale);
+}
+
+/* One thread for each scalar of `work`, whose rows have 2^shift threads. */
+static int shift_for(const nz_permute_job *job)
+{
+    int shift = 0;
+    while (1 << shift < job->vectors.cols + job->probe)
+        shift++;
+    return shift;
+}
+
+template <typename T>
+static __global__ void gather_kernel(nz_permute_job job, int shift)
+{
+    int width = (int)job.vectors.cols, j = threadIdx.x & ((1 << shift) - 1);
+    double factor = j < width ? nz_column_factor(&job, j) : 1;
+    if (blockIdx.x == 0 && (int)threadIdx.x < width)
+        job.check->factor[j] = factor;
+    if (blockIdx.x == 0 && threadIdx.x == 0 && job.probe)
+        job.check->probe = 0;
+    if (j >= width + job.probe)
+        return;
+    FOR_EACH_ITEM (item, job.vectors.rows << shift) {
+        int64_t p = item >> shift, k = p * (width + job.probe) + j;
+        int32_t i = job.order[p];
+        wide_of<T> value =
+            j < width ? widen(at<T>(job.vectors, i, j)) * (job.scale ? job.scale[i] : 1) * factor
+                      : make<wide_of<T>>(nz_probe_entry(i));
+        value = conjugate_if(job.conjugate, value);
+        if (job.narrow)
+            ((narrow_of<T> *)job.work)[k] = convert<narrow_of<T>>(value);
+        else
+            ((T *)job.work)[k] = convert<T>(value);
+    }
+}
+
+static nz_status gather(nz_context *ctx, const nz_permute_job *job)
+{
+    int shift = shift_for(job);
+    return launch(ctx, INSTANCE(gather_kernel, job->vectors.type),
+                  shape_for(ctx, job->vectors.rows << shift), *job, shift);
+}
+
+template <typename T>
+static __global__ void scatter_kernel(nz_permute_job job, int shift)
+{
+    int width = (int)job.vectors.cols, j = threadIdx.x & ((1 << shift) - 1);
+    double factor = j < width && job.correction ? nz_normalizer(job.check->factor[j]) : 1,
+           probe = 0;
+    bool wanted = j < width ? !job.correction || job.active >> j & 1 : j < width + job.probe;
+    if (blockIdx.x == 0 && (int)threadIdx.x < width)
+        job.check->column[j] = nz_column_norms{};
+    FOR_EACH_ITEM (item, wanted ? job.vectors.rows << shift : 0) {
+        int64_t p = item >> shift, k = p * (width + job.probe) + j;
+        wide_of<T> value = job.narrow ? widen(((const narrow_of<T> *)job.work)[k])
+                                      : widen(((const T *)job.work)[k]);
+        if (j == width) {
+            probe = fmax(probe, magnitude(value));
+            continue;
+        }
+        int32_t i = job.order[p];
+        T &target = at<T>(job.vectors, i, j);
+        value = conjugate_if(job.conjugate, value * factor * (job.scale ? job.scale[i] : 1));
+        target = convert<T>(job.correction ? widen(target) + value : value);
+    }
+    if (job.probe)
+        raise_maxima(&job.check->probe, probe, 1, 1);
+}
+
+static nz_status scatter(nz_context *ctx, const nz_permute_job *job)
+{
+    int shift = shift_for(job);
+    return launch(ctx, INSTANCE(scatter_kernel, job->vectors.type),
+                  shape_for(ctx, job->vectors.rows << shift), *job, shift);
+}
+
+template <typename T>
+struct residual_pass {
+    enum { SIZE, REAL_PART, IMAGINARY_PART };
+    typedef tally<2 + scalar<T>::is_complex, 0> part;
+    const nz_operand &a;
+    const nz_dense &b;
+    const T *x;
+    T *residual;
+    int column;
+    nz_column_norms norms;
+
+    /* With Kahan's compensation, which is free while the loads are waited for. */
+    __device__ part sum(int32_t, int64_t first, int64_t past, int step) const
+    {
+        wide_of<T> total = {}, lost = {};
+        part row = {};
+#pragma unroll 4
+        for (int64_t p = first; p < (column < b.cols ? past : first); p += step) {
+            int32_t j = a.csr.col[p];
+            wide_of<T> product =
+                widen(conjugate_if(a.conjugate, entry<T>(a, p, j))) * widen(x[j * b.cols + column]);
+            wide_of<T> term = product - lost, next = total + term;
+            lost = (next - total) - term;
+            total = next;
+            row.at[SIZE] += abs1(product);
+        }
+        row.at[REAL_PART] = re(total);
+        if constexpr (scalar<T>::is_complex)
+            row.at[IMAGINARY_PART] = im(total);
+        return row;
+    }
+    __device__ void finish(int32_t i, const part &row)
+    {
+        if (column >= b.cols)
+            return;
+        T wanted = at<T>(b, i, column);
+        wide_of<T> difference =
+            widen(wanted) -
+            make<wide_of<T>>(row.at[REAL_PART], row.at[REAL_PART + scalar<T>::is_complex]);
+        residual[i * b.cols + column] = convert<T>(difference * a.row_scale[i]);
+        nz_note_equation(&norms, magnitude(difference), magnitude(wanted), row.at[SIZE],
+                         a.row_scale[i]);
+        if (i < a.csr.cols)
+            nz_note_unknown(&norms, magnitude(x[i * b.cols + column]),
+                            nz_normalizer(a.col_scale[i]));
+    }
+};
+
+template <typename T>
+static __global__ void __launch_bounds__(ROW_THREADS)
+    residual_kernel(const __grid_constant__ nz_operand a, row_team team,
+                    const __grid_constant__ nz_dense b, const void *x, void *out, nz_check *check)
+{
+    residual_pass<T> pass = {a, b, (const T *)x, (T *)out, team.column(), {}};
+    walk_rows(a.csr, team, pass);
+    raise_maxima(check->column, pass.norms, team.columns, (int)b.cols);
+}
+
+static nz_status residual(nz_context *ctx, const nz_operand *a, nz_dense b, const void *x,
+                          void *out, nz_check *check)
+{
+    row_team team = team_for(*a, b.cols);
+    return launch(ctx, INSTANCE(residual_kernel, a->type), shape_for_rows(ctx, a->csr.rows, team),
+                  *a, team, b, x, out, check);
+}
+
+/* Every block reaches the verdict for itself, a column to a thread. Only the first records it; the
+ * others may see the old record or the new, since adding the same columns again changes nothing. */
+template <typename T>
+static __global__ void deliver_kernel(nz_goal goal, const nz_survey *a, int width, nz_check *check,
+                                      nz_dense from, nz_dense to)
+{
+    bool failed = goal.queued && threadIdx.x == 0 && *(volatile uint32_t *)&check->verdict.failing;
+    if (threadIdx.x < WARP) {
+        int j = threadIdx.x;
+        nz_verdict mine = {};
+        if (j < width)
+            nz_judge_column(&mine, &goal, a, &check->column[j], j);
+        mine.backward_error = warp_max(mine.backward_error);
+        mine.worst_error = warp_max(mine.worst_error);
+        mine.failing = __ballot_sync(ALL_LANES, mine.failing != 0);
+        mine.not_finite = __any_sync(ALL_LANES, mine.not_finite);
+        nz_judge_probe(&mine, &goal, a, goal.margin > 0 ? check->probe : 0);
+        failed |= !nz_passes(&goal, mine);
+        if (blockIdx.x == 0 && j == 0)
+            check->verdict = goal.queued ? nz_both_verdicts(check->verdict, mine) : mine;
+    }
+    if (!__syncthreads_or(failed))
+        combine_entries<T>(1, from, false, false, to);
+}
+
+static nz_status deliver(nz_context *ctx, const nz_goal *goal, const nz_survey *a, int width,
+                         nz_check *check, nz_dense from, nz_dense to)
+{
+    return launch(ctx, INSTANCE(deliver_kernel, to.type),
+                  shape_for(ctx, NZ_MAX(1, to.rows * to.cols / 4)), *goal, a, width, check, from,
+                  to);
+}
+
+extern "C" const nz_matrix_ops nz_cuda_matrix_ops = {
+    .combine = combine,
+    .column_norms = column_norms,
+    .assemble = assemble,
+    .shift = shift,
+    .survey = survey,
+    .rescale = rescale,
+    .gather = gather,
+    .scatter = scatter,
+    .residual = residual,
+    .deliver = deliver,
+};

@@ -1,0 +1,133 @@
+/* How the kernels of matrix_ops.cu walk over rows and gather maxima. */
+#pragma once
+
+#include "cuda/device.cuh"
+
+extern "C" {
+#include "core/matrix_ops.h"
+}
+
+enum { ROW_THREADS = 256, ROW_WARPS = ROW_THREADS / WARP, LONG_ROW = 64 /* entries a lane */ };
+
+/* A row belongs to `lanes` threads for each of `columns` vectors. Both are powers of two, whose
+ * product divides a warp. */
+struct row_team {
+    int columns, lanes;
+
+    __device__ int column() const
+    {
+        return threadIdx.x & (columns - 1);
+    }
+};
+
+static inline row_team team_for(const nz_operand &a, int64_t width)
+{
+    row_team team = {1, 1};
+    while (team.columns < width)
+        team.columns *= 2;
+    while (team.columns * team.lanes < WARP &&
+           5 * (int64_t)team.lanes * a.csr.rows <= a.nnz + a.csr.rows)
+        team.lanes *= 2;
+    return team;
+}
+
+static inline launch_shape shape_for_rows(const nz_context *ctx, int32_t rows, row_team team)
+{
+    int64_t blocks = nz_ceil_div((int64_t)rows * team.columns * team.lanes, ROW_THREADS);
+    return {NZ_MIN(blocks, (int64_t)session_of(ctx)->processors * 8), ROW_THREADS};
+}
+
+/* What a pass collects over a row: some sums, and then some maxima. */
+template <int SUMS, int MAXIMA>
+struct tally {
+    double at[SUMS + MAXIMA];
+
+    __device__ void take(int k, double value)
+    {
+        at[k] = k < SUMS ? at[k] + value : fmax(at[k], value);
+    }
+    /* Over the lanes whose numbers differ in the bits from `low` up to, but without, `high`. */
+    __device__ void reduce(int low, int high)
+    {
+        for (int distance = low; distance < high; distance *= 2)
+#pragma unroll
+            for (int k = 0; k < SUMS + MAXIMA; k++)
+                take(k, __shfl_xor_sync(ALL_LANES, at[k], distance));
+    }
+};
+
+/* The whole block works on one row. */
+template <typename Pass>
+DEVICE void walk_long_row(const nz_csr &a, int32_t i, int columns, Pass &pass)
+{
+    typedef typename Pass::part part;
+    enum { FIELDS = sizeof(part) / sizeof(double) };
+    __shared__ double shared[ROW_THREADS];
+    part mine =
+        pass.sum(i, a.start[i] + threadIdx.x / columns, a.start[i + 1], ROW_THREADS / columns);
+    mine.reduce(columns, WARP);
+#pragma unroll
+    for (int k = 0; k < FIELDS; k++) {
+        shared[threadIdx.x] = mine.at[k];
+        __syncthreads();
+        for (int warp = 1; warp < ROW_WARPS && (int)threadIdx.x < columns; warp++)
+            mine.take(k, shared[warp * WARP + threadIdx.x]);
+        __syncthreads();
+    }
+    if ((int)threadIdx.x < columns)
+        pass.finish(i, mine);
+}
+
+/* Calls pass.sum(i, first, past, step) on shares of each row, and then, in one thread for each
+ * column, pass.finish(i, total). The order of summation depends on the pattern alone. */
+template <typename Pass>
+DEVICE void walk_rows(const nz_csr &a, row_team team, Pass &pass)
+{
+    int size = team.columns * team.lanes, rows = ROW_THREADS / size;
+    int lane = threadIdx.x % size / team.columns, place = threadIdx.x / size;
+    int64_t longest = (int64_t)LONG_ROW * team.lanes, stride = (int64_t)gridDim.x * rows;
+    bool met_long = false;
+    for (int64_t top = (int64_t)blockIdx.x * rows; top < a.rows; top += stride) {
+        int32_t i = (int32_t)min(top + place, (int64_t)a.rows - 1);
+        int64_t first = a.start[i], past = a.start[i + 1];
+        bool is_long = past - first > longest, mine = top + place < a.rows && !is_long;
+        typename Pass::part total = pass.sum(i, first + lane, mine ? past : first, team.lanes);
+        total.reduce(team.columns, size);
+        if (mine && lane == 0)
+            pass.finish(i, total);
+        met_long |= is_long;
+    }
+    if (!__syncthreads_or(met_long))
+        return;
+    for (int64_t top = (int64_t)blockIdx.x * rows; top < a.rows; top += stride) {
+        int64_t past = min(top + rows, (int64_t)a.rows), own = min(top + place, past - 1);
+        if (!__syncthreads_or(a.start[own + 1] - a.start[own] > longest))
+            continue;
+        for (int64_t i = top; i < past; i++)
+            if (a.start[i + 1] - a.start[i] > longest)
+                walk_long_row(a, (int32_t)i, team.columns, pass);
+    }
+}
+
+/* Raises result[j], a struct of doubles, to the maxima over the block's threads of column j. */
+template <typename Maxima>
+DEVICE void raise_maxima(Maxima *result, const Maxima &mine, int columns, int width)
+{
+    enum { FIELDS = sizeof(Maxima) / sizeof(double) };
+    __shared__ double shared[ROW_WARPS][NZ_MAX_WIDTH * sizeof(nz_column_norms) / sizeof(double)];
+    static_assert(FIELDS <= WARP);
+    tally<0, FIELDS> found;
+    memcpy(&found, &mine, sizeof found);
+    found.reduce(columns, WARP);
+    if ((int)threadIdx.x % WARP < width)
+#pragma unroll
+        for (int k = 0; k < FIELDS; k++)
+            shared[threadIdx.x / WARP][threadIdx.x % WARP * FIELDS + k] = found.at[k];
+    __syncthreads();
+    if ((int)threadIdx.x < width * FIELDS) {
+        double largest = 0;
+        for (int warp = 0; warp < ROW_WARPS; warp++)
+            largest = fmax(largest, shared[warp][threadIdx.x]);
+        atomic_raise((double *)result + threadIdx.x, largest);
+    }
+}
