@@ -115,7 +115,7 @@ DEVICE void raise_maxima(Maxima *result, const Maxima &mine, int columns, int wi
 {
     enum { FIELDS = sizeof(Maxima) / sizeof(double) };
     __shared__ double shared[ROW_WARPS][NZ_MAX_WIDTH * sizeof(nz_column_norms) / sizeof(double)];
-    static_assert(FIELDS <= WARP);
+    static_assert(FIELDS <= 32);
     tally<0, FIELDS> found;
     memcpy(&found, &mine, sizeof found);
     found.reduce(columns, WARP);

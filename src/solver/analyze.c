@@ -96,7 +96,7 @@ static nz_status choose(nz_context *ctx, nz_solver *solver, bool lu, bool may_be
         kind = kind_for_values(solver, may_be_definite);
     }
     RETURN_IF_FAILED(kind == NZ_KIND_LU ? plan_lu(ctx, solver) : plan_symmetric(ctx, solver, kind));
-    solver->provisional = solver->effort.structurally_singular;
+    solver->provisional = solver->effort.deficiency > 0;
     return NZ_OK;
 }
 

@@ -44,7 +44,7 @@ static nz_status match_or_search(nz_context *ctx, nz_solver *solver)
 {
     bool changed;
     RETURN_IF_FAILED(nz_renew_matching(ctx, solver, solver->plan.kind, &changed));
-    return changed || solver->effort.structurally_singular ? NZ_OK : nz_renew_pivots(ctx, solver);
+    return changed || solver->effort.deficiency > 0 ? NZ_OK : nz_renew_pivots(ctx, solver);
 }
 
 nz_status nz_escalate(nz_context *ctx, nz_solver *solver)

@@ -136,11 +136,11 @@ static nz_status factor_boldly(nz_context *ctx, nz_solver *solver, bool *stands)
 static nz_status factor_once(nz_context *ctx, nz_solver *solver)
 {
     bool stands = false;
-    if (!solver->effort.structurally_singular)
+    if (solver->effort.deficiency == 0)
         RETURN_IF_FAILED(factor_boldly(ctx, solver, &stands));
     if (!stands) {
         RETURN_IF_FAILED(prepare_values(ctx, solver));
-        if (solver->effort.structurally_singular) /* a search still has the inertia to find */
+        if (solver->effort.deficiency > 0) /* a search still has the inertia to find */
             return solver->narrow ? NZ_ERR_INACCURATE : nz_renew_pivots(ctx, solver);
         RETURN_IF_FAILED(factor_and_fetch(ctx, solver));
     }

@@ -49,7 +49,7 @@ nz_status nz_judge_values(nz_context *ctx, nz_solver *solver)
                            "the matrix has lost the symmetry it was analyzed with");
         return report_asymmetry(ctx, solver, method == NZ_METHOD_CHOLESKY, "the method requires");
     }
-    if (kind == NZ_KIND_LU && solver->effort.structurally_singular)
+    if (kind == NZ_KIND_LU && solver->effort.deficiency > 0)
         return report_dependent(ctx, solver, solver->effort.unmatched);
     return NZ_OK;
 }

@@ -108,7 +108,7 @@ nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bo
     TRY(adopt_scales(ctx, system, &pool, found.row_scale, changed));
     solver->effort.matched = true;
     solver->effort.rescaled = !singular;
-    solver->effort.structurally_singular = singular;
+    solver->effort.deficiency = a->rows - found.rank;
     if (singular && kind == NZ_KIND_LU)
         solver->effort.unmatched = unmatched_column(a, job.magnitude, found.match);
 done:
@@ -122,7 +122,7 @@ static nz_status report_singular(nz_context *ctx, nz_solver *solver, const nz_fo
     solver->stats.failed_column = found->first_zero;
     if (found->zero == 0)
         return nz_fail(ctx, NZ_ERR_SINGULAR, "the matrix is structurally singular");
-    if (solver->plan.kind == NZ_KIND_LDLH)
+    if (solver->plan.kind == NZ_KIND_LDLH && found->zero >= solver->effort.deficiency)
         solver->stats.inertia =
             (nz_inertia){n - found->negative - found->zero, found->negative, found->zero};
     return nz_fail(ctx, NZ_ERR_SINGULAR,
@@ -139,8 +139,8 @@ nz_status nz_renew_pivots(nz_context *ctx, nz_solver *solver)
     int32_t n = plan->symbolic->n;
     size_t bytes = (size_t)nz_system_nnz(&solver->system) * nz_type_size(plan->type);
     nz_pivoting pivoting = {.threshold = effort->searches ? STRICT_THRESHOLD : USUAL_THRESHOLD};
-    if (effort->structurally_singular)
-        pivoting.tiny = 64 * nz_epsilon(plan->type);
+    if (effort->deficiency > 0)
+        pivoting.tiny = pow(nz_epsilon(plan->type), 0.75);
     nz_status status;
     nz_pool pool = {0};
     const void *values;
@@ -150,7 +150,7 @@ nz_status nz_renew_pivots(nz_context *ctx, nz_solver *solver)
     TRY(on_host(ctx, &pool, solver->system.scaled.data, bytes, &values));
     TRY(nz_search_pivots(ctx, plan->symbolic, plan->kind, plan->type, values, &pivoting, &found));
     solver->stats.pivot_searches++;
-    if (found.zero > 0 || effort->structurally_singular)
+    if (found.zero > 0 || effort->deficiency > 0)
         TRY(report_singular(ctx, solver, &found));
     TRY(nz_plan_in_order(ctx, solver, found.order, found.match));
     effort->searches++;

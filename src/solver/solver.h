@@ -36,8 +36,8 @@ typedef enum nz_stage {
 /* What has been tried on the present values. */
 typedef struct nz_effort {
     bool rescaled, matched;
-    bool structurally_singular;
-    int32_t unmatched; /* a column that shows it, for LU */
+    int32_t deficiency; /* n less the structural rank */
+    int32_t unmatched;  /* a column that shows it, for LU */
     int searches;
     int64_t negative; /* eigenvalues, by the last search */
 } nz_effort;
