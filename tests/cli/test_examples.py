@@ -1,0 +1,44 @@
+"""The README's C example and the demo compile, run and print what they should."""
+
+import re
+import subprocess
+
+import pytest
+from support import BUILD, ROOT, save
+
+FLAGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{ROOT / 'include'}"]
+LIBRARY = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lnonzero"]
+
+
+def compile_and_run(compiler, standard, source):
+    subprocess.run([compiler, f"-std={standard}", *FLAGS, source, *LIBRARY], check=True)
+    return subprocess.check_output(["./a.out"], text=True)
+
+
+def test_the_readme_example_prints_what_it_says():
+    source = re.search(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    promised = re.search(r"/\* prints (.*) \*/", source)[1]
+    assert compile_and_run("cc", "c17", save("example.c", source)) == promised + "\n"
+
+
+@pytest.mark.parametrize("standard", ["c++11", "c++20"])
+def test_the_header_serves_cplusplus(standard):
+    source = """
+        #include <nonzero.h>
+        #include <cstdio>
+        int main() {
+            nz_context_options options = {};
+            nz_context *ctx = nullptr;
+            nz_context_create(&options, &ctx);
+            nz_sparse *a = nullptr;
+            std::puts(nz_status_name(nz_read_sparse(ctx, "absent.mtx", nullptr, &a)));
+            nz_context_destroy(ctx);
+        }"""
+    assert compile_and_run("c++", standard, save("example.cpp", source)) == "io_error\n"
+
+
+def test_the_demo_solves_every_step():
+    output = subprocess.check_output([BUILD / "examples" / "heat3d", "12"], text=True)
+    errors = [float(error) for error in re.findall(r"backward error (\S+)", output)]
+    assert len(errors) == 3
+    assert max(errors) <= 1e-14
