@@ -6,7 +6,7 @@
 
 #include "core/scalar.h"
 
-/* The share of the cheaper front's work that a merge must save while its parent is growing. */
+/* The share of the cheaper front's time that a merge must save while its parent is growing. */
 static const double CHOOSY = 0.75;
 
 enum { NONE = -1 };
@@ -84,7 +84,8 @@ static bool try_merge(const merger *m, int32_t parent, int32_t child, float othe
     double share = (double)(parent + 1 - m->tree->forest.first[parent]) / m->graph->n;
 
     float work = work_of(m, pivots, border);
-    double saved = (double)p->work + c->work - work - demand * NZ_MIN(p->work, c->work);
+    double cheaper = NZ_MIN(p->work + share * p->span, c->work + share * c->span);
+    double saved = (double)p->work + c->work - work - demand * cheaper;
     if (saved + share * (p->span + c->span) <= 0)
         return false;
     float span = span_of(m, pivots, border), ready = NZ_MAX(others, c->ready);

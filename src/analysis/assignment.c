@@ -276,6 +276,17 @@ static nz_status search_all(nz_context *ctx, search *s, const int32_t *roots, in
     return NZ_OK;
 }
 
+/* Turns the result for the vertices of a symmetric matrix into one for its rows and columns. */
+static void restore_sides(const nz_assignment *p)
+{
+#pragma omp parallel for num_threads(p->threads)
+    for (int32_t i = 0; i < p->n; i++) {
+        int32_t mate = p->rows.mate[i];
+        p->cols.dual[i] = p->rows.dual[i] /= 2;
+        p->cols.mate[mate < 0 ? i : mate] = mate < 0 ? -1 : i;
+    }
+}
+
 nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank)
 {
     nz_status status;
@@ -302,8 +313,8 @@ nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank)
     }
     *rank = n;
     TRY(search_all(ctx, &s, roots, count, rank));
-    for (int32_t i = 0; p->symmetric && i < n; i++)
-        p->rows.dual[i] /= 2;
+    if (p->symmetric)
+        restore_sides(p);
 done:
     nz_pool_free(&pool);
     return status;

@@ -23,7 +23,7 @@ typedef struct nz_side {
 typedef struct nz_assignment {
     int32_t n;
     int threads;
-    bool symmetric; /* then the sides share their lines and costs */
+    bool symmetric; /* both sides have the same lines and costs */
     nz_side rows, cols;
 } nz_assignment;
 
@@ -33,8 +33,7 @@ void nz_guess_duals(const nz_assignment *p);
 /* Finds a matching of the greatest size, starting from those duals. If it is perfect, it is also
  * the cheapest: no slack is negative, and the matched entries have none.
  *
- * A symmetric matrix gets only rows.mate, whose cycles are pairs or odd, and one dual for each
- * unknown, which is left in rows.dual. */
+ * A symmetric matrix gets equal duals on both sides, and cycles that are pairs or odd. */
 nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank);
 
 /* Moves the duals of a perfect matching away from the bounds that the other entries set. */

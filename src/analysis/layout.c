@@ -130,7 +130,6 @@ nz_status nz_lay_out_fronts(nz_context *ctx, nz_pool *scratch, const nz_problem 
     symbolic->fronts = elimination->grouping.fronts;
     symbolic->stages = problem->stages;
     symbolic->ordering = elimination->ordering;
-    symbolic->seconds = elimination->grouping.seconds;
     if (!take_arrays(ctx, scratch, problem, symbolic, layout))
         return nz_out_of_memory(ctx);
     number_fronts(&quotient->graph, elimination, symbolic, layout->packed, layout->first);

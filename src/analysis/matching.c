@@ -6,7 +6,6 @@
 #include "core/scalar.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* No scale passes 2^1000 or its inverse, so scaling an entry cannot overflow on the way. */
@@ -120,6 +119,8 @@ static nz_status pose(nz_context *ctx, nz_pool *pool, const nz_csr *a, const dou
     for (int32_t j = 0; j < n; j++)
         for (int64_t k = by_cols->start[j]; k < by_cols->start[j + 1]; k++)
             p->cols.cost[k] = p->rows.cost[nz_find_entry(a, by_cols->col[k], j)];
+    p->symmetric = by_cols->start == a->start &&
+                   memcmp(p->rows.cost, p->cols.cost, (size_t)entries * sizeof(int16_t)) == 0;
     return NZ_OK;
 }
 
@@ -137,15 +138,6 @@ static void complete_matching(const nz_assignment *p)
         p->cols.mate[j] = i;
         p->rows.mate[i] = j;
     }
-}
-
-static bool symmetric_duals_fit(const nz_assignment *p)
-{
-    int64_t largest = 0;
-#pragma omp parallel for num_threads(p->threads) reduction(max : largest)
-    for (int32_t i = 0; i < p->n; i++)
-        largest = NZ_MAX(largest, llabs(p->rows.dual[i]));
-    return largest <= DUAL_LIMIT;
 }
 
 /* Shifts a common factor between rows and columns so that the most extreme scale is least so. */
@@ -174,11 +166,10 @@ static nz_status solve(nz_context *ctx, const nz_assignment *p, int32_t *rank)
     if (*rank == p->n) {
         if (!p->symmetric)
             RETURN_IF_FAILED(nz_centre_duals(ctx, p));
-        if (p->symmetric ? symmetric_duals_fit(p) : share_evenly(p))
+        if (share_evenly(p))
             return NZ_OK;
     }
-    if (!p->symmetric)
-        complete_matching(p);
+    complete_matching(p);
     return nz_equilibrate_duals(ctx, p);
 }
 
@@ -219,7 +210,7 @@ static void publish_pairs(const nz_assignment *p, const double *magnitude, nz_ma
 #pragma omp parallel for num_threads(p->threads)
     for (int32_t i = 0; i < p->n; i++) {
         out->row_scale[i] = scale_of(p->rows.dual[i]);
-        out->match[i] = p->rows.mate[i] == i || p->rows.mate[i] < 0 ? ALONE : UNVISITED;
+        out->match[i] = p->rows.mate[i] == i ? ALONE : UNVISITED;
     }
     for (int32_t i = 0; i < p->n; i++)
         if (out->match[i] == UNVISITED)

@@ -12,6 +12,8 @@ typedef struct nz_problem {
     /* Inverses of each other; both NULL if every row stays with its own column. */
     const int32_t *row_of, *unknown_of_row;
 
+    int32_t levels; /* the stages that there would be if none were merged */
+    int32_t merged; /* unknowns in the largest stage of several levels, or 0 */
     int32_t stages;
     const int32_t *stage;       /* of each unknown; NULL with one stage */
     const int32_t *stage_first; /* stages + 1 positions; NULL with one stage */

@@ -5,6 +5,8 @@
 
 #include "core/scalar.h"
 
+#include <string.h>
+
 enum { UNSEEN = 0, FINISHED = INT32_MAX };
 
 /* An unknown on the path of the depth-first search. */
@@ -21,7 +23,7 @@ typedef struct {
     int32_t *level;
     int32_t *open, opened;
     step *path;
-    int32_t levels;
+    int32_t levels, merged;
 } search;
 
 static step enter(search *s, int32_t unknown)
@@ -114,9 +116,14 @@ static nz_status merge_levels(nz_context *ctx, nz_pool *scratch, search *s, int3
         else
             too_small = middle;
     }
-    s->levels = cut_levels(entries, s->levels, limit, stage_of);
+    int32_t levels = s->levels, *size = s->low;
+    s->levels = cut_levels(entries, levels, limit, stage_of);
+    memset(size, 0, (size_t)s->levels * sizeof *size);
     for (int32_t j = 0; j < a->rows; j++)
-        s->level[j] = stage_of[s->level[j]];
+        size[s->level[j] = stage_of[s->level[j]]]++;
+    for (int32_t level = 1; level < levels; level++)
+        if (stage_of[level] == stage_of[level - 1])
+            s->merged = NZ_MAX(s->merged, size[stage_of[level]]);
     return NZ_OK;
 }
 
@@ -135,9 +142,9 @@ static nz_status publish(nz_context *ctx, nz_pool *pool, const search *s, nz_pro
     return NZ_OK;
 }
 
-nz_status nz_find_stages(nz_context *ctx, nz_pool *pool, nz_problem *problem)
+nz_status nz_find_stages(nz_context *ctx, nz_pool *pool, int32_t most, nz_problem *problem)
 {
-    int32_t n = problem->a.rows, most = problem->request->cost->max_stages;
+    int32_t n = problem->a.rows;
     if (most <= 1 || nz_problem_is_symmetric(problem))
         return NZ_OK;
 
@@ -155,8 +162,10 @@ nz_status nz_find_stages(nz_context *ctx, nz_pool *pool, nz_problem *problem)
     for (int32_t j = 0; j < n; j++)
         if (s.low[j] == UNSEEN)
             search_from(&s, j);
+    problem->levels = s.levels;
     if (s.levels > most)
         TRY(merge_levels(ctx, &scratch, &s, most));
+    problem->merged = s.merged;
     if (s.levels > 1)
         TRY(publish(ctx, pool, &s, problem));
 done:

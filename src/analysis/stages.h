@@ -3,5 +3,5 @@
 
 #include "analysis/problem.h"
 
-/* Sets the problem's stages, with arrays from `pool`. */
-nz_status nz_find_stages(nz_context *ctx, nz_pool *pool, nz_problem *problem);
+/* Gives the problem at most `most` stages, with arrays from `pool`. */
+nz_status nz_find_stages(nz_context *ctx, nz_pool *pool, int32_t most, nz_problem *problem);

@@ -3,6 +3,7 @@
 #include "analysis/fronts.h"
 #include "analysis/stages.h"
 #include "analysis/transpose.h"
+#include "core/scalar.h"
 
 static bool is_identity(const int32_t *permutation, int32_t n)
 {
@@ -12,7 +13,7 @@ static bool is_identity(const int32_t *permutation, int32_t n)
     return true;
 }
 
-/* Adds what only LU has: columns that differ from the rows, a matching and stages. */
+/* Adds what only LU has: columns that differ from the rows, and a matching. */
 static nz_status pose_unsymmetric(nz_context *ctx, nz_pool *pool, nz_problem *problem)
 {
     int32_t n = problem->a.rows;
@@ -27,17 +28,91 @@ static nz_status pose_unsymmetric(nz_context *ctx, nz_pool *pool, nz_problem *pr
         problem->row_of = matched_row;
         problem->unknown_of_row = inverse;
     }
-    return nz_find_stages(ctx, pool, problem);
+    return NZ_OK;
+}
+
+/* An analysis as far as its predicted time. */
+typedef struct {
+    nz_pool stage_pool, graph_pool;
+    nz_problem problem;
+    nz_quotient quotient;
+    nz_elimination elimination;
+} draft;
+
+/* Frees all but the problem's arrays. */
+static void trim_draft(draft *d)
+{
+    nz_pool_free(&d->elimination.pool);
+    nz_pool_free(&d->graph_pool);
+}
+
+static void free_draft(draft *d)
+{
+    trim_draft(d);
+    nz_pool_free(&d->stage_pool);
+}
+
+static nz_status make_draft(nz_context *ctx, const nz_problem *problem, int32_t stages, draft *d)
+{
+    const nz_analysis_request *request = problem->request;
+    bool merge_twins = nz_orders_graph(request->ordering) && !request->keep_order;
+    d->problem = *problem;
+    RETURN_IF_FAILED(nz_find_stages(ctx, &d->stage_pool, stages, &d->problem));
+    RETURN_IF_FAILED(
+        nz_quotient_create(ctx, &d->graph_pool, &d->problem, merge_twins, &d->quotient));
+    return nz_choose_elimination(ctx, &d->problem, &d->quotient, &d->elimination);
+}
+
+static double stage_seconds(const draft *d)
+{
+    return (d->problem.stages - 1) * d->problem.request->cost->stage_seconds;
+}
+
+static double total_seconds(const draft *d)
+{
+    return d->elimination.grouping.seconds + stage_seconds(d);
+}
+
+/* Another number of stages that may be much faster, or 0. It is one if the stages themselves cost
+ * a quarter of the time. It is as many as a quarter pays for, if merged levels may have filled. */
+static int32_t stages_to_try(const draft *d)
+{
+    const nz_problem *p = &d->problem;
+    const nz_cost_model *cost = p->request->cost;
+    double quarter = total_seconds(d) / 4;
+    if (cost->stage_seconds == 0)
+        return 0;
+    if (stage_seconds(d) > quarter)
+        return p->request->keep_order ? 0 : 1;
+    int32_t affordable = (int32_t)NZ_MIN(quarter / cost->stage_seconds, p->levels);
+    bool may_have_filled = p->merged && cost->work(NZ_KIND_LU, p->merged, 0) > 2 * quarter;
+    return may_have_filled && affordable > p->stages ? affordable : 0;
+}
+
+static nz_status choose_draft(nz_context *ctx, const nz_problem *problem, draft *best)
+{
+    RETURN_IF_FAILED(make_draft(ctx, problem, problem->request->cost->max_stages, best));
+    int32_t stages = stages_to_try(best);
+    if (stages == 0)
+        return NZ_OK;
+    draft other = {0};
+    nz_status status = make_draft(ctx, problem, stages, &other);
+    if (status == NZ_OK && total_seconds(&other) < total_seconds(best)) {
+        free_draft(best);
+        *best = other;
+    } else {
+        free_draft(&other);
+    }
+    return status;
 }
 
 nz_status nz_symbolic_create(nz_context *ctx, const nz_csr *a, const nz_analysis_request *request,
                              nz_symbolic **out)
 {
     nz_status status;
-    nz_pool pool = {0}, scratch = {0}, graph_pool = {0};
-    nz_problem problem = {.request = request, .a = *a, .transposed = *a, .stages = 1};
-    nz_quotient quotient;
-    nz_elimination elimination = {0};
+    nz_pool pool = {0}, scratch = {0};
+    nz_problem problem = {.request = request, .a = *a, .transposed = *a, .levels = 1, .stages = 1};
+    draft d = {0};
     nz_layout layout;
     nz_symbolic *symbolic = nz_take_zero(ctx, &pool, 1, sizeof *symbolic);
     if (!symbolic)
@@ -46,21 +121,19 @@ nz_status nz_symbolic_create(nz_context *ctx, const nz_csr *a, const nz_analysis
 
     if (request->kind == NZ_KIND_LU)
         TRY(pose_unsymmetric(ctx, &scratch, &problem));
-    bool merge_twins = nz_orders_graph(request->ordering) && !request->keep_order;
-    TRY(nz_quotient_create(ctx, &graph_pool, &problem, merge_twins, &quotient));
-    TRY(nz_choose_elimination(ctx, &problem, &quotient, &elimination));
+    TRY(choose_draft(ctx, &problem, &d));
     TRY(nz_progress(ctx, "analysis", 0.8));
-    TRY(nz_lay_out_fronts(ctx, &scratch, &problem, &quotient, &elimination, symbolic, &layout));
-    nz_pool_free(&elimination.pool);
-    nz_pool_free(&graph_pool);
-    TRY(nz_list_entries(ctx, &problem, &layout, symbolic));
+    TRY(nz_lay_out_fronts(ctx, &scratch, &d.problem, &d.quotient, &d.elimination, symbolic,
+                          &layout));
+    symbolic->seconds = total_seconds(&d);
+    trim_draft(&d);
+    TRY(nz_list_entries(ctx, &d.problem, &layout, symbolic));
     TRY(nz_build_borders(ctx, &layout, symbolic));
     *out = symbolic;
     symbolic = NULL;
 done:
     nz_symbolic_destroy(symbolic);
-    nz_pool_free(&elimination.pool);
-    nz_pool_free(&graph_pool);
+    free_draft(&d);
     nz_pool_free(&scratch);
     return status;
 }

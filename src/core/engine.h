@@ -47,7 +47,11 @@ typedef struct nz_cost_model {
     double (*work)(nz_kind kind, int32_t pivots, int32_t border); /* share of a busy device */
     double (*span)(nz_kind kind, int32_t pivots,
                    int32_t border); /* delay along a path to the root */
-    int32_t max_stages;             /* of a block triangular form */
+
+    /* A block triangular form has at most max_stages stages. If a stage has a price, that is only
+     * the first number tried. */
+    int32_t max_stages;
+    double stage_seconds;
 } nz_cost_model;
 
 /* C -= A B^T on the calling thread. C is m by n and k is at most NZ_PRODUCT_DEPTH; all three are

@@ -104,7 +104,12 @@ static double cpu_like_work(nz_kind kind, int32_t pivots, int32_t border)
 {
     (void)kind;
     double rows = (double)pivots + border;
-    return 5e-8 + 4e-10 * rows * rows + 3e-11 * front_flops(pivots, border);
+    return (5e-8 + 4e-10 * rows * rows + 3e-11 * front_flops(pivots, border)) / 8;
+}
+
+static double cpu_like_span(nz_kind kind, int32_t pivots, int32_t border)
+{
+    return 8 * cpu_like_work(kind, pivots, border);
 }
 
 static double gpu_like_work(nz_kind kind, int32_t pivots, int32_t border)
@@ -120,5 +125,5 @@ static double gpu_like_span(nz_kind kind, int32_t pivots, int32_t border)
     return 5e-6 + 2e-7 * pivots;
 }
 
-const nz_cost_model cpu_like_cost = {cpu_like_work, cpu_like_work, INT32_MAX};
-const nz_cost_model gpu_like_cost = {gpu_like_work, gpu_like_span, 4};
+const nz_cost_model cpu_like_cost = {cpu_like_work, cpu_like_span, INT32_MAX, 0};
+const nz_cost_model gpu_like_cost = {gpu_like_work, gpu_like_span, 4, 0};

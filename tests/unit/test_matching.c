@@ -96,8 +96,10 @@ static void rows_match_as_well_as_any(void **state)
     const double decades[] = {0, 0.3, 2, 20, 300};
     for (int round = 0; round < 5000; round++) {
         int32_t n = (int32_t)random_below(&seed, 10);
-        problem p = problem_on(random_pattern(&seed, n, random_uniform(&seed, 0, 8), 0.8, false));
-        fill_randomly(&p, &seed, decades[round % 5], false);
+        bool symmetric = round % 3 == 0;
+        problem p =
+            problem_on(random_pattern(&seed, n, random_uniform(&seed, 0, 8), 0.8, symmetric));
+        fill_randomly(&p, &seed, decades[round % 5], symmetric);
         assert_ok(ctx, nz_match_rows(ctx, &p.a, p.magnitude, &p.found));
         check_scales(&p, p.found.col_scale);
 

@@ -192,7 +192,7 @@ static nz_symbolic *analyze(nz_context *ctx, const nz_csr *a, const nz_analysis_
     assert_ok(ctx, nz_symbolic_create(ctx, a, request, &s));
     check_forest(s);
     check_entries(a, s, request->kind);
-    assert_true(s->stages <= request->cost->max_stages);
+    assert_true(s->stages <= request->cost->max_stages || request->cost->stage_seconds > 0);
     for (int32_t p = 0; p < s->n; p++) {
         int32_t j = s->col_order[p];
         assert_int_equal(s->row_order[p], request->matched_row ? request->matched_row[j] : j);
@@ -342,6 +342,53 @@ static void a_triangular_matrix_does_not_fill(void **state)
     test_context_close(ctx);
 }
 
+static int32_t stages_at_a_price(nz_csr a, double price)
+{
+    nz_context *ctx = test_context(NULL);
+    nz_cost_model cost = gpu_like_cost;
+    cost.stage_seconds = price;
+    nz_symbolic *s = analyze(ctx, &a, &(nz_analysis_request){.kind = NZ_KIND_LU, .cost = &cost});
+    int32_t stages = s->stages;
+    nz_symbolic_destroy(s);
+    pattern_free(&a);
+    test_context_close(ctx);
+    return stages;
+}
+
+static void stages_are_weighed_against_fill(void **state)
+{
+    (void)state;
+    enum { N = 20000 };
+    uint64_t seed = 5;
+    entry_bag scattered = {0}, bidiagonal = {0};
+    for (int32_t i = 1; i < N; i++) {
+        bag_add(&bidiagonal, i, i - 1);
+        for (int k = 0; k < 8; k++)
+            bag_add(&scattered, i, (int32_t)random_below(&seed, i));
+    }
+    assert_true(stages_at_a_price(bag_to_pattern(&scattered, N), 1e-5) > gpu_like_cost.max_stages);
+    assert_int_equal(stages_at_a_price(bag_to_pattern(&bidiagonal, N), 1e-4), 1);
+}
+
+static nz_ordering automatic_choice(nz_csr a, const nz_cost_model *cost)
+{
+    nz_context *ctx = test_context(NULL);
+    nz_symbolic *s = analyze(ctx, &a, &(nz_analysis_request){.cost = cost});
+    nz_ordering ordering = s->ordering;
+    nz_symbolic_destroy(s);
+    pattern_free(&a);
+    test_context_close(ctx);
+    return ordering;
+}
+
+static void a_wide_device_dissects_sooner(void **state)
+{
+    (void)state;
+    assert_int_equal(automatic_choice(grid_pattern(5, 1), &gpu_like_cost), NZ_ORDERING_AMD);
+    assert_int_equal(automatic_choice(grid_pattern(40, 1), &gpu_like_cost), NZ_ORDERING_ND);
+    assert_int_equal(automatic_choice(grid_pattern(40, 1), &cpu_like_cost), NZ_ORDERING_AMD);
+}
+
 static void any_allocation_may_fail(void **state)
 {
     (void)state;
@@ -368,6 +415,8 @@ int main(void)
         cmocka_unit_test(small_leaves_share_fronts),
         cmocka_unit_test(a_path_gets_narrow_fronts),
         cmocka_unit_test(a_triangular_matrix_does_not_fill),
+        cmocka_unit_test(stages_are_weighed_against_fill),
+        cmocka_unit_test(a_wide_device_dissects_sooner),
         cmocka_unit_test(any_allocation_may_fail),
     };
     return RUN_TESTS(tests);

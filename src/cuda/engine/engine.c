@@ -137,7 +137,7 @@ static nz_status factor(nz_context *ctx, nz_factors *factors, const void *values
 }
 
 const nz_engine nz_cuda_engine = {
-    .cost = {nz_cuda_front_work, nz_cuda_front_span, MAX_STAGES},
+    .cost = {nz_cuda_front_work, nz_cuda_front_span, MAX_STAGES, .stage_seconds = 30e-6},
     .plan = plan,
     .destroy = destroy,
     .factor = factor,
