@@ -1,4 +1,4 @@
-# A thin face on CMake. All targets but the first install what they need.
+# A thin face on CMake. Each target installs the packages that it lacks.
 #
 #   make         build/nz and the libraries
 #   make demo    solve a generated 3D problem, on the GPU if there is one
@@ -30,13 +30,11 @@ COMPILE := cmake --build $(BUILD) -j $(JOBS)
 .NOTPARALLEL:
 
 all:
-	$(CONFIGURE)
-	$(COMPILE)
-
-demo:
 	@.ci/apt-install $(BUILD_PACKAGES)
 	$(CONFIGURE)
 	$(COMPILE)
+
+demo: all
 	$(BUILD)/examples/heat3d
 
 test: $(PYTHON)
@@ -45,7 +43,7 @@ test: $(PYTHON)
 	$(CONFIGURE) -DNZ_TESTS=ON
 	$(COMPILE)
 	OMP_WAIT_POLICY=passive ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-	NZ_BUILD=$(BUILD) $(PYTHON) -m pytest -q
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 NZ_BUILD=$(BUILD) $(PYTHON) -m pytest -q
 
 bench: $(PYTHON)
 	@.ci/apt-install $(BUILD_PACKAGES) $(BENCH_PACKAGES)

@@ -57,7 +57,7 @@ def test_regular_matrices_are_solved(row, rng):
     assert result.code == 0, result.err
     x = load("x.mtx")
     assert max(backward_error(a, x, b), result.json["backward_error"]) <= 1e-14
-    superlu = scipy.sparse.linalg.splu(a.tocsc(), "MMD_AT_PLUS_A" if "pd" in row["class"] else None)
+    superlu = scipy.sparse.linalg.splu(a.tocsc())
     assert relative_error(x, exact) <= 100 * max(relative_error(superlu.solve(b), exact), EPSILON)
     if row["class"] in ("spd", "hpd"):
         assert (result.json["method"], result.json["inertia"]) == ("cholesky", [a.shape[0], 0, 0])
@@ -97,7 +97,7 @@ def minimum_norm_solution(a, b):
     cutoff = max(a.shape) * EPSILON
     if a.shape[1] <= LARGEST_DENSE:
         return scipy.linalg.lstsq(a.toarray(), b, cond=cutoff, lapack_driver="gelsd")[0]
-    return a.T @ (scipy.linalg.pinvh((a @ a.T).toarray(), rtol=cutoff) @ b)
+    return a.T @ (np.linalg.pinv((a @ a.T).toarray(), cutoff, hermitian=True) @ b)
 
 
 @each(lambda row: row["class"] == "rectangular")

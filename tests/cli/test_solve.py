@@ -149,6 +149,19 @@ def test_small_problems_never_start_cuda(monkeypatch):
     assert "libnonzero-cuda" not in result.err
 
 
+def test_a_large_problem_looks_for_a_card_and_does_without(monkeypatch):
+    """An arrow whose full row comes first is cheap to store, and fills in completely."""
+    monkeypatch.setenv("LD_DEBUG", "files")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
+    n = 5400
+    a = sp.lil_array(n * sp.identity(n))
+    a[0, 1:] = a[1:, 0] = 1
+    result = nz("solve", save("a.mtx", a), "--ordering", "natural", "--threads", "1", "--json")
+    assert (result.code, result.json["device"]) == (0, "cpu")
+    assert "libnonzero-cuda" in result.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
