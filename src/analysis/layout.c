@@ -86,6 +86,7 @@ static void place_unknowns(const nz_problem *problem, const nz_quotient *quotien
             if (s->paired)
                 s->paired[position + k] = k == 0 && partner >= 0;
             int64_t count = e->tree.border[j] + weight - k;
+            s->column_count[position + k] = (uint8_t)NZ_MIN(count, UINT8_MAX);
             entries += count;
             squares_high += (count * count) >> 31;
             squares_low += (count * count) & INT32_MAX;
@@ -107,6 +108,7 @@ static bool take_arrays(const nz_context *ctx, nz_pool *scratch, const nz_proble
         s->row_order = nz_take(ctx, pool, n, sizeof(int32_t));
     if (problem->request->partner)
         s->paired = nz_take(ctx, pool, n, sizeof(bool));
+    s->column_count = nz_take(ctx, pool, n, sizeof(uint8_t));
     s->pivot_start = nz_take(ctx, pool, fronts + 1, sizeof(int32_t));
     s->parent = nz_take(ctx, pool, fronts, sizeof(int32_t));
     s->child_start = nz_take_zero(ctx, pool, fronts + 1, sizeof(int32_t));

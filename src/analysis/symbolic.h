@@ -23,6 +23,7 @@ struct nz_symbolic {
     int32_t n;
     int32_t *row_order, *col_order; /* one array unless the kind is LU */
     bool *paired; /* paired[p]: p and p + 1, in one front, are a planned 2x2 pivot; may be NULL */
+    uint8_t *column_count; /* of L with its diagonal, by position; 255 stands for any more */
 
     /* The assembly forest, in postorder: a subtree is a range of fronts that ends with its root. */
     int32_t fronts;

@@ -131,11 +131,10 @@ nz_status nz_cpu_plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind
         .lanes = kernels->lanes,
         .sides = kind == NZ_KIND_LU ? 2 : 1,
     };
-    nz_lay_out_panels(ctx, plan);
-    if (!plan->pool.failed)
-        nz_cut_into_jobs(ctx, plan);
-    if (!plan->pool.failed)
-        nz_place_updates(ctx, plan);
+    static void (*const steps[])(const nz_context *, nz_factors *) = {
+        nz_group_fronts, nz_compile_bundles, nz_lay_out_panels, nz_cut_into_jobs, nz_place_updates};
+    for (size_t i = 0; i < sizeof steps / sizeof *steps && !plan->pool.failed; i++)
+        steps[i](ctx, plan);
     if (plan->pool.failed) {
         destroy(plan);
         return nz_out_of_memory(ctx);
@@ -191,7 +190,7 @@ static nz_status factor(nz_context *ctx, nz_factors *plan, const void *values,
 }
 
 const nz_engine nz_cpu_engine = {
-    .cost = {nz_cpu_front_work, nz_cpu_front_span, .max_stages = INT32_MAX},
+    .cost = {nz_cpu_front_work, nz_cpu_front_span, .max_stages = 1024},
     .plan = plan_widest,
     .destroy = destroy,
     .factor = factor,

@@ -1,8 +1,8 @@
 /* Cuts the forest of fronts into jobs. The cut decides who computes a front, never how. */
-#include "cpu/engine/cost.h"
-#include "cpu/engine/plan.h"
+#include "cpu/engine/bundle.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A job of whole subtrees is about this part of the work, but not shorter than LEAST_JOB. */
 #define JOB_SHARE (1.0 / 400)
@@ -34,9 +34,9 @@ static void weigh(cutter *cut)
     double solve = 0;
     for (int32_t f = 0; f < plan->front_count; f++) {
         const nz_front *front = &plan->fronts[f];
-        cut->own[f].factor =
-            scale * nz_cpu_factor_seconds(plan->kind, front->pivots, front->border);
-        cut->own[f].solve = scale * nz_cpu_solve_seconds(plan->kind, front->pivots, front->border);
+        nz_cost cost = front->bundle ? front->bundle->cost
+                                     : nz_dense_cost(plan->kind, front->pivots, front->border);
+        cut->own[f] = (load){.factor = scale * cost.factor, .solve = scale * cost.solve};
         plan->seconds += cut->own[f].factor;
         solve += cut->own[f].solve;
     }
@@ -105,7 +105,7 @@ static void cut_stages(cutter *cut)
     const nz_symbolic *symbolic = plan->symbolic;
     nz_segment *last = NULL;
     for (int32_t s = 0; s < symbolic->stages; s++) {
-        nz_span fronts = {symbolic->stage_start[s], symbolic->stage_start[s + 1]};
+        nz_span fronts = {plan->stage_start[s], plan->stage_start[s + 1]};
         bool large = solve_seconds(cut, fronts) >= 2 * THREAD_WORTH;
         if (!last || large || last->jobs.end > last->jobs.begin) {
             last = &plan->segments[plan->segment_count++];
@@ -187,7 +187,7 @@ static void *keep(const nz_context *ctx, nz_factors *plan, const void *list, int
                   size_t size)
 {
     void *kept = nz_take(ctx, &plan->pool, count, size);
-    return kept ? __builtin_memcpy(kept, list, count * size) : NULL;
+    return kept ? memcpy(kept, list, count * size) : NULL;
 }
 
 void nz_cut_into_jobs(const nz_context *ctx, nz_factors *plan)

@@ -1,6 +1,7 @@
 /* The numeric code, compiled for each instruction set and scalar type. */
 #pragma once
 
+#include "cpu/engine/bundle.h"
 #include "cpu/engine/team.h"
 
 #include <stdalign.h>

@@ -1,5 +1,5 @@
-/* Turns the analysis's fronts into the engine's: rows in strips, and a place for every panel. */
-#include "cpu/engine/plan.h"
+/* Numbers the rows of every front, and gives its panel a place. */
+#include "cpu/engine/bundle.h"
 
 static bool has_pairs(const nz_factors *plan)
 {
@@ -51,58 +51,50 @@ static int32_t choose_tile(int32_t rows)
 
 static void size_front(const nz_context *ctx, nz_factors *plan, nz_front *front)
 {
-    if (front->pivots > NZ_BLOCK && has_pairs(plan))
-        leave_gaps(ctx, plan, front);
-    front->tile = choose_tile(nz_front_rows(front, plan->lanes));
     front->diagonal = plan->column_count;
     front->panel = plan->panel_vectors;
+    if (front->bundle) {
+        plan->panel_vectors += nz_ceil_div(front->bundle->values, plan->lanes);
+    } else {
+        if (front->pivots > NZ_BLOCK && has_pairs(plan))
+            leave_gaps(ctx, plan, front);
+        front->tile = choose_tile(nz_front_rows(front, plan->lanes));
+        plan->panel_vectors += plan->sides * nz_panel_size(front, plan->lanes);
+    }
     plan->column_count += front->columns;
-    plan->panel_vectors += plan->sides * nz_panel_size(front, plan->lanes);
 }
 
-static void link_to_parent(nz_factors *plan, int32_t index, const int32_t *slot, int32_t *row)
+static void find_parent_rows(const nz_factors *plan, nz_front *front, int32_t *row)
 {
-    nz_front *front = &plan->fronts[index], *parent = &plan->fronts[front->parent];
-    front->sibling = parent->child;
-    parent->child = index;
-    front->inner = nz_count_below(slot, front->border, parent->pivots);
+    const nz_symbolic *symbolic = plan->symbolic;
+    const nz_front parent = plan->fronts[front->parent];
+    const int32_t *known = front->bundle || parent.bundle
+                               ? NULL
+                               : symbolic->border_slot + (front->position - symbolic->border);
+    for (int32_t i = 0; i < front->border; i++) {
+        int32_t slot = known ? known[i] : nz_slot_of_position(&parent, front->position[i]);
+        row[i] = nz_row_of_slot(&parent, slot, plan->lanes);
+    }
+    front->inner = nz_count_below(front->position, front->border, parent.first + parent.pivots);
     front->parent_row = row;
-    const nz_front above = *parent;
-    for (int32_t i = 0; i < front->border; i++)
-        row[i] = nz_row_of_slot(&above, slot[i], plan->lanes);
 }
 
 void nz_lay_out_panels(const nz_context *ctx, nz_factors *plan)
 {
-    const nz_symbolic *symbolic = plan->symbolic;
-    plan->front_count = symbolic->fronts;
-    plan->fronts = nz_take(ctx, &plan->pool, symbolic->fronts, sizeof *plan->fronts);
-    int32_t *rows =
-        nz_take(ctx, &plan->pool, symbolic->border_start[symbolic->fronts], sizeof *rows);
-    if (plan->pool.failed)
-        return;
-    for (int32_t f = 0; f < symbolic->fronts; f++) {
-        plan->fronts[f] = (nz_front){
-            .first = symbolic->pivot_start[f],
-            .pivots = nz_front_pivots(symbolic, f),
-            .border = nz_front_border(symbolic, f),
-            .columns = nz_front_pivots(symbolic, f),
-            .parent = symbolic->parent[f],
-            .child = -1,
-            .sibling = -1,
-            .position = symbolic->border + symbolic->border_start[f],
-        };
+    int64_t border = 0;
+    for (int32_t f = 0; f < plan->front_count; f++) {
         size_front(ctx, plan, &plan->fronts[f]);
+        border += plan->fronts[f].border;
     }
+    int32_t *rows = nz_take(ctx, &plan->pool, border, sizeof *rows);
     if (has_pairs(plan))
         plan->diagonal.planned = nz_take(ctx, &plan->pool, plan->column_count, 1);
-    if (plan->pool.failed)
-        return;
-    for (int32_t f = symbolic->fronts - 1; f >= 0; f--) {
-        int64_t start = symbolic->border_start[f];
-        if (plan->fronts[f].parent >= 0)
-            link_to_parent(plan, f, symbolic->border_slot + start, rows + start);
-        if (has_pairs(plan))
-            mark_pairs(plan, &plan->fronts[f]);
+    for (int32_t f = 0; f < plan->front_count && !plan->pool.failed; f++) {
+        nz_front *front = &plan->fronts[f];
+        if (front->parent >= 0)
+            find_parent_rows(plan, front, rows);
+        rows += front->border;
+        if (has_pairs(plan) && !front->bundle)
+            mark_pairs(plan, front);
     }
 }

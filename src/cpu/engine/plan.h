@@ -26,6 +26,9 @@ typedef struct nz_span {
     int32_t begin, end;
 } nz_span;
 
+typedef struct nz_bundle nz_bundle; /* cpu/engine/bundle.h */
+
+/* One of the analysis's fronts, or a bundle of very sparse ones. */
 typedef struct nz_front {
     int32_t first, pivots, border;  /* the first position, and two counts */
     int32_t columns;                /* of the panel: the pivots and the gaps among them */
@@ -39,6 +42,7 @@ typedef struct nz_front {
     const int32_t *position;        /* of each border row */
     const int32_t *parent_row;      /* of each border row */
     const int32_t *column;          /* of each pivot; NULL without gaps */
+    nz_bundle *bundle;              /* NULL for a dense front */
 } nz_front;
 
 /* D and its inverse, for each column of each panel. */
@@ -81,6 +85,7 @@ struct nz_factors {
 
     int32_t front_count, job_count, segment_count, counter_count;
     nz_front *fronts;
+    int32_t *stage_start; /* as in the analysis, but in these fronts */
     nz_job *jobs;
     nz_segment *segments;
     int32_t *top_down; /* each segment's jobs, by when a sweep from the root reaches them */
@@ -99,6 +104,8 @@ struct nz_factors {
 };
 
 /* The steps of planning, in order. Each may leave plan->pool failed. */
+void nz_group_fronts(const nz_context *ctx, nz_factors *plan);
+void nz_compile_bundles(const nz_context *ctx, nz_factors *plan);
 void nz_lay_out_panels(const nz_context *ctx, nz_factors *plan);
 void nz_cut_into_jobs(const nz_context *ctx, nz_factors *plan);
 void nz_place_updates(const nz_context *ctx, nz_factors *plan);
@@ -180,6 +187,13 @@ static inline int32_t nz_count_below(const int32_t *sorted, int32_t count, int32
     for (int32_t left = count; left > 1; left -= left / 2)
         last += sorted[last + left / 2] < bound ? left / 2 : 0;
     return last + 1;
+}
+
+static inline int32_t nz_slot_of_position(const nz_front *front, int32_t position)
+{
+    if (position < front->first + front->pivots)
+        return position - front->first;
+    return front->pivots + nz_count_below(front->position, front->border, position);
 }
 
 static inline nz_span nz_find_span(const int32_t *sorted, int32_t count, nz_span values)

@@ -49,8 +49,10 @@ static void sweep_twice(const solver *s, const nz_segment *segment, nz_span fron
 static void solve_stage(const solver *s, const nz_segment *segment, int32_t stage)
 {
     const nz_symbolic *symbolic = s->work.plan->symbolic;
-    nz_span fronts = {symbolic->stage_start[stage], symbolic->stage_start[stage + 1]};
-    nz_span positions = {symbolic->pivot_start[fronts.begin], symbolic->pivot_start[fronts.end]};
+    const int32_t *start = s->work.plan->stage_start + stage;
+    nz_span fronts = {start[0], start[1]};
+    nz_span positions = {symbolic->pivot_start[symbolic->stage_start[stage]],
+                         symbolic->pivot_start[symbolic->stage_start[stage + 1]]};
     if (symbolic->coupling.start && !s->work.transposed)
         s->sweeps->couple(&s->work, positions);
     sweep_twice(s, segment, fronts);

@@ -14,7 +14,7 @@
 typedef struct {
     alignas(64) atomic_int children_done;
     atomic_int tasks, next_task, tasks_done;
-    atomic_bool done;
+    atomic_bool abandoned, done;
 } job_state;
 
 /* All zero at the start of a pass. */
@@ -65,7 +65,7 @@ static void idle(int64_t *rounds)
 
 void nz_await(const nz_relay *relay, int32_t counter, int32_t least)
 {
-    for (int64_t rounds = 0; relay && relay->counters[counter] < least && !*relay->stop;)
+    for (int64_t rounds = 0; relay && relay->counters[counter] < least && !*relay->abandoned;)
         idle(&rounds);
 }
 
@@ -94,15 +94,17 @@ static void run_task(member *me, const nz_task *task, double seconds)
     }
 }
 
-/* Runs the next task of a shared job; false if none is left. */
+/* Runs the next task of a shared job; false if none is left. One that is taken is always run. */
 static bool take_task(member *me, int32_t j)
 {
     const nz_job *job = &me->team->plan->jobs[j];
     job_state *state = &me->view.jobs[j];
-    int32_t tasks = state->tasks, index = state->next_task++;
-    if (index >= tasks || me->team->stop)
+    if (me->team->stop)
         return false;
-    nz_relay relay = {me->view.counters + job->counters, &me->team->stop};
+    int32_t tasks = state->tasks, index = state->next_task++;
+    if (index >= tasks)
+        return false;
+    nz_relay relay = {me->view.counters + job->counters, &state->abandoned};
     run_task(me, &(nz_task){job->fronts, index, me->thread, &relay}, job->seconds / tasks);
     state->tasks_done++;
     return true;
@@ -233,8 +235,10 @@ nz_status nz_run_team(nz_context *ctx, const nz_factors *plan, nz_span jobs, con
     if (threads == 1) {
         serve(&t, 0, passes, pass_count, state);
     } else {
-#pragma omp parallel num_threads(threads)
-        serve(&t, omp_get_thread_num(), passes, pass_count, state);
+        /* OpenMP run times end and restart threads when a team's size changes, so all are asked. */
+#pragma omp parallel num_threads(ctx->threads)
+        if (omp_get_thread_num() < threads)
+            serve(&t, omp_get_thread_num(), passes, pass_count, state);
     }
     return t.stop ? NZ_ERR_CANCELLED : NZ_OK;
 }

@@ -12,8 +12,8 @@
 
 /* How the tasks of one shared job tell each other of their progress. */
 typedef struct nz_relay {
-    atomic_int *counters; /* start at zero */
-    const atomic_bool *stop;
+    atomic_int *counters;   /* start at zero */
+    atomic_bool *abandoned; /* once set, nobody waits any more, and the results are void */
 } nz_relay;
 
 /* Both do nothing if `relay` is NULL, as it is when one thread takes the tasks in order. */

@@ -119,11 +119,16 @@ static void FN(assemble_tile)(const front_view *v, nz_span rows, nz_span columns
     FN(add_children)(v, rows, columns);
 }
 
+INLINE void FN(clear_update)(const front_view *v)
+{
+    memset(v->update[0], 0, (size_t)(v->sides * nz_update_size(v->front, LANES)) * sizeof(vec));
+}
+
 INLINE void FN(assemble_whole)(const front_view *v)
 {
     nz_span all = {0, v->rows};
     memset(v->panel[0], 0, (size_t)(v->sides * nz_panel_size(v->front, LANES)) * sizeof(vec));
-    memset(v->update[0], 0, (size_t)(v->sides * nz_update_size(v->front, LANES)) * sizeof(vec));
+    FN(clear_update)(v);
     FN(place_entries)(v, all, all);
     if (v->front->child >= 0)
         FN(add_children)(v, all, all);

@@ -11,6 +11,8 @@
 
 #include "cpu/kernels/pivot.inc"
 
+#include "cpu/kernels/bundle.inc"
+
 #include "cpu/kernels/factor.inc"
 
 #include "cpu/kernels/strip_products.inc"

@@ -106,7 +106,7 @@ static void FN(factor_tile)(const front_view *v, int32_t task, const nz_relay *r
         return;
     if (i > j)
         nz_await(relay, j, j + 1);
-    if (relay && *relay->stop)
+    if (relay && *relay->abandoned)
         return;
     FN(factor_columns)(v, rows, columns);
     nz_publish(relay, i, j + 1);
@@ -120,11 +120,16 @@ static void FN(factor_step)(const void *factoring, const nz_task *task)
     for (int32_t f = task->fronts.begin; f < task->fronts.end; f++) {
         const nz_front *front = &plan->fronts[f];
         /* Past a breakdown there is nothing to learn. */
-        if (plan->symbolic->n - front->first < *work->breakdown)
+        if (plan->symbolic->n - front->first < *work->breakdown) {
+            if (task->relay)
+                *task->relay->abandoned = true;
             return;
+        }
         FN(view_front)(&v, front);
         if (task->relay)
             FN(factor_tile)(&v, task->index, task->relay);
+        else if (front->bundle)
+            FN(factor_bundle)(&v);
         else if (!front->tile)
             FN(factor_whole)(&v);
         else

@@ -77,7 +77,7 @@ static void FN(subtract_from_rows)(int32_t m, int32_t n, int32_t k, const T *a, 
         for (int lane = 0; lane < count; lane++)
             for (int32_t s = 0; s < strips; s++)
                 FN(add_plain)
-                (c + (j + lane) * stride + s * LANES, NZ_MIN(LANES, m - s * LANES), sums[s][lane]);
+        (c + (j + lane) * stride + s * LANES, NZ_MIN(LANES, m - s * LANES), sums[s][lane]);
     }
 }
 
@@ -89,7 +89,7 @@ static void FN(subtract_product)(int32_t m, int32_t n, int32_t k, const void *a,
         FN(subtract_from_column)(m, k, a, b, c, stride);
     for (int32_t i = 0; n > 1 && i < m; i += PLAIN_STRIPS * LANES)
         FN(subtract_from_rows)
-        (NZ_MIN(m - i, PLAIN_STRIPS * LANES), n, k, (const T *)a + i, b, (T *)c + i, stride);
+    (NZ_MIN(m - i, PLAIN_STRIPS * LANES), n, k, (const T *)a + i, b, (T *)c + i, stride);
     nz_swap_float_mode(mode);
 }
 
