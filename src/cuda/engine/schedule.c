@@ -48,6 +48,7 @@ static int32_t block_rank(const scheduler *s, int32_t f, int32_t block)
     return s->rank[f] + s->fronts[f].blocks - block;
 }
 
+/* A diagonal tile is started as soon as its own row allows, ahead of the tiles that need it. */
 static void factor_tasks(scheduler *s, int32_t f)
 {
     const gpu_front *front = &s->fronts[f];
@@ -55,10 +56,13 @@ static void factor_tasks(scheduler *s, int32_t f)
         emit(s, block_rank(s, f, 0), (gpu_task){f, WHOLE_FRONT, 0, 0});
         return;
     }
+    emit(s, block_rank(s, f, -1), (gpu_task){f, 0, 0, 0});
     for (int32_t col = 0; col < front->blocks; col++) {
-        emit(s, block_rank(s, f, col), (gpu_task){f, col, col, 0});
-        for (int32_t row = col + 1; row < front->strips; row++)
+        for (int32_t row = col + 1; row < front->strips; row++) {
             emit_tile(s, block_rank(s, f, col), f, row, col);
+            if (row == col + 1 && row < front->blocks)
+                emit(s, block_rank(s, f, col), (gpu_task){f, row, row, 0});
+        }
     }
     for (int32_t band = front->blocks; band < front->strips; band += BAND)
         for (int32_t row = band; row < front->strips; row++)
@@ -100,7 +104,7 @@ static void append(scheduler *s, task_source *source, int32_t first, int32_t end
 {
     int32_t ranks = 0;
     for (int32_t f = first; f < end; f++)
-        ranks = NZ_MAX(ranks, block_rank(s, f, 0) + 1);
+        ranks = NZ_MAX(ranks, block_rank(s, f, -1) + 1);
     s->ranks = ranks;
     memset(s->next, 0, (size_t)ranks * sizeof *s->next);
     gpu_task *tasks = s->tasks;
@@ -204,8 +208,8 @@ nz_status nz_cuda_schedule(nz_context *ctx, const nz_symbolic *symbolic, nz_pool
         .rank = nz_take(ctx, scratch, plan->front_count, sizeof *s.rank),
         .by_warp = nz_take(ctx, scratch, plan->front_count, sizeof *s.by_warp),
         .solved_with = nz_take(ctx, scratch, plan->front_count, sizeof *s.solved_with),
-        .next =
-            nz_take(ctx, scratch, (int64_t)plan->strip_count + plan->front_count, sizeof *s.next),
+        .next = nz_take(ctx, scratch, (int64_t)plan->strip_count + 2 * (int64_t)plan->front_count,
+                        sizeof *s.next),
     };
     factors->stages = symbolic->stages;
     factors->solve_launches = nz_take(
@@ -213,7 +217,7 @@ nz_status nz_cuda_schedule(nz_context *ctx, const nz_symbolic *symbolic, nz_pool
     if (scratch->failed || factors->pool.failed)
         return nz_out_of_memory(ctx);
     for (int32_t f = plan->front_count - 1; f >= 0; f--)
-        s.rank[f] = s.fronts[f].parent < 0 ? 0 : block_rank(&s, s.fronts[f].parent, 0) + 1;
+        s.rank[f] = s.fronts[f].parent < 0 ? 0 : block_rank(&s, s.fronts[f].parent, -1) + 1;
 
     append_all(&s, symbolic, factors); /* only counts */
     factors->task_count = s.count;
