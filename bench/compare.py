@@ -20,7 +20,7 @@ Run = dict[str, str]
 # Each measure is the sum of some columns.
 MEASURES = {
     "analyze": ["analyze_ms"],
-    "first solve": ["analyze_ms", "factor_ms", "solve_ms"],
+    "first solve": ["analyze_ms", "factor_ms", "first_solve_ms"],
     "refactor": ["refactor_ms"],
     "solve": ["solve_ms"],
     "32 columns": ["solve32_ms"],
@@ -51,7 +51,7 @@ class Comparison:
 
 
 def figure(run: Run, measure: str) -> float:
-    return sum(float(run[column]) for column in MEASURES[measure])
+    return sum(float(run.get(column, "nan")) for column in MEASURES[measure])
 
 
 def load(tables: Iterable[Path]) -> list[Comparison]:
@@ -119,7 +119,9 @@ def plot(rows: Sequence[Comparison], path: Path) -> None:
             if ratio := row.ratio(measure):
                 colour = "#2a62a3" if ratio >= 1 else "#c8553d"
                 bars = panel.barh(place, math.log2(ratio), color=colour)
-                panel.bar_label(bars, [f"{ratio:.1f}"], padding=2, fontsize=8)
+                panel.bar_label(
+                    bars, [f"{ratio:.2g}" if ratio < 10 else f"{ratio:.0f}"], padding=2, fontsize=8
+                )
             else:
                 panel.text(0, place, " no peer" if row.solved else " failed", va="center", size=8)
         panel.axvline(0, color="#333", linewidth=0.8)
@@ -128,7 +130,7 @@ def plot(rows: Sequence[Comparison], path: Path) -> None:
         panel.margins(x=0.15, y=0.02)
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].locator_params(axis="x", integer=True)
-    panels[0].xaxis.set_major_formatter(lambda power, _: f"{2**power:g}x")
+    panels[0].xaxis.set_major_formatter(lambda p, _: f"{2**p:g}" if p >= 0 else f"1/{2**-p:g}")
     panels[0].set_yticks(range(len(rows)), [row.matrix for row in rows])
     panels[0].invert_yaxis()
     page.supxlabel("the best peer's time over ours", size=10)

@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--scale", type=float, default=0.1, help="multiplies their rows (default 0.1; full is 1)")
     add("--threads", type=int, nargs="+", help="tried for CPU peers (default: 1, 4 and all)")
     add("--seconds", type=float, default=0.2, help="spent repeating each phase")
+    add("--calls", type=int, default=3, help="the fewest calls behind each median")
     add("--plot", action="store_true", help="also draw the ratios as SVG")
     args = parser.parse_args()
     for problem in args.problems:
@@ -46,13 +47,15 @@ def prepare_problems(args: argparse.Namespace) -> list[Path]:
     return files
 
 
-def run_program(program: Path, threads: int, seconds: float, files: list[Path]) -> list[str]:
+def run_program(
+    program: Path, threads: int, args: argparse.Namespace, files: list[Path]
+) -> list[str]:
     """Returns the lines of its table, the header first."""
     print(f"running {program.name} on {threads} threads", file=sys.stderr)
     counts = dict.fromkeys(
         ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], str(threads)
     )
-    command = [str(program), "--seconds", str(seconds), *map(str, files)]
+    command = [str(program), f"--seconds={args.seconds}", f"--calls={args.calls}", *map(str, files)]
     return subprocess.check_output(command, env=os.environ | counts, text=True).splitlines()
 
 
@@ -61,14 +64,14 @@ def measure(device: str, args: argparse.Namespace, files: list[Path]) -> Path:
     cores = len(os.sched_getaffinity(0))
     tried = args.threads or sorted({1, min(4, cores), cores})
     programs = args.build / "bench"
-    lines = run_program(programs / f"bench_nonzero_{device}", max(tried), args.seconds, files)
+    lines = run_program(programs / f"bench_nonzero_{device}", max(tried), args, files)
     for peer in PEERS[device]:
         program = programs / f"bench_{peer}"
         if not program.exists():
             print(f"{peer} was not found when building", file=sys.stderr)
             continue
         for threads in tried if device == "cpu" else [max(tried)]:
-            lines += run_program(program, threads, args.seconds, files)[1:]
+            lines += run_program(program, threads, args, files)[1:]
     table: Path = args.build / f"bench-{device}.tsv"
     table.write_text("\n".join(lines) + "\n")
     return table

@@ -122,8 +122,8 @@ static void run_setting(const options *o, problem p)
     bool accurate = m.error.normwise <= o->tolerance;
     begin_row(o, accurate ? "ok" : "inaccurate");
     printf("\t%s\t%d\t%d", kinds[p.kind], p.a.n, entry_count(&p.a));
-    printf("\t%.5g\t%.5g\t%.5g\t%.5g\t%.5g", m.analyze_ms, m.factor_ms, m.refactor_ms, m.solve_ms,
-           m.solve_many_ms);
+    printf("\t%.5g\t%.5g\t%.5g", m.analyze_ms, m.factor_ms, m.first_solve_ms);
+    printf("\t%.5g\t%.5g\t%.5g", m.refactor_ms, m.solve_ms, m.solve_many_ms);
     printf("\t%.0f\t%.4g\t%.1f\t%.1e\t%.1e", m.figures.factor_entries, m.figures.flops,
            m.peak_bytes / 1e6, m.error.normwise, m.error.componentwise);
     end_row();
@@ -205,8 +205,8 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     printf("matrix\tsolver\tsetting\tthreads\tstatus\tkind\trows\tnnz\tanalyze_ms\tfactor_ms"
-           "\trefactor_ms\tsolve_ms\tsolve32_ms\tfactor_entries\tflops\tpeak_mb\tbackward_error"
-           "\tcomponentwise_error");
+           "\tfirst_solve_ms\trefactor_ms\tsolve_ms\tsolve32_ms\tfactor_entries\tflops\tpeak_mb"
+           "\tbackward_error\tcomponentwise_error");
     end_row();
     return supervise(&o);
 }

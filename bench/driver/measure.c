@@ -102,7 +102,7 @@ static void warm_up(const problem *model, const char *setting)
 /* Times first solves, each with a new solver, and returns the last solver. */
 static solver *time_first_calls(const problem *p, const char *setting, budget limit, measurement *m)
 {
-    samples analyses = {0}, factorizations = {0};
+    samples analyses = {0}, factorizations = {0}, solves = {0};
     solver *s = NULL;
     double start = now_ms();
     do {
@@ -113,8 +113,8 @@ static solver *time_first_calls(const problem *p, const char *setting, budget li
         double resident = first ? restart_peak() : 0;
         SAMPLE(analyses, solver_analyze(s));
         SAMPLE(factorizations, solver_factor(s, false));
+        SAMPLE(solves, solver_solve(s, 1));
         if (first) {
-            solver_solve(s, 1);
             m->figures = solver_describe(s);
             bool on_gpu = !isnan(m->figures.peak_gpu_bytes);
             m->peak_bytes = on_gpu ? m->figures.peak_gpu_bytes : process_bytes("VmHWM:") - resident;
@@ -123,6 +123,7 @@ static solver *time_first_calls(const problem *p, const char *setting, budget li
     } while (wants_more(&analyses, limit, start));
     m->analyze_ms = median(&analyses);
     m->factor_ms = median(&factorizations);
+    m->first_solve_ms = median(&solves);
     return s;
 }
 

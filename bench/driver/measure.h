@@ -4,7 +4,7 @@
 #include "adapter.h"
 
 typedef struct measurement {
-    double analyze_ms, factor_ms, refactor_ms, solve_ms, solve_many_ms;
+    double analyze_ms, factor_ms, first_solve_ms, refactor_ms, solve_ms, solve_many_ms;
     solver_figures figures;
     double peak_bytes; /* to analyze, factor and solve for one column, beyond the problem itself */
     residual error;    /* the worst of all answers checked */
