@@ -29,6 +29,15 @@ NZ_API nz_dense nz_row_major(nz_device device, nz_type type, int64_t rows, int64
 NZ_API nz_dense nz_batch(nz_dense first, int64_t count, int64_t stride);
 NZ_API nz_dense nz_member(nz_dense batch, int64_t member);
 
+/* Parts of a matrix, or of each member of a batch. A part out of range has a negative size, and so
+ * is refused by whatever gets it. The diagonal is a column. */
+NZ_API nz_dense nz_column(nz_dense view, int64_t col);
+NZ_API nz_dense nz_column_range(nz_dense view, int64_t first, int64_t count);
+NZ_API nz_dense nz_row_range(nz_dense view, int64_t first, int64_t count);
+NZ_API nz_dense nz_submatrix(nz_dense view, int64_t row, int64_t col, int64_t rows, int64_t cols);
+NZ_API nz_dense nz_diagonal_of(nz_dense view);
+NZ_API nz_dense nz_transposed(nz_dense view);
+
 /* Allocates a column-major matrix of zeros, in host memory or on the context's GPU. */
 NZ_API nz_status nz_dense_create(nz_context *ctx, nz_device device, nz_type type, int64_t rows,
                                  int64_t cols, nz_dense *out);
@@ -37,5 +46,5 @@ NZ_API nz_status nz_dense_create(nz_context *ctx, nz_device device, nz_type type
 NZ_API void nz_dense_destroy(nz_dense *dense);
 
 /* Copies between views of one shape, also from one device to the other. Precision is converted,
- * and real may go to complex. Complete on return. */
+ * and real may go to complex. Host memory is done with on return; a copy on the GPU is queued. */
 NZ_API nz_status nz_dense_copy(nz_context *ctx, nz_dense from, nz_dense to);

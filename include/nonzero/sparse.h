@@ -48,7 +48,8 @@ typedef struct nz_indices {
     int64_t batch;
     const int64_t *batch_start; /* host memory: batch + 1 places, from 0; NULL for equal shares */
 
-    /* NZ_BORROW promises that the arrays outlive the pattern unchanged, which may spare a copy. */
+    /* NZ_BORROW promises that the arrays outlive the pattern unchanged, which may spare a copy.
+     * nz_sparse_create then borrows the values too. */
     nz_ownership ownership;
     int64_t reserved[8];
 } nz_indices;

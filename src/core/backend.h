@@ -5,6 +5,7 @@
 #include "core/context.h"
 
 typedef struct nz_matrix_ops nz_matrix_ops; /* core/matrix_ops.h */
+typedef struct nz_format_ops nz_format_ops; /* matrix/format_ops.h */
 typedef struct nz_engine nz_engine;         /* core/engine.h */
 
 struct nz_backend {
@@ -29,6 +30,16 @@ struct nz_backend {
     nz_status (*zero)(nz_context *ctx, void *data, size_t bytes);
     nz_status (*wait)(nz_context *ctx);
 
+    /* Whether the stream is being captured in a graph. NULL on the CPU. */
+    bool (*capturing)(nz_context *ctx);
+
+    const nz_format_ops *formats;
     const nz_matrix_ops *matrix;
     const nz_engine *engine;
 };
+
+/* The back end for memory on `device`, which is NZ_CPU or the context's own. */
+static inline const nz_backend *nz_backend_on(const nz_context *ctx, nz_device device)
+{
+    return device == NZ_CPU ? ctx->host : ctx->backend;
+}

@@ -39,6 +39,7 @@ double nz_now_ms(void)
 
 void nz_context_destroy(nz_context *ctx)
 {
+    nz_context_trim(ctx);
     if (ctx && ctx->session)
         ctx->backend->close(ctx);
     nz_free(ctx);

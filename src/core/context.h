@@ -15,6 +15,8 @@ struct nz_context {
     const nz_backend *host;    /* the CPU's, in a GPU context too */
     void *session;             /* the back end's own */
     nz_heap *heap;
+    struct nz_chunk *scratch; /* for core/scratch.c alone */
+    int scratch_users;
     nz_progress_callback progress;
     void *progress_user;
     char message[512];

@@ -4,5 +4,6 @@
 #include "core/backend.h"
 
 extern const nz_backend nz_cpu_backend;
+extern const nz_format_ops nz_cpu_format_ops;
 extern const nz_matrix_ops nz_cpu_matrix_ops;
 extern const nz_engine nz_cpu_engine;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+extern "C" const nz_format_ops nz_cuda_format_ops;
 extern "C" const nz_engine nz_cuda_engine;
 extern "C" const nz_matrix_ops nz_cuda_matrix_ops;
 
@@ -139,6 +140,14 @@ static nz_status zero(nz_context *ctx, void *data, size_t bytes)
     return nz_cuda_fill(ctx, data, 0, bytes);
 }
 
+static bool capturing(nz_context *ctx)
+{
+    cudaStreamCaptureStatus state = cudaStreamCaptureStatusNone;
+    if (ctx->stream && cudaStreamIsCapturing((cudaStream_t)ctx->stream, &state) != cudaSuccess)
+        cudaGetLastError();
+    return state != cudaStreamCaptureStatusNone;
+}
+
 NZ_API const nz_backend nz_cuda_backend = {
     .version = NZ_VERSION,
     .open = open_card,
@@ -152,6 +161,8 @@ NZ_API const nz_backend nz_cuda_backend = {
     .copy = copy,
     .zero = zero,
     .wait = wait_for_stream,
+    .capturing = capturing,
+    .formats = &nz_cuda_format_ops,
     .matrix = &nz_cuda_matrix_ops,
     .engine = &nz_cuda_engine,
 };

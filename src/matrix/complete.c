@@ -69,18 +69,20 @@ static nz_status fill(nz_context *ctx, completion *job, nz_pattern *made)
         return nz_out_of_memory(ctx);
     nz_parallel_for(ctx, n, cells, complete_rows, job);
     job->mapped[cells] = sources;
-    made->host.csr = (nz_csr){n, n, job->start, job->col};
-    made->host.map = (nz_entry_map){cells, NULL, job->mapped};
+    nz_rows rows = {{n, n, job->start, job->col}, {cells, NULL, job->mapped}, {1, 1, false}, 1};
     if (old->start) {
-        made->host.map.start = job->mapped;
-        made->host.map.source = memcpy(source, old->source, (size_t)sources * sizeof *source);
+        rows.map.start = job->mapped;
+        rows.map.source = memcpy(source, old->source, (size_t)sources * sizeof *source);
     }
+    nz_pattern_settle(made, &rows, false);
     return NZ_OK;
 }
 
 nz_status nz_pattern_complete(nz_context *ctx, nz_pattern *pattern, bool transpose, bool diagonal,
                               nz_pattern **out)
 {
+    if (pattern->info.batch > 1)
+        return nz_fail(ctx, NZ_ERR_SHAPE, "the pattern is a batch, where one is needed");
     completion job = {.transpose = transpose && !pattern->mirrored, .diagonal = diagonal};
     RETURN_IF_FAILED(nz_pattern_structure(ctx, pattern, NZ_CPU, job.transpose, &job.from));
     job.transpose = job.transpose && !nz_is_symmetric_structure(&job.from);
@@ -90,7 +92,7 @@ nz_status nz_pattern_complete(nz_context *ctx, nz_pattern *pattern, bool transpo
     }
     int32_t n = job.from.csr.rows;
     nz_status status;
-    nz_pattern *made = nz_pattern_allocate(ctx);
+    nz_pattern *made = nz_pattern_allocate(ctx, NZ_CPU);
     job.start = made ? nz_take(ctx, &made->pool, (int64_t)n + 1, sizeof *job.start) : NULL;
     TRY(job.start ? NZ_OK : nz_out_of_memory(ctx));
     nz_parallel_for(ctx, n, job.from.map.cells, complete_rows, &job);
@@ -100,8 +102,8 @@ nz_status nz_pattern_complete(nz_context *ctx, nz_pattern *pattern, bool transpo
         goto done;
     }
     TRY(fill(ctx, &job, made));
-    made->entries = pattern->entries;
-    made->symmetry = pattern->symmetry;
+    made->info.entries = pattern->info.entries;
+    made->info.symmetry = pattern->info.symmetry;
     made->mirrored = pattern->mirrored;
     *out = made;
     made = NULL;

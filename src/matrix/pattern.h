@@ -1,14 +1,105 @@
 /* The insides of patterns and sparse matrices. */
 #pragma once
 
-#include "core/matrix_ops.h"
-#include "matrix/dense.h"
+#include "matrix/operands.h"
 
-#include <nonzero/sparse.h>
-#include <pthread.h>
-#include <stdatomic.h>
+/* A pattern is made in one form, on the device where its indices lay. All others are plans. */
+struct nz_pattern {
+    nz_pool pool; /* owns the struct, and the arrays of `home` unless they are on loan */
+    atomic_long references;
+    nz_pattern_info info;
+    bool mirrored; /* one triangle is stored, and the other made from it */
 
-/* A pattern's arrays in one device's memory. */
+    nz_rows home;
+    bool by_columns; /* `home` has the rows of the transpose */
+    nz_device device;
+    bool borrowed;      /* home.csr.col is the caller's */
+    nz_pattern *lender; /* a reference to the pattern that owns home.csr, or NULL */
+    int gpu;
+
+    nz_plans plans;
+};
+
+struct nz_sparse {
+    nz_pool pool; /* owns the struct, and the values unless they are borrowed */
+    nz_pattern *pattern;
+    nz_dense values;
+    int gpu; /* the card that holds the values, if one does */
+    nz_ownership ownership;
+    nz_staging staging;
+    nz_plans plans;
+};
+
+/* An empty pattern on `device`, with one reference; NULL if memory ran out. */
+nz_pattern *nz_pattern_allocate(const nz_context *ctx, nz_device device);
+
+/* Gives a new pattern its form, and describes it as one with an entry for each cell. */
+void nz_pattern_settle(nz_pattern *pattern, const nz_rows *rows, bool by_columns);
+
+/* Whether two patterns have the same cells. Their entries may be stored in different ways. */
+nz_status nz_pattern_equal(nz_context *ctx, nz_pattern *a, nz_pattern *b, bool *equal);
+
+/* Whether two equal patterns also take the same entries in the same order. */
+bool nz_pattern_stored_alike(nz_context *ctx, nz_pattern *a, nz_pattern *b);
+
+/* One member's rows and columns, without arrays. */
+static inline nz_csr nz_pattern_shape(const nz_pattern *pattern)
+{
+    return (nz_csr){.rows = (int32_t)pattern->info.rows, .cols = (int32_t)pattern->info.cols};
+}
+
+/* What the pattern and its plans hold on `device`. */
+size_t nz_pattern_bytes(const nz_pattern *pattern, nz_device device);
+
+/* Sizes of at least 1, and an order only where it matters. */
+static inline nz_blocks nz_plain_blocks(int32_t rows, int32_t cols, bool column_major)
+{
+    return (nz_blocks){rows ? rows : 1, cols ? cols : 1, column_major && rows > 1 && cols > 1};
+}
+
+/* The same values, read as the transposed block. */
+static inline nz_blocks nz_transposed_blocks(nz_blocks blocks)
+{
+    return nz_plain_blocks(blocks.cols, blocks.rows, !blocks.column_major);
+}
+
+static inline bool nz_by_columns(nz_format format)
+{
+    return format == NZ_CSC || format == NZ_BSC;
+}
+
+static inline bool nz_has_blocks(nz_format format)
+{
+    return format == NZ_BSR || format == NZ_BSC;
+}
+
+/* Whether a pattern can have so many rows and columns, none of them negative. */
+nz_status nz_check_dimensions(nz_context *ctx, int64_t rows, int64_t cols, int64_t members);
+
+/* Checks the format, and that its blocks tile a matrix of this shape. */
+nz_status nz_check_blocks(nz_context *ctx, nz_format format, nz_blocks blocks, int64_t rows,
+                          int64_t cols);
+
+/* Checks what nz_indices and nz_index_arrays share, and one of their arrays, unless it is NULL. */
+nz_status nz_check_indexing(nz_context *ctx, nz_index_type type, int base, nz_device device);
+nz_status nz_check_index_array(nz_context *ctx, const void *array, nz_index_type type,
+                               nz_device device, const char *name);
+
+/* Whether the context can read the matrix's values. */
+nz_status nz_check_sparse(nz_context *ctx, const nz_sparse *a);
+
+/* Whether the view has the matrix's type, and this many members. */
+nz_status nz_check_like_values(nz_context *ctx, const nz_sparse *a, nz_dense view, int64_t batch);
+
+/* Queues the values of `a` in the order of the cells of `rows`, into `cells`, which has their type
+ * and batch and lies on the context's device. `reorder` flips the order inside blocks. */
+nz_status nz_gather_values(nz_call *call, const nz_sparse *a, const nz_rows *rows, bool reorder,
+                           bool conjugate, nz_dense cells);
+
+/* The values of a view, as a batch of vectors. */
+nz_dense nz_values_of(const nz_context *ctx, const nz_sparse_view *view);
+
+/* The scalar rows of a pattern in one device's memory, as the solver uses them. */
 typedef struct nz_structure {
     nz_csr csr;
     nz_entry_map map; /* map.cells is the number of entries in `csr` */
@@ -25,34 +116,6 @@ static inline bool nz_is_symmetric_structure(const nz_structure *structure)
     return structure->transposed.start == structure->csr.start;
 }
 
-struct nz_pattern {
-    nz_pool pool; /* owns the struct, and the arrays on every device */
-    atomic_long references;
-    int64_t entries;
-    nz_symmetry symmetry;
-    bool mirrored; /* one triangle is stored, and the other made from it */
-    nz_structure host;
-
-    pthread_mutex_t lock; /* for all that is made on demand, and so for `pool` */
-    struct nz_gpu_structure *gpu_structures;
-};
-
-struct nz_sparse {
-    nz_pool pool; /* owns the struct, and the values unless they are borrowed */
-    nz_pattern *pattern;
-    nz_dense values;
-    nz_ownership ownership;
-    nz_staging staging;
-};
-
-nz_pattern *nz_pattern_retain(nz_pattern *pattern);
-
-/* Whether two patterns have the same cells. Their entries may be stored in different ways. */
-bool nz_pattern_equal(const nz_pattern *a, const nz_pattern *b);
-
-/* Whether two equal patterns also take the same entries in the same order. */
-bool nz_pattern_stored_alike(const nz_pattern *a, const nz_pattern *b);
-
 /* The arrays in host memory or on the context's GPU, complete on return. Safe from any thread. */
 nz_status nz_pattern_structure(nz_context *ctx, nz_pattern *pattern, nz_device device,
                                bool with_transpose, nz_structure *out);
@@ -61,6 +124,3 @@ nz_status nz_pattern_structure(nz_context *ctx, nz_pattern *pattern, nz_device d
  * same entries. If nothing is missing, the result is a new reference to `pattern`. */
 nz_status nz_pattern_complete(nz_context *ctx, nz_pattern *pattern, bool transpose, bool diagonal,
                               nz_pattern **out);
-
-/* An empty pattern with one reference; NULL if memory ran out. */
-nz_pattern *nz_pattern_allocate(const nz_context *ctx);

@@ -17,6 +17,8 @@ typedef struct nz_plan_kind {
     /* For plans on a matrix: queues what brings the plan up to date with new values, in place, so
      * that captured graphs stay right. Plans are refreshed oldest first. */
     nz_status (*refresh)(nz_context *ctx, const nz_sparse *a, void *plan);
+    /* Optional: lets go of what the plan holds outside its pool, after a failed build too. */
+    void (*release)(void *plan);
 } nz_plan_kind;
 
 typedef struct nz_plan_key {
@@ -43,4 +45,5 @@ nz_status nz_plan_get(nz_context *ctx, nz_plans *plans, nz_plan_key key, const v
                       void **plan);
 
 nz_status nz_plans_refresh(nz_context *ctx, nz_plans *plans, const nz_sparse *a);
+size_t nz_plans_bytes(const nz_plans *plans, nz_device device);
 void nz_plans_free(nz_plans *plans);

@@ -1,13 +1,7 @@
-/* What a pattern makes on demand: its transpose, and its copies on GPUs. */
+/* The transpose as the solver uses it: with 32-bit offsets into the rows, in place of a map. */
 #include "core/parallel.h"
-#include "matrix/compress.h"
+#include "matrix/arrays.h"
 #include "matrix/pattern.h"
-
-typedef struct nz_gpu_structure {
-    struct nz_gpu_structure *next;
-    int gpu;
-    nz_structure structure;
-} nz_gpu_structure;
 
 /* Pairs each entry below the diagonal with its mirror image. If all have one, and there are as many
  * above the diagonal as below, the pattern is symmetric. */
@@ -60,134 +54,68 @@ static void locate_entries(void *job, int64_t begin, int64_t end)
 {
     const locating *in = job;
     for (int64_t p = begin; p < end; p++) {
-        int64_t place = in->source ? in->source[p] / 2 : p;
+        int64_t place = in->source[p] / 2;
         in->offset[p] = (int32_t)(place - in->start[in->transposed_col[p]]);
     }
 }
 
-/* The rows of a matrix are the columns of its transpose. */
-static nz_status sort_by_column(nz_context *ctx, const nz_structure *host, nz_pool *pool,
-                                nz_csr *transposed, int32_t *offset)
+static nz_status transpose(nz_context *ctx, nz_pool *pool, nz_structure *host)
 {
-    const nz_csr *a = &host->csr;
-    nz_lines columns = {{.format = NZ_CSC,
-                         .rows = a->cols,
-                         .cols = a->rows,
-                         .entries = host->map.cells,
-                         .row = a->col,
-                         .col = a->start},
-                        .wide_offsets = true};
+    int64_t cells = host->map.cells;
+    int32_t *offset = nz_take(ctx, pool, cells, sizeof *offset);
+    if (!offset)
+        return nz_out_of_memory(ctx);
+    host->offset = offset;
+    host->transposed = host->csr;
+    if (pair_entries(ctx, host, offset))
+        return NZ_OK;
     nz_pool sources = {0};
-    nz_entry_map map;
-    nz_status status = nz_compress(ctx, &columns, pool, &sources, transposed, &map);
+    nz_sorted sorted = {.csr_pool = pool, .map_pool = &sources};
+    nz_status status = ctx->host->formats->transpose(ctx, &host->csr, cells, &sorted);
     if (status == NZ_OK)
-        nz_parallel_for(ctx, map.cells, map.cells, locate_entries,
-                        &(locating){a->start, map.source, transposed->col, offset});
+        nz_parallel_for(ctx, cells, cells, locate_entries,
+                        &(locating){host->csr.start, sorted.map.source, sorted.csr.col, offset});
+    host->transposed = sorted.csr;
     nz_pool_free(&sources);
     return status;
 }
 
-static nz_status transpose(nz_context *ctx, nz_pattern *pattern)
-{
-    nz_structure *host = &pattern->host;
-    nz_status status;
-    nz_pool pool = {0};
-    nz_csr transposed = host->csr;
-    int32_t *offset = nz_take(ctx, &pool, host->map.cells, sizeof *offset);
-    TRY(offset ? NZ_OK : nz_out_of_memory(ctx));
-    if (!pair_entries(ctx, host, offset))
-        TRY(sort_by_column(ctx, host, &pool, &transposed, offset));
-    host->transposed = transposed;
-    host->offset = offset;
-    nz_pool_absorb(&pattern->pool, &pool);
-done:
-    nz_pool_free(&pool);
-    return status;
-}
-
-/* Uploads that succeed or fail together. */
 typedef struct {
-    nz_context *ctx;
-    nz_pool pool;
-    nz_status status;
-} shipment;
+    nz_pattern *pattern;
+    nz_device device;
+} request;
 
-static const void *ship(shipment *batch, const void *host, int64_t count, size_t size)
+static nz_status build(nz_context *ctx, const void *argument, nz_pool *pool, void *plan)
 {
-    nz_context *ctx = batch->ctx;
-    if (!host || batch->status != NZ_OK)
-        return NULL;
-    void *copy = nz_take_on(ctx, &batch->pool, ctx->device, count, size);
-    batch->status =
-        copy ? ctx->backend->upload(ctx, copy, host, (size_t)count * size) : nz_out_of_memory(ctx);
-    return copy;
-}
-
-static nz_csr ship_csr(shipment *batch, nz_csr csr, int64_t nnz)
-{
-    csr.start = ship(batch, csr.start, (int64_t)csr.rows + 1, sizeof *csr.start);
-    csr.col = ship(batch, csr.col, nnz, sizeof *csr.col);
-    return csr;
-}
-
-/* Uploads what `gpu` lacks, and waits, because other streams may use it next. */
-static nz_status complete_on_gpu(nz_context *ctx, nz_pattern *pattern, bool with_transpose,
-                                 nz_structure *gpu)
-{
-    const nz_structure *host = &pattern->host;
-    int64_t nnz = host->map.cells;
-    shipment batch = {.ctx = ctx};
-    nz_structure made = *gpu;
-    if (!made.csr.start) {
-        int64_t sources = host->map.start ? host->map.start[nnz] : nnz;
-        made.csr = ship_csr(&batch, host->csr, nnz);
-        made.map.cells = nnz;
-        made.map.start = ship(&batch, host->map.start, nnz + 1, sizeof(int64_t));
-        made.map.source = ship(&batch, host->map.source, sources, sizeof(int64_t));
-    }
-    if (with_transpose && !made.offset) {
-        made.transposed =
-            nz_is_symmetric_structure(host) ? made.csr : ship_csr(&batch, host->transposed, nnz);
-        made.offset = ship(&batch, host->offset, nnz, sizeof(int32_t));
-    }
-    if (batch.status == NZ_OK && batch.pool.last)
-        batch.status = ctx->backend->wait(ctx);
-    if (batch.status == NZ_OK) {
-        *gpu = made;
-        nz_pool_absorb(&pattern->pool, &batch.pool);
-    }
-    nz_pool_free(&batch.pool);
-    return batch.status;
-}
-
-static nz_structure *structure_on_gpu(const nz_context *ctx, nz_pattern *pattern)
-{
-    for (nz_gpu_structure *copy = pattern->gpu_structures; copy; copy = copy->next)
-        if (copy->gpu == ctx->gpu)
-            return &copy->structure;
-    nz_gpu_structure *copy = nz_take(ctx, &pattern->pool, 1, sizeof *copy);
-    if (!copy)
-        return NULL;
-    *copy = (nz_gpu_structure){.next = pattern->gpu_structures, .gpu = ctx->gpu};
-    pattern->gpu_structures = copy;
-    return &copy->structure;
+    const request *wanted = argument;
+    nz_structure *structure = plan, host;
+    RETURN_IF_FAILED(nz_pattern_structure(ctx, wanted->pattern, wanted->device, false, structure));
+    if (wanted->device == NZ_CPU)
+        return transpose(ctx, pool, structure);
+    RETURN_IF_FAILED(nz_pattern_structure(ctx, wanted->pattern, NZ_CPU, true, &host));
+    nz_shipment shipment = {ctx, NZ_CPU, wanted->device, pool, NZ_OK};
+    structure->transposed = nz_is_symmetric_structure(&host)
+                                ? structure->csr
+                                : nz_ship_csr(&shipment, host.transposed, host.map.cells);
+    structure->offset = nz_ship(&shipment, host.offset, host.map.cells, sizeof *host.offset);
+    return shipment.status;
 }
 
 nz_status nz_pattern_structure(nz_context *ctx, nz_pattern *pattern, nz_device device,
                                bool with_transpose, nz_structure *out)
 {
-    nz_status status = NZ_OK;
-    nz_structure *structure = &pattern->host;
-    pthread_mutex_lock(&pattern->lock);
-    if (with_transpose && !structure->offset)
-        TRY(transpose(ctx, pattern));
-    if (device != NZ_CPU) {
-        structure = structure_on_gpu(ctx, pattern);
-        TRY(structure ? complete_on_gpu(ctx, pattern, with_transpose, structure)
-                      : nz_out_of_memory(ctx));
+    static const nz_plan_kind kind = {.size = sizeof(nz_structure), .build = build};
+    nz_plan_key key = {&kind, 0, device};
+    void *structure = nz_plan_find(ctx, &pattern->plans, key);
+    if (!structure && with_transpose)
+        RETURN_IF_FAILED(
+            nz_plan_get(ctx, &pattern->plans, key, &(request){pattern, device}, &structure));
+    if (structure) {
+        *out = *(const nz_structure *)structure;
+        return NZ_OK;
     }
-    *out = *structure;
-done:
-    pthread_mutex_unlock(&pattern->lock);
-    return status;
+    nz_rows rows;
+    RETURN_IF_FAILED(nz_pattern_rows(ctx, pattern, device, false, NZ_BY_SCALARS, &rows));
+    *out = (nz_structure){.csr = rows.csr, .map = rows.map};
+    return NZ_OK;
 }

@@ -1,9 +1,8 @@
 /* Copies of dense matrices, on one device and between the two. */
-#include "core/matrix_ops.h"
 #include "core/scalar.h"
+#include "matrix/arrays.h"
 #include "matrix/dense.h"
-
-#include <inttypes.h>
+#include "matrix/steps.h"
 
 nz_status nz_buffer_reserve(nz_context *ctx, nz_buffer *buffer, nz_device device, size_t bytes)
 {
@@ -33,13 +32,26 @@ void nz_staging_free(nz_staging *staging)
 
 static size_t packed_bytes(nz_dense view)
 {
-    return (size_t)(view.rows * view.cols) * nz_type_size(view.type);
+    return (size_t)nz_scalars_in(view) * nz_type_size(view.type);
 }
 
-static nz_status copy_on_one_device(nz_context *ctx, nz_dense from, nz_dense to)
+nz_status nz_queue_copy(nz_context *ctx, nz_dense from, nz_dense to)
 {
-    const nz_backend *backend = to.device == NZ_CPU ? ctx->host : ctx->backend;
-    return backend->matrix->combine(ctx, 1, from, false, false, to);
+    const nz_backend *backend = nz_backend_on(ctx, to.device);
+    if (from.type == to.type && nz_is_packed(from) && nz_is_packed(to))
+        return backend->copy(ctx, to.data, from.data, packed_bytes(to));
+    if (to.batch <= 1 && !nz_is_half(from.type) && !nz_is_half(to.type))
+        return backend->matrix->combine(ctx, 1, from, false, false, to);
+    nz_copy_entry_job job = {from, to};
+    return NZ_RUN(ctx, to.device, nz_copy_entry, nz_scalars_in(to), &job);
+}
+
+nz_status nz_clear(nz_context *ctx, nz_dense view)
+{
+    nz_copy_entry_job job = {.to = nz_runs_across(view) ? nz_transposed(view) : view};
+    if (nz_is_packed(job.to))
+        return nz_backend_on(ctx, view.device)->zero(ctx, view.data, packed_bytes(view));
+    return NZ_RUN(ctx, view.device, nz_copy_entry, nz_scalars_in(view), &job);
 }
 
 /* A packed matrix of the shape and type of `model`, in `staging`. */
@@ -47,7 +59,9 @@ static nz_status stage(nz_context *ctx, nz_staging *staging, nz_device device, n
                        nz_dense *out)
 {
     RETURN_IF_FAILED(nz_buffer_reserve(ctx, &staging->on[device], device, packed_bytes(model)));
-    *out = nz_column_major(device, model.type, model.rows, model.cols, staging->on[device].data);
+    *out = nz_batch(
+        nz_column_major(device, model.type, model.rows, model.cols, staging->on[device].data),
+        nz_members(model), model.rows * model.cols);
     return NZ_OK;
 }
 
@@ -55,18 +69,22 @@ nz_status nz_transfer(nz_context *ctx, nz_staging *staging, nz_dense from, nz_de
 {
     if (to.rows == 0 || to.cols == 0)
         return NZ_OK;
+    if (nz_runs_across(to) && nz_runs_across(from)) {
+        from = nz_transposed(from);
+        to = nz_transposed(to);
+    }
     if (from.device == to.device)
-        return copy_on_one_device(ctx, from, to);
+        return nz_queue_copy(ctx, from, to);
     nz_dense sent = from, received = to;
     if (!nz_is_packed(from)) {
         RETURN_IF_FAILED(stage(ctx, staging, from.device, from, &sent));
-        RETURN_IF_FAILED(copy_on_one_device(ctx, from, sent));
+        RETURN_IF_FAILED(nz_queue_copy(ctx, from, sent));
     }
     if (!nz_is_packed(to) || to.type != from.type)
         RETURN_IF_FAILED(stage(ctx, staging, to.device, from, &received));
-    RETURN_IF_FAILED((to.device == NZ_CPU ? ctx->backend->download : ctx->backend->upload)(
-        ctx, received.data, sent.data, packed_bytes(sent)));
-    return received.data == to.data ? NZ_OK : copy_on_one_device(ctx, received, to);
+    RETURN_IF_FAILED(
+        nz_copy_bytes(ctx, to.device, received.data, from.device, sent.data, packed_bytes(sent)));
+    return received.data == to.data ? NZ_OK : nz_queue_copy(ctx, received, to);
 }
 
 nz_status nz_bring_to_device(nz_context *ctx, nz_staging *staging, nz_dense view, nz_dense *out)
@@ -78,46 +96,28 @@ nz_status nz_bring_to_device(nz_context *ctx, nz_staging *staging, nz_dense view
     return nz_transfer(ctx, staging, view, *out);
 }
 
-typedef struct {
-    intptr_t first, past;
-} extent;
-
-static extent extent_of(nz_dense view)
-{
-    int64_t size = (int64_t)nz_type_size(view.type);
-    int64_t down = (view.rows - 1) * view.row_stride, across = (view.cols - 1) * view.col_stride;
-    return (extent){(intptr_t)view.data + (NZ_MIN(down, 0) + NZ_MIN(across, 0)) * size,
-                    (intptr_t)view.data + (NZ_MAX(down, 0) + NZ_MAX(across, 0) + 1) * size};
-}
-
-bool nz_may_overlap(nz_dense a, nz_dense b)
-{
-    extent of_a = extent_of(a), of_b = extent_of(b);
-    return a.device == b.device && of_a.first < of_b.past && of_b.first < of_a.past;
-}
-
 nz_status nz_dense_copy(nz_context *ctx, nz_dense from, nz_dense to)
 {
     NZ_ENTER(ctx, true);
-    RETURN_IF_FAILED(nz_check_input(ctx, from, "the source"));
-    RETURN_IF_FAILED(nz_check_output(ctx, to, "the destination"));
-    if (from.rows != to.rows || from.cols != to.cols)
-        return nz_fail(ctx, NZ_ERR_SHAPE,
-                       "cannot copy %" PRId64 " by %" PRId64 " to %" PRId64 " by %" PRId64,
-                       from.rows, from.cols, to.rows, to.cols);
+    RETURN_IF_FAILED(nz_check_view(ctx, from, NZ_BATCHED | NZ_HALF, "the source"));
+    RETURN_IF_FAILED(nz_check_view(ctx, to, NZ_WRITTEN | NZ_BATCHED | NZ_HALF, "the destination"));
+    RETURN_IF_FAILED(nz_check_shape(ctx, from, to.rows, to.cols, "the source"));
+    RETURN_IF_FAILED(nz_check_batch(ctx, from.batch, nz_members(to), "the source"));
     if (nz_is_complex(from.type) && !nz_is_complex(to.type))
         return nz_fail(ctx, NZ_ERR_TYPE, "cannot copy complex values to real ones");
-    if (to.rows == 0 || to.cols == 0)
+    if (nz_same_view(from, to))
         return NZ_OK;
+    from = nz_plain_view(from);
+    from.batch = to.batch;
     nz_status status;
     nz_staging staging = {0};
     nz_dense source = from;
     if (nz_may_overlap(from, to)) {
         TRY(stage(ctx, &staging, from.device, from, &source));
-        TRY(copy_on_one_device(ctx, from, source));
+        TRY(nz_queue_copy(ctx, from, source));
     }
     TRY(nz_transfer(ctx, &staging, source, to));
-    if (to.device != NZ_CPU)
+    if (staging.on[NZ_CUDA].data)
         TRY(ctx->backend->wait(ctx));
 done:
     nz_staging_free(&staging);

@@ -10,7 +10,8 @@
 
 bool nz_may_use_lu(const nz_solver *solver)
 {
-    return solver->options.method == NZ_METHOD_AUTO && solver->system.given->symmetry == NZ_GENERAL;
+    return solver->options.method == NZ_METHOD_AUTO &&
+           solver->system.given->info.symmetry == NZ_GENERAL;
 }
 
 /* Refinement, which is against the true matrix, makes up for slight asymmetry. Where LU is an
@@ -115,7 +116,8 @@ static nz_status plan_without_values(nz_context *ctx, nz_solver *solver)
 {
     nz_system *system = &solver->system;
     nz_method method = solver->options.method;
-    bool transpose_only = nz_is_complex(system->type) && system->given->symmetry == NZ_SYMMETRIC;
+    bool transpose_only =
+        nz_is_complex(system->type) && system->given->info.symmetry == NZ_SYMMETRIC;
     bool changed;
     nz_kind kind = must_use_lu(solver)            ? NZ_KIND_LU
                    : method == NZ_METHOD_CHOLESKY ? NZ_KIND_CHOLESKY
@@ -141,9 +143,7 @@ static nz_status check_request(nz_context *ctx, const nz_solver *solver, const n
 {
     nz_method method = solver->options.method;
     RETURN_IF_FAILED(nz_check_device(ctx, solver));
-    if ((unsigned)type > NZ_COMPLEX64)
-        return nz_fail(ctx, NZ_ERR_TYPE,
-                       "solvers take real or complex values in single or double precision");
+    RETURN_IF_FAILED(nz_check_input(ctx, nz_vector(NZ_CPU, type, 0, NULL), "the matrix"));
     if (shape->rows != shape->cols &&
         (shifted || (method != NZ_METHOD_AUTO && method != NZ_METHOD_LSTSQ)))
         return nz_fail(ctx, NZ_ERR_SHAPE, "the matrix is %d by %d, but the %s needs a square one",
@@ -157,12 +157,12 @@ static nz_status check_request(nz_context *ctx, const nz_solver *solver, const n
 nz_status nz_analyze_as(nz_context *ctx, nz_solver *solver, nz_pattern *pattern, nz_type type,
                         const nz_sparse *a, bool shifted)
 {
-    const nz_csr *shape = &pattern->host.csr;
+    const nz_csr size = nz_pattern_shape(pattern), *shape = &size;
     nz_method method = solver->options.method;
     RETURN_IF_FAILED(check_request(ctx, solver, shape, type, shifted));
     double start = nz_now_ms();
-    bool symmetric =
-        pattern->symmetry != NZ_GENERAL || method == NZ_METHOD_CHOLESKY || method == NZ_METHOD_LDLT;
+    bool symmetric = pattern->info.symmetry != NZ_GENERAL || method == NZ_METHOD_CHOLESKY ||
+                     method == NZ_METHOD_LDLT;
     nz_forget_analysis(solver);
     solver->narrow = solver->options.mixed_precision && !nz_is_single(type);
     solver->stats.factor_type = type;

@@ -169,7 +169,10 @@ nz_status nz_check_matrix(nz_context *ctx, const nz_solver *solver, const nz_spa
     if (a->values.type != system->type)
         return nz_fail(ctx, NZ_ERR_TYPE, "the matrix is %s, but the analysis was for %s",
                        nz_type_name(a->values.type), nz_type_name(system->type));
-    if (a->pattern != system->twin && !nz_pattern_equal(a->pattern, system->given))
+    bool equal = a->pattern == system->twin;
+    if (!equal)
+        RETURN_IF_FAILED(nz_pattern_equal(ctx, a->pattern, system->given, &equal));
+    if (!equal)
         return nz_fail(ctx, NZ_ERR_PATTERN,
                        "the matrix has another pattern than the one that was analyzed");
     return NZ_OK;
@@ -181,11 +184,11 @@ static nz_status follow_pattern(nz_context *ctx, nz_solver *solver, nz_pattern *
                                 bool shifted)
 {
     nz_system *system = &solver->system;
-    if (nz_system_adopts(system, pattern) && (!shifted || system->has_diagonal))
+    if (nz_system_adopts(ctx, system, pattern) && (!shifted || system->has_diagonal))
         return NZ_OK;
     int64_t cells = nz_system_nnz(system);
     RETURN_IF_FAILED(nz_system_bind(ctx, system, pattern, system->type,
-                                    system->symmetrized || pattern->symmetry != NZ_GENERAL,
+                                    system->symmetrized || pattern->info.symmetry != NZ_GENERAL,
                                     system->has_diagonal || shifted));
     if (cells == nz_system_nnz(system))
         return NZ_OK;
@@ -241,7 +244,7 @@ nz_status nz_factor(nz_context *ctx, nz_solver *solver, const nz_sparse *a)
 nz_status nz_factor_shifted(nz_context *ctx, nz_solver *solver, const nz_sparse *a, nz_dense shift)
 {
     NZ_ENTER(ctx, solver && a);
-    const nz_csr *shape = &a->pattern->host.csr;
+    const nz_csr size = nz_pattern_shape(a->pattern), *shape = &size;
     if (shape->rows != shape->cols)
         return nz_fail(ctx, NZ_ERR_SHAPE, "the matrix is %d by %d, but a shift needs a square one",
                        shape->rows, shape->cols);

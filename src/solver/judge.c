@@ -28,7 +28,7 @@ static nz_status report_dependent(nz_context *ctx, nz_solver *solver, int32_t co
 
 nz_status nz_judge_declaration(nz_context *ctx, const nz_solver *solver)
 {
-    nz_symmetry declared = solver->system.given->symmetry;
+    nz_symmetry declared = solver->system.given->info.symmetry;
     RETURN_IF_FAILED(nz_system_check_finite(ctx, &solver->system));
     if (declared != NZ_GENERAL &&
         !nz_symmetry_suits(solver, declared == NZ_HERMITIAN ? NZ_KIND_LDLH : NZ_KIND_LDLT))

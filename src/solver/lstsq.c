@@ -53,7 +53,7 @@ void nz_lstsq_destroy(nz_lstsq *ls)
 
 static nz_status make_augmented_matrix(nz_context *ctx, const nz_system *system, nz_lstsq *ls)
 {
-    const nz_csr *a = &system->pattern->host.csr;
+    const nz_csr *a = &system->host;
     int64_t size = (int64_t)a->rows + a->cols, nnz = nz_system_nnz(system);
     nz_status status;
     nz_pool pool = {0};
@@ -116,7 +116,7 @@ static void describe(nz_solver *solver)
     stats->flops = inner->flops;
     stats->peak_bytes = inner->peak_bytes + nz_system_bytes(&solver->system, solver->device) +
                         nz_pool_bytes(&ls->pool, solver->device) +
-                        nz_pool_bytes(&ls->k->pattern->pool, solver->device) + vector;
+                        nz_pattern_bytes(ls->k->pattern, solver->device) + vector;
     stats->pivot_searches += inner->pivot_searches;
     ls->inner->stats.pivot_searches = 0;
 }

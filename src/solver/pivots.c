@@ -83,7 +83,7 @@ static int32_t unmatched_column(const nz_csr *a, const double *magnitude, const 
 nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bool *changed)
 {
     nz_system *system = &solver->system;
-    const nz_csr *a = &system->pattern->host.csr;
+    const nz_csr *a = &system->host;
     int64_t n = a->rows, nnz = nz_system_nnz(system);
     nz_status status;
     nz_pool pool = {0};

@@ -78,7 +78,7 @@ static nz_status replace_plan(nz_context *ctx, nz_solver *solver, nz_kind kind,
                                    .keep_order = keep_order};
     nz_plan made = {.kind = kind, .type = factor_type(solver), .searched = keep_order};
     nz_status status;
-    TRY(nz_symbolic_create(ctx, &solver->system.pattern->host.csr, &request, &made.symbolic));
+    TRY(nz_symbolic_create(ctx, &solver->system.host, &request, &made.symbolic));
     TRY(place_order(ctx, &made, made.symbolic->col_order, &made.col_order));
     made.row_order = made.col_order;
     if (made.symbolic->row_order != made.symbolic->col_order)

@@ -120,8 +120,8 @@ nz_status nz_solve_once(nz_context *ctx, const nz_sparse *a, nz_dense b, nz_dens
                         const nz_solver_options *options, nz_solver_stats *stats)
 {
     NZ_ENTER(ctx, a);
-    RETURN_IF_FAILED(
-        nz_check_operands(ctx, &a->pattern->host.csr, a->values.type, NZ_OP_NONE, b, x));
+    nz_csr shape = nz_pattern_shape(a->pattern);
+    RETURN_IF_FAILED(nz_check_operands(ctx, &shape, a->values.type, NZ_OP_NONE, b, x));
     nz_solver *solver = NULL;
     RETURN_IF_FAILED(nz_solver_create(ctx, options, &solver));
     nz_status status = nz_factor(ctx, solver, a);
@@ -136,21 +136,23 @@ nz_status nz_solve_once(nz_context *ctx, const nz_sparse *a, nz_dense b, nz_dens
 nz_status nz_order(nz_context *ctx, const nz_pattern *pattern, nz_ordering ordering,
                    int64_t *permutation)
 {
-    NZ_ENTER(ctx, pattern && (permutation || pattern->host.csr.rows == 0));
-    int32_t n = pattern->host.csr.rows;
+    NZ_ENTER(ctx, pattern && (permutation || pattern->info.rows == 0));
+    int32_t n = (int32_t)pattern->info.rows;
     if ((unsigned)ordering >= NZ_ORDERING_GIVEN)
         return nz_fail(ctx, NZ_ERR_INVALID, "%d is not an ordering that can be computed",
                        (int)ordering);
-    if (n != pattern->host.csr.cols)
+    if (n != pattern->info.cols)
         return nz_fail(ctx, NZ_ERR_SHAPE, "only a square pattern can be ordered");
     nz_analysis_request request = {
         .kind = NZ_KIND_CHOLESKY, .cost = &ctx->backend->engine->cost, .ordering = ordering};
     nz_status status;
     nz_pattern *symmetric = NULL;
     nz_symbolic *symbolic = NULL;
+    nz_structure host;
     TRY(nz_pattern_complete(ctx, (nz_pattern *)pattern, true, false, &symmetric));
+    TRY(nz_pattern_structure(ctx, symmetric, NZ_CPU, false, &host));
     if (n > 0 && ordering != NZ_ORDERING_NATURAL)
-        TRY(nz_symbolic_create(ctx, &symmetric->host.csr, &request, &symbolic));
+        TRY(nz_symbolic_create(ctx, &host.csr, &request, &symbolic));
     for (int32_t k = 0; k < n; k++)
         permutation[k] = symbolic ? symbolic->col_order[k] : k;
 done:

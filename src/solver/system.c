@@ -21,13 +21,14 @@ nz_status nz_system_bind(nz_context *ctx, nz_system *system, nz_pattern *given, 
 {
     bool is_new = !system->pattern;
     bool self_transposed =
-        given->mirrored && !(nz_is_complex(type) && given->symmetry == NZ_HERMITIAN);
+        given->mirrored && !(nz_is_complex(type) && given->info.symmetry == NZ_HERMITIAN);
     nz_status status;
     nz_pattern *pattern = NULL;
     nz_pool value_pool = {0};
-    nz_structure structure;
+    nz_structure structure, host;
     TRY(nz_pattern_complete(ctx, given, symmetrize, diagonal, &pattern));
     TRY(nz_pattern_structure(ctx, pattern, ctx->device, !self_transposed, &structure));
+    TRY(nz_pattern_structure(ctx, pattern, NZ_CPU, false, &host));
     if (is_new)
         TRY(allocate_scaling(ctx, system, &structure.csr));
     if (is_new || structure.map.cells != nz_system_nnz(system)) {
@@ -51,6 +52,7 @@ nz_status nz_system_bind(nz_context *ctx, nz_system *system, nz_pattern *given, 
     system->has_diagonal = diagonal;
     system->self_transposed = self_transposed;
     system->structure = structure;
+    system->host = host.csr;
     system->current = system->values;
 done:
     nz_pattern_destroy(pattern);
@@ -71,11 +73,11 @@ void nz_system_free(nz_system *system)
 }
 
 /* A twin is retained, so its address cannot come to mean another pattern. */
-bool nz_system_adopts(nz_system *system, nz_pattern *pattern)
+bool nz_system_adopts(nz_context *ctx, nz_system *system, nz_pattern *pattern)
 {
     if (pattern == system->given || pattern == system->twin)
         return true;
-    if (!nz_pattern_stored_alike(pattern, system->given))
+    if (!nz_pattern_stored_alike(ctx, pattern, system->given))
         return false;
     nz_pattern_destroy(system->twin);
     system->twin = nz_pattern_retain(pattern);
@@ -87,7 +89,7 @@ nz_status nz_system_load(nz_context *ctx, nz_system *system, const nz_sparse *a,
 {
     const nz_matrix_ops *ops = ctx->backend->matrix;
     const nz_entry_map *map = &system->structure.map;
-    bool canonical = !map->source && a->pattern->entries == map->cells;
+    bool canonical = !map->source && a->pattern->info.entries == map->cells;
     nz_dense entries = a->values, by;
     system->current = system->values;
     if (canonical && !shift && entries.device == ctx->device && nz_is_packed(entries)) {
@@ -130,7 +132,7 @@ static nz_mirror mirror_to_use(const nz_system *system)
 {
     if (system->self_transposed)
         return NZ_MIRROR_SAME;
-    bool wanted = !system->two_sided || system->pattern->symmetry != NZ_GENERAL;
+    bool wanted = !system->two_sided || system->pattern->info.symmetry != NZ_GENERAL;
     return wanted ? NZ_MIRROR_LOOK_UP : NZ_MIRROR_NONE;
 }
 
@@ -213,9 +215,6 @@ double nz_system_spread(const nz_system *system)
 
 size_t nz_system_bytes(const nz_system *system, nz_device device)
 {
-    pthread_mutex_lock(&system->pattern->lock);
-    size_t bytes = nz_pool_bytes(&system->pattern->pool, device);
-    pthread_mutex_unlock(&system->pattern->lock);
-    return bytes + nz_pool_bytes(&system->value_pool, device) +
+    return nz_pattern_bytes(system->pattern, device) + nz_pool_bytes(&system->value_pool, device) +
            nz_pool_bytes(&system->pool, device);
 }

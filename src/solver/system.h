@@ -18,6 +18,7 @@ typedef struct nz_system {
     bool symmetrized, has_diagonal;
     bool self_transposed; /* symmetric by construction, so that `structure` has no transpose */
     nz_structure structure;
+    nz_csr host; /* structure.csr in host memory */
 
     nz_pool value_pool;
     void *values;
@@ -40,7 +41,7 @@ nz_status nz_system_bind(nz_context *ctx, nz_system *system, nz_pattern *given, 
 void nz_system_free(nz_system *system);
 
 /* Whether a pattern with the same cells as `given` also stores its entries in the same way. */
-bool nz_system_adopts(nz_system *system, nz_pattern *pattern);
+bool nz_system_adopts(nz_context *ctx, nz_system *system, nz_pattern *pattern);
 
 /* Takes the values of `a` and an optional shift, both checked. They stay in use until a survey has
  * kept them. */

@@ -133,6 +133,12 @@ cudaError_t cudaMemsetAsync(void *data, int byte, size_t bytes, cudaStream_t);
 cudaError_t cudaStreamSynchronize(cudaStream_t);
 cudaError_t shim_launch(const cudaLaunchConfig_t *config, const std::function<void()> &thread);
 
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone };
+inline cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus *)
+{
+    return cudaSuccess;
+}
+
 /* The least that a supported card gives a block. */
 template <typename Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel, cudaFuncAttribute, int bytes)
@@ -145,4 +151,11 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(
                                Arguments... arguments)
 {
     return shim_launch(config, [&] { kernel(arguments...); });
+}
+
+/* Runs host code where it may touch device memory. */
+inline cudaError_t shim_on_device(const std::function<void()> &work)
+{
+    cudaLaunchConfig_t config = {1, 32, 0, nullptr};
+    return shim_launch(&config, [&] { threadIdx.x == 0 ? work() : void(); });
 }

@@ -42,6 +42,7 @@ nz_context *test_context(const nz_context_options *options)
 void test_context_close(nz_context *ctx)
 {
     nz_context *fresh = NULL;
+    nz_context_trim(ctx);
     nz_status status =
         nz_context_create(&(nz_context_options){.device = nz_context_device(ctx)}, &fresh);
     assert_ok(fresh, status);

@@ -1,0 +1,334 @@
+/* Sorts entries: atomics deal their keys out to the rows in any order, and then each row is sorted.
+ * The keys all differ, so the result does not depend on that order, and a key's place in a merge is
+ * just the number of smaller ones. */
+#include "cuda/formats/cells.cuh"
+
+/* A short row is sorted by counting. A longer one is cut into tiles, each sorted by a block, and
+ * then merged. */
+enum { SHORT_ROW = 96, TILE = 2048, TILE_THREADS = 256 };
+
+struct tile {
+    int32_t row, number;
+};
+
+struct tile_census {
+    int64_t count, longest_row;
+};
+
+struct sorting {
+    nz_entries in;
+    bool by_column; /* the input has offsets, and is being transposed */
+    int bits;       /* below a key's column */
+    int32_t rows;   /* of the result */
+    const int64_t *start;
+    uint64_t *key, *source; /* until a row is unpacked, its sources are room for merges */
+    int32_t *col;
+    tile *tiles;
+    tile_census *census;
+};
+
+DEVICE int64_t bucket_of(const sorting &s, int64_t k)
+{
+    return s.by_column ? nz_entry_col(&s.in, k) : nz_entry_row(&s.in, k);
+}
+
+static __global__ void count_entries(sorting s, int64_t *count)
+{
+    FOR_EACH_ITEM (k, s.in.count)
+        if (int64_t bucket = bucket_of(s, k); bucket >= 0)
+            atomic_add(&count[bucket], 1);
+}
+
+/* A row's cursor ends as the next row's start. Rows that come as rows need none. */
+static __global__ void deal_keys(sorting s, int64_t *cursor)
+{
+    for_each_cell(s.by_column ? s.in.start : nullptr, s.in.rows, s.in.count,
+                  [&](int32_t i, int64_t k) {
+                      uint64_t col = s.by_column ? i : nz_entry_col(&s.in, k);
+                      if (!cursor)
+                          s.key[k] = col << s.bits | k;
+                      else if (int64_t bucket = bucket_of(s, k); bucket >= 0)
+                          s.key[atomic_add(&cursor[bucket], 1)] = col << s.bits | k;
+                  });
+}
+
+static __global__ void list_tiles(sorting s)
+{
+    FOR_EACH_ITEM (i, s.rows) {
+        int64_t length = s.start[i + 1] - s.start[i], count = (length + TILE - 1) / TILE;
+        if (length <= SHORT_ROW)
+            continue;
+        tile *listed = s.tiles + atomic_add(&s.census->count, count);
+        for (int32_t number = 0; number < count; number++)
+            listed[number] = {(int32_t)i, number};
+        nz_raise_shared(&s.census->longest_row, length);
+    }
+}
+
+DEVICE void unpack(const sorting &s, int64_t p, uint64_t key)
+{
+    s.col[p] = (int32_t)(key >> s.bits);
+    s.source[p] = 2 * (key & (((uint64_t)1 << s.bits) - 1));
+}
+
+static __global__ void sort_short_rows(sorting s)
+{
+    for_each_cell(s.start, s.rows, s.start[s.rows], [&](int32_t i, int64_t p) {
+        int64_t first = s.start[i], length = s.start[i + 1] - first;
+        if (length > SHORT_ROW)
+            return;
+        const uint64_t *__restrict__ row = s.key + first, key = s.key[p];
+        int smaller = 0;
+        for (int k = 0; k < (int)length; k++)
+            smaller += row[k] < key;
+        unpack(s, first + smaller, key);
+    });
+}
+
+/* Where key p goes when sorted runs of `width`, a power of two, are merged in pairs. */
+template <typename Int>
+DEVICE Int merged_place(const uint64_t *keys, Int count, Int width, Int p)
+{
+    Int other = (p ^ width) & -width, smaller = 0;
+    uint64_t key = keys[p];
+    for (Int step = width; step > 0; step /= 2)
+        if (Int next = smaller + step; next <= width && other + next <= count)
+            smaller = keys[other + next - 1] < key ? next : smaller;
+    return (p & ~width) + smaller;
+}
+
+struct tile_range {
+    int64_t row_start, row_length, first;
+    int count;
+};
+
+DEVICE tile_range range_of(const sorting &s)
+{
+    tile mine = s.tiles[blockIdx.x];
+    int64_t start = s.start[mine.row], length = s.start[mine.row + 1] - start;
+    int64_t first = (int64_t)mine.number * TILE;
+    return {start, length, first, (int)NZ_MIN(length - first, (int64_t)TILE)};
+}
+
+/* Merges go back and forth between the two arrays, and end in `key`. This one holds runs of
+ * `width`. */
+DEVICE uint64_t *runs_of(const sorting &s, const tile_range &range, int64_t width)
+{
+    bool odd = false;
+    for (; width < range.row_length; width *= 2)
+        odd = !odd;
+    return (odd ? s.source : s.key) + range.row_start;
+}
+
+static __global__ void sort_tiles(sorting s)
+{
+    __shared__ uint64_t keys[2][TILE];
+    tile_range range = range_of(s);
+    for (int p = threadIdx.x; p < range.count; p += blockDim.x)
+        keys[0][p] = s.key[range.row_start + range.first + p];
+    int side = 0;
+    for (int width = 1; width < range.count; width *= 2, side ^= 1) {
+        __syncthreads();
+        for (int p = threadIdx.x; p < range.count; p += blockDim.x)
+            keys[side ^ 1][merged_place(keys[side], range.count, width, p)] = keys[side][p];
+    }
+    __syncthreads();
+    uint64_t *runs = runs_of(s, range, TILE) + range.first;
+    for (int p = threadIdx.x; p < range.count; p += blockDim.x)
+        if (range.row_length <= TILE)
+            unpack(s, range.row_start + p, keys[side][p]);
+        else
+            runs[p] = keys[side][p];
+}
+
+/* A row is unpacked in the round after its last merge. */
+static __global__ void merge_tiles(sorting s, int64_t width)
+{
+    tile_range range = range_of(s);
+    if (range.row_length <= NZ_MAX(width / 2, (int64_t)TILE))
+        return;
+    const uint64_t *from = runs_of(s, range, width);
+    uint64_t *to = runs_of(s, range, 2 * width);
+    for (int64_t p = range.first + threadIdx.x; p < range.first + range.count; p += blockDim.x)
+        if (range.row_length <= width)
+            unpack(s, range.row_start + p, from[p]);
+        else
+            to[merged_place(from, range.row_length, width, p)] = from[p];
+}
+
+/* `start` has rows + 2 places. */
+static nz_status deal(nz_context *ctx, const sorting &s, int64_t *start)
+{
+    launch_shape shape = shape_for(ctx, s.in.count);
+    size_t bytes = ((size_t)s.rows + 1) * sizeof *start;
+    if (s.in.start && !s.by_column) {
+        RETURN_IF_FAILED(ctx->backend->copy(ctx, start, s.in.start, bytes));
+        return launch(ctx, deal_keys, shape, s, (int64_t *)nullptr);
+    }
+    RETURN_IF_FAILED(ctx->backend->zero(ctx, start, bytes));
+    RETURN_IF_FAILED(launch(ctx, count_entries, shape, s, start + 1));
+    RETURN_IF_FAILED(nz_cuda_prefix_sums(ctx, start + 1, s.rows));
+    return launch(ctx, deal_keys, shape, s, start + 1);
+}
+
+static nz_status sort_rows(nz_context *ctx, sorting &s)
+{
+    tile_census census;
+    RETURN_IF_FAILED(take_report(ctx, &s.census));
+    RETURN_IF_FAILED(launch(ctx, list_tiles, shape_for(ctx, s.rows), s));
+    RETURN_IF_FAILED(launch(ctx, sort_short_rows, shape_for(ctx, s.in.count), s));
+    RETURN_IF_FAILED(fetch(ctx, &census, s.census));
+    launch_shape shape = {census.count, TILE_THREADS};
+    RETURN_IF_FAILED(launch(ctx, sort_tiles, shape, s));
+    for (int64_t width = TILE; census.longest_row > NZ_MAX(width / 2, (int64_t)TILE); width *= 2)
+        RETURN_IF_FAILED(launch(ctx, merge_tiles, shape, s, width));
+    return NZ_OK;
+}
+
+/* Leaves duplicates, and the keys' memory for the caller to reuse: in.count + 1 places. */
+static nz_status sort(nz_context *ctx, sorting &s, nz_pool *scratch, nz_sorted *out)
+{
+    int32_t cols = s.by_column ? s.in.rows : s.in.cols;
+    s.rows = s.by_column ? s.in.cols : s.in.rows;
+    s.bits = nz_index_bits(cols);
+    int64_t *start = take<int64_t>(ctx, out->csr_pool, (int64_t)s.rows + 2);
+    s.start = start;
+    s.col = take<int32_t>(ctx, out->csr_pool, s.in.count);
+    s.source = take<uint64_t>(ctx, out->map_pool, s.in.count);
+    s.key = take<uint64_t>(ctx, scratch, s.in.count + 1);
+    s.tiles = take<tile>(ctx, scratch, s.in.count / SHORT_ROW);
+    if (!start || !s.col || !s.source || !s.key || !s.tiles)
+        return nz_out_of_memory(ctx);
+    out->csr = {s.rows, cols, s.start, s.col};
+    out->map = {s.in.count, nullptr, (const int64_t *)s.source};
+    RETURN_IF_FAILED(deal(ctx, s, start));
+    return sort_rows(ctx, s);
+}
+
+static __global__ void mark_firsts(nz_csr a, int64_t count, int64_t *first)
+{
+    for_each_cell(a.start, a.rows, count, [&](int32_t i, int64_t p) {
+        first[p] = p == a.start[i] || a.col[p] != a.col[p - 1];
+    });
+}
+
+static __global__ void keep_firsts(nz_csr a, int64_t count, const int64_t *cell, int64_t *start,
+                                   int32_t *col, int64_t *source_start)
+{
+    FOR_EACH_ITEM (p, count + 1) {
+        if (p < count && cell[p] == cell[p + 1])
+            continue;
+        source_start[cell[p]] = p;
+        if (p < count)
+            col[cell[p]] = a.col[p];
+    }
+    FOR_EACH_ITEM (i, (int64_t)a.rows + 1)
+        start[i] = cell[a.start[i]];
+}
+
+/* The map's cells are still its sources. `cell` has a place for each, and one more. */
+static nz_status merge_duplicates(nz_context *ctx, int64_t cells, int64_t *cell, nz_sorted *out)
+{
+    nz_csr a = out->csr;
+    int64_t count = out->map.cells;
+    int64_t *start = take<int64_t>(ctx, out->csr_pool, (int64_t)a.rows + 1);
+    int32_t *col = take<int32_t>(ctx, out->csr_pool, cells);
+    int64_t *source_start = take<int64_t>(ctx, out->map_pool, cells + 1);
+    if (!start || !col || !source_start)
+        return nz_out_of_memory(ctx);
+    out->csr = {a.rows, a.cols, start, col};
+    out->map = {cells, source_start, out->map.source};
+    RETURN_IF_FAILED(launch(ctx, mark_firsts, shape_for(ctx, count), a, count, cell));
+    RETURN_IF_FAILED(nz_cuda_prefix_sums(ctx, cell, count));
+    RETURN_IF_FAILED(launch(ctx, keep_firsts, shape_for(ctx, NZ_MAX(count, a.rows)), a, count, cell,
+                            start, col, source_start));
+    return ctx->backend->wait(ctx);
+}
+
+/* In sorted rows every descent is a duplicate. */
+static nz_status count_duplicates(nz_context *ctx, nz_sorted *sorted, int64_t *duplicates)
+{
+    const nz_csr *a = &sorted->csr;
+    nz_findings report, *found;
+    RETURN_IF_FAILED(fetch(ctx, &sorted->map.cells, a->start + a->rows));
+    nz_entries entries = {a->rows, a->cols, sorted->map.cells, a->start, nullptr, a->col, false, 0};
+    RETURN_IF_FAILED(take_report(ctx, &found));
+    RETURN_IF_FAILED(nz_cuda_inspect(ctx, &entries, nullptr, found));
+    RETURN_IF_FAILED(fetch(ctx, &report, found));
+    *duplicates = report.descents;
+    return NZ_OK;
+}
+
+nz_status nz_cuda_compress(nz_context *ctx, const nz_entries *in, nz_sorted *out)
+{
+    nz_status status;
+    nz_pool scratch = {}, arrays = {}, *csr_pool = out->csr_pool;
+    sorting s = {};
+    int64_t duplicates = 0;
+    s.in = *in;
+    out->csr_pool = &arrays;
+    status = sort(ctx, s, &scratch, out);
+    out->csr_pool = csr_pool;
+    TRY(status == NZ_OK ? count_duplicates(ctx, out, &duplicates) : status);
+    if (duplicates)
+        TRY(merge_duplicates(ctx, out->map.cells - duplicates, (int64_t *)s.key, out));
+    else
+        nz_pool_absorb(csr_pool, &arrays);
+done:
+    nz_pool_free(&scratch);
+    nz_pool_free(&arrays);
+    return status;
+}
+
+static __global__ void find_mirror_images(nz_csr a, int64_t cells, int64_t *source, int *unpaired)
+{
+    bool given_up = false;
+    for_each_cell(a.start, a.rows, cells, [&](int32_t i, int64_t p) {
+        if (given_up)
+            return;
+        int32_t j = a.col[p];
+        int64_t q = nz_csr_find(&a, j, i);
+        source[p] = 2 * q;
+        given_up = q == a.start[j + 1] || a.col[q] != i;
+    });
+    if (given_up)
+        *unpaired = 1;
+}
+
+/* Most square patterns are symmetric, and then a search for each entry replaces the sort. */
+static nz_status try_symmetric(nz_context *ctx, const nz_csr *a, int64_t cells, nz_pool *scratch,
+                               nz_sorted *out, int *unpaired)
+{
+    int *report;
+    int64_t *source = take<int64_t>(ctx, scratch, cells);
+    RETURN_IF_FAILED(source ? take_report(ctx, &report) : nz_out_of_memory(ctx));
+    RETURN_IF_FAILED(
+        launch(ctx, find_mirror_images, shape_for(ctx, cells), *a, cells, source, report));
+    RETURN_IF_FAILED(fetch(ctx, unpaired, report));
+    out->csr = *a;
+    out->map = {cells, nullptr, source};
+    if (!*unpaired)
+        nz_pool_absorb(out->map_pool, scratch);
+    nz_pool_free(scratch);
+    return NZ_OK;
+}
+
+nz_status nz_cuda_transpose(nz_context *ctx, const nz_csr *a, int64_t cells, nz_sorted *out)
+{
+    nz_status status = NZ_OK;
+    nz_pool scratch = {};
+    sorting s = {};
+    int unpaired = 1;
+    s.in = {a->rows, a->cols, cells, a->start, nullptr, a->col, false, 0};
+    s.by_column = true;
+    if (a->rows == a->cols)
+        TRY(try_symmetric(ctx, a, cells, &scratch, out, &unpaired));
+    if (unpaired && cells >> nz_index_bits(a->rows))
+        TRY(nz_fail(ctx, NZ_ERR_LIMIT, "the matrix has too many entries to transpose on a GPU"));
+    if (unpaired)
+        TRY(sort(ctx, s, &scratch, out));
+    TRY(ctx->backend->wait(ctx));
+done:
+    nz_pool_free(&scratch);
+    return status;
+}

@@ -1,0 +1,37 @@
+/* Index arrays on either device: copies of them, and the words that passes report in. */
+#pragma once
+
+#include "matrix/format_ops.h"
+
+/* Copies from one device's memory to another's, or its own. Host memory is done with on return. */
+nz_status nz_copy_bytes(nz_context *ctx, nz_device to_device, void *to, nz_device from_device,
+                        const void *from, size_t bytes);
+
+/* Copies that succeed or fail together. Look at `status` once, after the last. */
+typedef struct nz_shipment {
+    nz_context *ctx;
+    nz_device from, to;
+    nz_pool *pool;
+    nz_status status;
+} nz_shipment;
+
+/* A NULL array stays NULL. */
+void *nz_ship(nz_shipment *shipment, const void *array, int64_t count, size_t size);
+nz_csr nz_ship_csr(nz_shipment *shipment, nz_csr csr, int64_t cells);
+
+/* Reads element k of an array of indices, and waits for the stream if it lies on the GPU. */
+nz_status nz_peek(nz_context *ctx, nz_device device, const void *array, bool wide, int64_t k,
+                  int64_t *value);
+
+/* The length of map->source. */
+nz_status nz_count_sources(nz_context *ctx, nz_device device, const nz_entry_map *map,
+                           int64_t *sources);
+
+/* Zeroed findings for passes on `device`: `host` itself, or scratch. nz_fetch_findings fills
+ * `host`. */
+nz_status nz_clear_findings(nz_context *ctx, nz_device device, nz_findings *host,
+                            nz_findings **found);
+nz_status nz_fetch_findings(nz_context *ctx, nz_findings *host, const nz_findings *found);
+
+/* The back end's `compress`, after a check of its limit. */
+nz_status nz_compress(nz_context *ctx, nz_device device, const nz_entries *in, nz_sorted *out);
