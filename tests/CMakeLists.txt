@@ -30,3 +30,6 @@ endfunction()
 
 add_test_programs(unit)
 add_test_programs(device)
+
+find_library(amd_LIBRARY amd REQUIRED)
+target_link_libraries(test_ordering_amd PRIVATE ${amd_LIBRARY})

@@ -139,7 +139,7 @@ static void match(const band *b)
             b->active[count++] = v;
     for (int round = 0; count > 0 && round < MAX_ROUNDS; round++) {
         search_from(b, ENTRANCE);
-        for (int32_t pushes = 0; count > 0 && pushes < b->n;) {
+        for (int32_t pushes = 0; count > 0 && pushes < b->n / 2;) {
             int32_t left = 0;
             for (int32_t k = 0; k < count; k++) {
                 b->active[left] = push(b, b->active[k]);

@@ -1,6 +1,7 @@
 /* The undirected graphs that orderings work on. */
 #pragma once
 
+#include <math.h>
 #include <stdint.h>
 
 /* A view. Every edge is listed from both ends, once each, in any order; there are no loops. */
@@ -10,3 +11,9 @@ typedef struct nz_graph {
     const int32_t *adjacent;
     const int32_t *weight; /* unknowns that each vertex stands for; NULL if one each */
 } nz_graph;
+
+/* A vertex with more neighbours than this is ordered last, and ignored until then. */
+static inline int32_t nz_dense_degree(int32_t n)
+{
+    return (int32_t)(10 * sqrt(n));
+}

@@ -2,8 +2,6 @@
 
 #include "ordering/contract.h"
 
-#include <math.h>
-
 /* A contraction is worth its time if it removes one vertex in this many. */
 enum { WORTHWHILE = 12 };
 
@@ -190,7 +188,7 @@ bool nz_reduce(const nz_graph *graph, nz_watch *watch, int32_t *order, nz_reduct
         .input = graph,
         .graph = {n, (int32_t)graph->start[n], vertex, graph->adjacent, NULL},
         .graph_pool = &reduction->core_pool,
-        .dense_degree = (int32_t)(10 * sqrt(n)), /* as in AMD */
+        .dense_degree = nz_dense_degree(n),
         .signature = (uint32_t *)order,
         .next = nz_take(ctx, &reduction->pool, n, sizeof(int32_t)),
         .previous = nz_take(ctx, &reduction->pool, n, sizeof(int32_t)),

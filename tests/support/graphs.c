@@ -57,12 +57,27 @@ static void join_copies(entry_bag *bag, const int32_t *first, const int32_t *lab
                 bag_add(bag, label ? label[i] : i, label ? label[j] : j);
 }
 
+static int32_t *first_copies(int32_t n, const int32_t *copies)
+{
+    int32_t *first = calloc((size_t)n + 1, sizeof *first);
+    assert_non_null(first);
+    for (int32_t v = 0; v < n; v++)
+        first[v + 1] = first[v] + (copies ? copies[v] : 1);
+    return first;
+}
+
+void order_copies(int32_t n, const int32_t *copies, const int32_t *vertex_order, int32_t *order)
+{
+    int32_t *first = first_copies(n, copies);
+    for (int32_t k = 0; k < n; k++)
+        for (int32_t copy = first[vertex_order[k]]; copy < first[vertex_order[k] + 1]; copy++)
+            *order++ = copy;
+    free(first);
+}
+
 nz_graph graph_copy(const nz_graph *graph, const int32_t *copies, const int32_t *label)
 {
-    int32_t *first = calloc((size_t)graph->n + 1, sizeof *first);
-    assert_non_null(first);
-    for (int32_t v = 0; v < graph->n; v++)
-        first[v + 1] = first[v] + (copies ? copies[v] : 1);
+    int32_t *first = first_copies(graph->n, copies);
     entry_bag bag = {0};
     for (int32_t v = 0; v < graph->n; v++) {
         join_copies(&bag, first, label, v, v);

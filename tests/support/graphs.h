@@ -21,6 +21,9 @@ void graph_free(nz_graph *graph);
  * new vertices numbered by `label` (NULL: in order). */
 nz_graph graph_copy(const nz_graph *graph, const int32_t *copies, const int32_t *label);
 
+/* Turns an order of n vertices into the order of their copies. */
+void order_copies(int32_t n, const int32_t *copies, const int32_t *vertex_order, int32_t *order);
+
 typedef struct order_cost {
     double entries, flops; /* of the Cholesky factor, with its diagonal */
     int32_t height;        /* vertices on the longest path of the elimination tree */

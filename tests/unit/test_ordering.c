@@ -168,7 +168,7 @@ static void cancelling_ends_the_work_at_once(void **state)
             assert_status(ctx, seen.calls < last_call ? NZ_OK : NZ_ERR_CANCELLED, status);
             assert_true(!seen.misused && seen.calls <= last_call);
         }
-        assert_true(last_call > 4);
+        assert_true(last_call > 8);
         test_context_close(ctx);
     }
     graph_free(&graph);

@@ -79,7 +79,7 @@ static void an_irregular_mesh_beats_amd(void **state)
     assert_beats_amd(&bag, 30000, 0.6);
 }
 
-static void twins_stay_together_and_weights_stand_for_them(void **state)
+static void weights_stand_for_twins(void **state)
 {
     (void)state;
     enum { N = 5000 };
@@ -87,22 +87,16 @@ static void twins_stay_together_and_weights_stand_for_them(void **state)
     entry_bag bag = {0};
     bag_add_box(&bag, 0, 100, N / 100, 1);
     nz_graph graph = bag_to_graph(&bag, N);
-    int32_t *first = scratch + N, *vertex_order = first + N, total = 0;
-    for (int32_t v = 0; v < N; total += scratch[v++]) {
-        scratch[v] = 1 + (int32_t)random_below(&seed, 5);
-        first[v] = total;
-    }
-    graph.weight = scratch;
+    int32_t *weight = scratch, *expanded = scratch + N;
+    for (int32_t v = 0; v < N; v++)
+        weight[v] = 1 + (int32_t)random_below(&seed, 5);
+    graph.weight = weight;
     dissection_cost(&graph);
-    for (int32_t k = 0; k < N; k++)
-        vertex_order[k] = order[k];
+    order_copies(N, weight, order, expanded);
 
-    nz_graph twinned = graph_copy(&graph, scratch, NULL);
+    nz_graph twinned = graph_copy(&graph, weight, NULL);
     double merged = dissection_cost(&twinned).flops;
-    for (int32_t k = 0, at = 0; k < N; k++)
-        for (int32_t copy = 0; copy < scratch[vertex_order[k]]; copy++)
-            order[at++] = first[vertex_order[k]] + copy;
-    assert_float_equal(cost_of_order(&twinned, order).flops / merged, 1, 0.1);
+    assert_float_equal(cost_of_order(&twinned, expanded).flops / merged, 1, 0.1);
     assert_at_most(flops_over_amd(&twinned), 1);
     graph_free(&graph);
     graph_free(&twinned);
@@ -197,7 +191,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lattices_are_cut_diagonally),
         cmocka_unit_test(an_irregular_mesh_beats_amd),
-        cmocka_unit_test(twins_stay_together_and_weights_stand_for_them),
+        cmocka_unit_test(weights_stand_for_twins),
         cmocka_unit_test(a_chain_of_cliques_barely_fills),
         cmocka_unit_test(paths_trees_and_bands_get_shallow_trees),
         cmocka_unit_test(diagonals_stars_and_arrows_do_not_fill),
