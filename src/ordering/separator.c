@@ -88,13 +88,10 @@ static bool advance(contest *c, int l, int k, const nz_cut *above, const nz_aren
         project(graph + 1, above, cut);
     else if (!nz_grow_cut(graph, seed, arena, cut))
         return false;
-
-    /* Before a flow, local moves only serve to show whether the contour is out of reach. */
-    bool flows = l == 0 && graph->n >= FLOW_VERTICES;
-    if (!(flows && isinf(c->rival)) && !nz_refine_cut(graph, arena, cut))
+    if (!nz_refine_cut(graph, arena, cut))
         return false;
     bool promising = cut->size > 0 && nz_cut_cost(cut->weight) < 1.15 * c->rival;
-    return !flows || !promising || narrow(graph, c->effort, arena, cut);
+    return l > 0 || graph->n < FLOW_VERTICES || !promising || narrow(graph, c->effort, arena, cut);
 }
 
 static bool advance_all(contest *c, int l, nz_arena *arena)

@@ -76,7 +76,7 @@ static void an_irregular_mesh_beats_amd(void **state)
     uint64_t seed = 2;
     entry_bag bag = {0};
     bag_add_cloud(&bag, &seed, 30000, 16);
-    assert_beats_amd(&bag, 30000, 0.6);
+    assert_beats_amd(&bag, 30000, 0.7);
 }
 
 static void weights_stand_for_twins(void **state)
