@@ -43,6 +43,15 @@ static nz_csr dense_pattern(int32_t n)
     return grid_pattern(1, n);
 }
 
+static nz_csr band_pattern(int32_t n, int32_t reach)
+{
+    entry_bag bag = {0};
+    for (int32_t i = 0; i < n; i++)
+        for (int32_t j = NZ_MAX(i - reach, 0); j <= i; j++)
+            bag_add_both(&bag, i, j);
+    return bag_to_pattern(&bag, n);
+}
+
 static nz_csr sparse_pattern(const variant *v, int32_t n, double per_row)
 {
     uint64_t seed = (uint64_t)n;
@@ -111,8 +120,10 @@ static void trees_and_stages(const variant *v)
     }
     check_dominant(v, sparse_pattern(v, n, 5), test_device() == NZ_CPU ? unmerged : by_amd, 5);
     check_dominant(v, grid_pattern(test_on_shim() ? 6 : 14, 3), by_amd, 1);
-    if (!test_on_shim())
-        check_dominant(v, sparse_pattern(v, 700, 12), by_amd, 2);
+    if (test_on_shim())
+        return;
+    check_dominant(v, sparse_pattern(v, 700, 12), by_amd, 2);
+    check_dominant(v, band_pattern(5000, 2), in_order, 1);
 }
 
 static void every_width(const variant *v)
@@ -138,9 +149,9 @@ static void every_width(const variant *v)
 
 /* Of each `group` unknowns, the first is a 1x1 pivot and the others are pairs with a zero diagonal,
  * so pairs fall across every multiple of a block's size. */
-static void check_pairs(const variant *v, int32_t side, int32_t group, nz_analysis_request request)
+static void check_pairs(const variant *v, nz_csr a, int32_t group, nz_analysis_request request)
 {
-    engine_case c = open_case(v, grid_pattern(side, group));
+    engine_case c = open_case(v, a);
     int32_t *partner = malloc(c.a.rows * sizeof *partner);
     for (int32_t i = 0; i < c.a.rows; i++) {
         partner[i] = i % group == 0 ? -1 : i % group % 2 ? i + 1 : i - 1;
@@ -164,11 +175,39 @@ static void planned_pairs(const variant *v)
 {
     if (v->kind != NZ_KIND_LDLH && v->kind != NZ_KIND_LDLT)
         return;
-    check_pairs(v, 1, 3, in_order);
-    check_pairs(v, 1, 71, in_order);
-    check_pairs(v, test_on_shim() ? 4 : 7, 3, by_amd);
+    check_pairs(v, dense_pattern(3), 3, in_order);
+    check_pairs(v, dense_pattern(71), 71, in_order);
+    check_pairs(v, grid_pattern(test_on_shim() ? 4 : 7, 3), 3, by_amd);
+    check_pairs(v, band_pattern(90, 1), 3, by_amd);
+    check_pairs(v, band_pattern(60, 3), 5, in_order);
     if (!test_on_shim())
-        check_pairs(v, 2, 101, by_amd);
+        check_pairs(v, grid_pattern(2, 101), 101, by_amd);
+}
+
+/* Pairs that were planned for other values: nearly singular ones, and diagonal ones. */
+static void needless_pairs(const variant *v)
+{
+    for (int dense = 0; dense < 2 && (v->kind == NZ_KIND_LDLH || v->kind == NZ_KIND_LDLT);
+         dense++) {
+        enum { N = 40 };
+        engine_case c = open_case(v, dense ? dense_pattern(N) : band_pattern(N, 1));
+        int32_t partner[N];
+        for (int32_t i = 0; i < N; i++)
+            partner[i] = i ^ 1;
+        nz_analysis_request request = in_order;
+        request.partner = partner;
+        plan(v, &c, request);
+        for (int round = 0; round < 3; round++) {
+            for (int32_t i = 0; i < N; i += 2) {
+                case_set(&c, i, i, round == 0 ? 0 : 4);
+                case_set(&c, i + 1, i + 1, round == 1 ? 9 : -4);
+                case_set(&c, i + 1, i, round == 2 ? 0 : 5);
+            }
+            assert_regular(&c, case_factor(&c, usual), round == 1 ? 0 : N / 2);
+            assert_solves(&c, 1, STABLE);
+        }
+        case_close(&c);
+    }
 }
 
 /* The strong entries of each four unknowns lie off the diagonal, and the plan does not know. */
@@ -301,7 +340,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         VARIANTS(dense_fronts),  VARIANTS(trees_and_stages),     VARIANTS(every_width),
         VARIANTS(planned_pairs), VARIANTS(pivots_inside_blocks), VARIANTS(extreme_pairs),
-        VARIANTS(bad_pivots),    VARIANTS(largest_multiplier),
+        VARIANTS(bad_pivots),    VARIANTS(needless_pairs),       VARIANTS(largest_multiplier),
     };
     return RUN_TESTS(tests);
 }

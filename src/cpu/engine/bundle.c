@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum { NONE = UINT16_MAX };
+enum { LENGTH, LEVEL };
 
 /* Rows and columns are the bundle's slots. The first entries are the pivots. */
 typedef struct {
@@ -23,7 +24,7 @@ typedef struct {
 
 typedef struct {
     line side[2];
-    uint16_t level;
+    uint16_t key[2]; /* for sorting: a class of length, and the level */
     int32_t targets; /* where they start in the draft */
 } step;
 
@@ -33,7 +34,8 @@ typedef struct {
     entry *entries;
     int32_t count;
     uint16_t *table;
-    int table_shift;
+    uint32_t table_mask;
+    int spread;                  /* each slot has about 2^spread places in the table */
     step *steps;                 /* for each slot */
     uint16_t *order;             /* of the pivots; twice their number, for sorting */
     int32_t *buckets;            /* for sorting */
@@ -45,11 +47,12 @@ static inline uint16_t find_entry(compiler *c, uint32_t row, uint32_t column)
 {
     if (row == column && row < (uint32_t)c->front->pivots)
         return (uint16_t)row;
-    uint32_t at = (row << 16 | column) * 0x9e3779b1U >> c->table_shift;
-    for (uint16_t e; (e = c->table[at]) != NONE; at = (at + 1) & UINT32_MAX >> c->table_shift)
+    uint32_t home_slot = NZ_MIN(row, column), other = 2 * NZ_MAX(row, column) + (row > column);
+    uint32_t at = (home_slot << c->spread) + (other * 0x9e3779b1U >> (32 - c->spread));
+    for (uint16_t e; (e = c->table[at]) != NONE; at = (at + 1) & c->table_mask)
         if (c->entries[e].row == row && c->entries[e].column == column)
             return e;
-    line *home = &c->steps[NZ_MIN(row, column)].side[row > column];
+    line *home = &c->steps[home_slot].side[row > column];
     c->entries[c->count] = (entry){(uint16_t)row, (uint16_t)column, home->first, 0};
     home->count++;
     return home->first = c->table[at] = (uint16_t)c->count++;
@@ -105,7 +108,7 @@ static void finish_line(compiler *c, step *pivot, int side, uint32_t *rows)
         c->entries[(uint16_t)rows[count]].next = own->first;
         own->first = (uint16_t)rows[count];
         step *later = &c->steps[rows[count] >>= 16];
-        later->level = NZ_MAX(later->level, pivot->level + 1);
+        later->key[LEVEL] = NZ_MAX(later->key[LEVEL], pivot->key[LEVEL] + 1);
     }
 }
 
@@ -115,17 +118,24 @@ static void eliminate(compiler *c, step *pivot)
     int lower = c->plan->sides - 1;
     for (int side = 0; side <= lower; side++)
         finish_line(c, pivot, side, rows[side]);
+    pivot->key[LENGTH] = NZ_MIN(pivot->side[0].count, 7) * 8 + NZ_MIN(pivot->side[1].count, 7);
     pivot->targets = (int32_t)(c->draft_end - c->draft);
     for (int32_t j = 0; j < pivot->side[0].count; j++)
         for (int32_t i = lower ? 0 : j; i < pivot->side[lower].count; i++)
             target(c, lower, rows[lower][i], rows[0][j]);
 }
 
-static int32_t sort_key(const step *s, int pass)
+/* Gives the first column the second's rows, and both one place in the order. */
+static void eliminate_pair(compiler *c, int32_t p)
 {
-    if (pass == 0)
-        return NZ_MIN(s->side[0].count, 7) * 8 + NZ_MIN(s->side[1].count, 7);
-    return s->level;
+    step *first = &c->steps[p], *second = first + 1;
+    find_entry(c, p, p + 1);
+    for (uint16_t e = second->side[0].first; e != NONE; e = c->entries[e].next)
+        find_entry(c, p, c->entries[e].column);
+    first->key[LEVEL] = NZ_MAX(first->key[LEVEL], second->key[LEVEL]);
+    eliminate(c, first);
+    eliminate(c, second);
+    memcpy(second->key, first->key, sizeof first->key);
 }
 
 /* Two stable counting sorts: by length, and then by level. */
@@ -140,11 +150,11 @@ static void order_steps(compiler *c)
         int32_t keys = pass ? pivots : 64;
         memset(c->buckets, 0, (keys + 1) * sizeof *c->buckets);
         for (int32_t p = 0; p < pivots; p++)
-            c->buckets[sort_key(&c->steps[p], pass) + 1]++;
+            c->buckets[c->steps[p].key[pass] + 1]++;
         for (int32_t key = 0; key < keys; key++)
             c->buckets[key + 1] += c->buckets[key];
         for (int32_t n = 0; n < pivots; n++)
-            to[c->buckets[sort_key(&c->steps[from[n]], pass)]++] = from[n];
+            to[c->buckets[c->steps[from[n]].key[pass]]++] = from[n];
     }
 }
 
@@ -215,8 +225,9 @@ static void compile(const nz_context *ctx, compiler *c, const nz_front *front, n
     c->front = front;
     c->count = front->pivots;
     c->draft_end = c->draft;
-    c->table_shift = 32 - table_bits(front->bundle->most.values);
-    memset(c->table, 0xff, sizeof *c->table << (32 - c->table_shift));
+    c->table_mask = (1U << table_bits(front->bundle->most.values)) - 1;
+    c->spread = 31 - __builtin_clz((c->table_mask + 1) / (front->pivots + front->border));
+    memset(c->table, 0xff, (c->table_mask + 1) * sizeof *c->table);
     for (int32_t slot = 0; slot < front->pivots + front->border; slot++)
         c->steps[slot] = (step){.side = {{NONE, 0}, {NONE, 0}}};
     for (int32_t p = 0; p < front->pivots; p++)
@@ -225,8 +236,12 @@ static void compile(const nz_context *ctx, compiler *c, const nz_front *front, n
         target_matrix(c, side);
     for (int32_t child = front->child; child >= 0; child = c->plan->fronts[child].sibling)
         target_child(c, &c->plan->fronts[child]);
-    for (int32_t p = 0; p < front->pivots; p++)
-        eliminate(c, &c->steps[p]);
+    for (int32_t p = 0; p < front->pivots; p++) {
+        if (c->plan->paired && c->plan->paired[front->first + p])
+            eliminate_pair(c, p++);
+        else
+            eliminate(c, &c->steps[p]);
+    }
     order_steps(c);
     publish(ctx, c, pool);
 }

@@ -1,7 +1,7 @@
 /* A bundle is a run of fronts so sparse that dense kernels would mostly multiply zeros, as in
  * circuits and networks. It keeps their exact structure, unsymmetric for LU, and a program that
  * names the target of every operation, so that factoring it needs no search and no work vector.
- * To its parent and its children it is one more front. Its pivots are the planned 1x1 ones. */
+ * To its parent and its children it is one more front. Its pivots are the planned ones. */
 #pragma once
 
 #include "cpu/engine/cost.h"
@@ -39,6 +39,7 @@ struct nz_bundle {
      *   - for each child, side, row, and column up to the diagonal (which side 1 lacks), the
      *     target of that entry of its update;
      *   - for each step, the pivot, the entries of its column on each side, and the targets of
-     *     their products: all rows of L for each of U^T, or for one side, the lower triangle. */
+     *     their products: all rows of L for each of U^T, or for one side, the lower triangle.
+     * A pair is two steps in a row, and its columns have the same rows below it. */
     const uint16_t *program;
 };

@@ -78,7 +78,7 @@ static size_t carve_values(nz_factors *plan, int threads, void *base, size_t *ze
     diagonal->inverse = carve(&block, columns, scalar);
     plan->panels = carve(&block, plan->panel_vectors + PANEL_SLACK, vector);
     plan->arena = carve(&block, plan->arena_vectors, vector);
-    plan->stacks = carve(&block, threads * plan->stack_vectors, vector);
+    plan->stacks = carve(&block, threads * (plan->stack_vectors + plan->scratch_vectors), vector);
     plan->coupling = carve(&block, count_coupling(plan->symbolic), scalar);
     plan->tallies = carve(&block, threads, sizeof(nz_tally));
     plan->team_state = carve(&block, 1, nz_team_bytes(plan, threads, 1));
@@ -128,6 +128,7 @@ nz_status nz_cpu_plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind
         .kernels = kernels,
         .kind = kind,
         .type = type,
+        .paired = kind == NZ_KIND_LDLH || kind == NZ_KIND_LDLT ? symbolic->paired : NULL,
         .lanes = kernels->lanes,
         .sides = kind == NZ_KIND_LU ? 2 : 1,
     };

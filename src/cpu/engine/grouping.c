@@ -52,8 +52,6 @@ static bool is_cheaper_sparse(const grouper *g, int32_t f)
     const nz_symbolic *s = plan->symbolic;
     int64_t entries = 0, products = 0;
     for (int32_t p = s->pivot_start[f]; p < s->pivot_start[f + 1]; p++) {
-        if (s->paired && s->paired[p] && plan->kind != NZ_KIND_CHOLESKY)
-            return false;
         entries += plan->sides * (s->column_count[p] - 1);
         products += square(plan, s->column_count[p] - 1);
     }

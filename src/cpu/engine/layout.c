@@ -1,11 +1,6 @@
 /* Numbers the rows of every front, and gives its panel a place. */
 #include "cpu/engine/bundle.h"
 
-static bool has_pairs(const nz_factors *plan)
-{
-    return plan->symbolic->paired && (plan->kind == NZ_KIND_LDLH || plan->kind == NZ_KIND_LDLT);
-}
-
 /* Gives each pivot its column, skipping a block's last one where a pair would start there. Returns
  * the number of columns; `column` may be NULL. */
 static int32_t space_pivots(const bool *paired, int32_t pivots, int32_t *column)
@@ -21,7 +16,7 @@ static int32_t space_pivots(const bool *paired, int32_t pivots, int32_t *column)
 
 static void leave_gaps(const nz_context *ctx, nz_factors *plan, nz_front *front)
 {
-    const bool *paired = plan->symbolic->paired + front->first;
+    const bool *paired = plan->paired + front->first;
     front->columns = space_pivots(paired, front->pivots, NULL);
     if (front->columns == front->pivots)
         return;
@@ -33,7 +28,7 @@ static void leave_gaps(const nz_context *ctx, nz_factors *plan, nz_front *front)
 static void mark_pairs(const nz_factors *plan, const nz_front *front)
 {
     int8_t *planned = plan->diagonal.planned + front->diagonal;
-    const bool *paired = plan->symbolic->paired + front->first;
+    const bool *paired = plan->paired + front->first;
     for (int32_t i = 0, next = 0; i < front->pivots; i++, next++) {
         if (front->column && front->column[i] > next)
             planned[next++] = NZ_GAP;
@@ -56,9 +51,12 @@ static void size_front(const nz_context *ctx, nz_factors *plan, nz_front *front)
     if (front->bundle) {
         plan->panel_vectors += nz_ceil_div(front->bundle->values, plan->lanes);
     } else {
-        if (front->pivots > NZ_BLOCK && has_pairs(plan))
+        if (front->pivots > NZ_BLOCK && plan->paired)
             leave_gaps(ctx, plan, front);
         front->tile = choose_tile(nz_front_rows(front, plan->lanes));
+        int32_t widest = front->tile ? front->tile : nz_front_rows(front, plan->lanes);
+        int32_t weighed = widest / plan->lanes * NZ_MIN(front->columns, NZ_DEPTH);
+        plan->scratch_vectors = NZ_MAX(plan->scratch_vectors, weighed);
         plan->panel_vectors += plan->sides * nz_panel_size(front, plan->lanes);
     }
     plan->column_count += front->columns;
@@ -87,14 +85,14 @@ void nz_lay_out_panels(const nz_context *ctx, nz_factors *plan)
         border += plan->fronts[f].border;
     }
     int32_t *rows = nz_take(ctx, &plan->pool, border, sizeof *rows);
-    if (has_pairs(plan))
+    if (plan->paired)
         plan->diagonal.planned = nz_take(ctx, &plan->pool, plan->column_count, 1);
     for (int32_t f = 0; f < plan->front_count && !plan->pool.failed; f++) {
         nz_front *front = &plan->fronts[f];
         if (front->parent >= 0)
             find_parent_rows(plan, front, rows);
         rows += front->border;
-        if (has_pairs(plan) && !front->bundle)
+        if (plan->paired && !front->bundle)
             mark_pairs(plan, front);
     }
 }

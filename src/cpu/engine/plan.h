@@ -19,7 +19,8 @@ enum {
     NZ_MAX_TILE = 288,   /* no more rows than this are assembled at once */
     NZ_WHOLE_ROWS = 256, /* larger fronts are cut into tiles */
     NZ_SOLVE_TILE = 96,
-    NZ_GAP = 2, /* in `planned`: a block's last column, left empty so as not to split a pair */
+    NZ_DEPTH = 96, /* the most pivots that one product applies */
+    NZ_GAP = 2,    /* in `planned`: a block's last column, left empty so as not to split a pair */
 };
 
 typedef struct nz_span {
@@ -82,6 +83,7 @@ struct nz_factors {
     nz_kind kind;
     nz_type type;
     int32_t lanes, sides;
+    const bool *paired; /* the analysis's, or NULL if the kind has no use for pairs */
 
     int32_t front_count, job_count, segment_count, counter_count;
     nz_front *fronts;
@@ -93,7 +95,8 @@ struct nz_factors {
     int32_t useful_threads;
 
     int64_t column_count;
-    int64_t panel_vectors, arena_vectors, stack_vectors;
+    int64_t panel_vectors, arena_vectors;
+    int64_t stack_vectors, scratch_vectors; /* for each thread */
     int64_t exported_rows, stack_rows;
 
     /* These come with the first factorization. */
@@ -200,4 +203,12 @@ static inline nz_span nz_find_span(const int32_t *sorted, int32_t count, nz_span
 {
     return (nz_span){nz_count_below(sorted, count, values.begin),
                      nz_count_below(sorted, count, values.end)};
+}
+
+/* The pivots that lie in some rows. */
+static inline nz_span nz_pivots_in(const nz_front *front, nz_span rows)
+{
+    if (front->column)
+        return nz_find_span(front->column, front->pivots, rows);
+    return (nz_span){rows.begin, NZ_MIN(rows.end, front->pivots)};
 }

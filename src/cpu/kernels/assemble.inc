@@ -10,39 +10,50 @@ static void FN(clear_tile)(const front_view *v, nz_span rows, nz_span columns)
                    (size_t)(NZ_MIN(end, row + LANES) - columns.begin) * sizeof(vec));
 }
 
-INLINE void FN(place_list)(const front_view *v, const nz_entry_lists *lists, int side, nz_span rows,
-                           nz_span pivots)
+/* `offset` says where each of the slots lies in a column, in real numbers. */
+INLINE void FN(place_list)(const front_view *v, int side, nz_span pivots, nz_span slots,
+                           const int64_t *offset)
 {
     enum { AHEAD = 24 };
-    const nz_front front = *v->front;
-    const T *values = v->work->values;
-    const int64_t *start = lists->start + front.first, *source = lists->source;
+    const nz_front *front = v->front;
+    const nz_symbolic *symbolic = v->work->plan->symbolic;
+    const nz_entry_lists *lists = side ? &symbolic->lower : &symbolic->upper;
+    const int64_t *start = lists->start + front->first, *source = lists->source;
+    const int64_t *coming = source + NZ_MIN(AHEAD, lists->start[symbolic->n] - start[pivots.end]);
     const int32_t *index = lists->index;
-    int64_t last = lists->start[v->work->plan->symbolic->n] - 1;
-    vec *panel = v->panel[side];
+    const T *values = v->work->values;
     REAL sign = v->sign;
     for (int32_t i = pivots.begin; i < pivots.end; i++) {
-        vec *column = panel + (front.column ? front.column[i] : i);
+        REAL *column = (REAL *)(v->panel[side] + nz_row_of_slot(front, i, LANES));
         for (int64_t e = start[i], end = start[i + 1]; e < end; e++) {
-            __builtin_prefetch(values + source[NZ_MIN(e + AHEAD, last)]);
-            uint32_t row = nz_row_of_slot(&front, index[e], LANES);
-            if (row - rows.begin < (uint32_t)(rows.end - rows.begin))
-                FN(set)
-            (column + nz_strip_start(front.columns, row / LANES, LANES), row % LANES,
-             FN(mirror)(values[source[e]], sign));
+            uint32_t slot = index[e] - slots.begin;
+            if (slot >= (uint32_t)(slots.end - slots.begin))
+                continue;
+            __builtin_prefetch(values + coming[e]);
+            FN(set)((vec *)(column + offset[slot]), 0, FN(mirror)(values[source[e]], sign));
         }
     }
 }
 
 static void FN(place_entries)(const front_view *v, nz_span rows, nz_span columns)
 {
-    const nz_front *front = v->front;
-    const nz_symbolic *symbolic = v->work->plan->symbolic;
-    nz_span pivots = {columns.begin, NZ_MIN(columns.end, front->pivots)};
-    if (front->column)
-        pivots = nz_find_span(front->column, front->pivots, columns);
+    const nz_front front = *v->front;
+    nz_span pivots = nz_pivots_in(&front, columns), slots = nz_pivots_in(&front, rows);
+    int32_t shift = front.pivots - v->pivot_rows;
+    if (rows.begin >= v->pivot_rows)
+        slots.begin = rows.begin + shift;
+    if (rows.end > v->pivot_rows)
+        slots.end = rows.end + shift;
+    int64_t offset[NZ_MAX_TILE], *next = offset;
+    for (int32_t row = rows.begin; row < rows.end; row += LANES) {
+        int64_t strip = nz_strip_start(front.columns, row / LANES, LANES) * PARTS * LANES;
+        UNROLLED_FOR (int lane = 0; lane < LANES; lane++)
+            next[lane] = strip + lane;
+        nz_span held = nz_pivots_in(&front, (nz_span){row, row + LANES});
+        next += row < v->pivot_rows ? held.end - held.begin : LANES;
+    }
     for (int side = 0; side < v->sides; side++)
-        FN(place_list)(v, side ? &symbolic->lower : &symbolic->upper, side, rows, pivots);
+        FN(place_list)(v, side, pivots, slots, offset);
 }
 
 /* The rows that a strip of the parent gets are consecutive in the child, so they lie in two of the

@@ -1,4 +1,4 @@
-/* Factors a bundle by running its program. Each function returns the word after its last. */
+/* Factors a bundle by running its program. Loading returns the word after the last it used. */
 
 INLINE const uint16_t *FN(load_matrix)(const front_view *v, int side, const uint16_t *word, T *x)
 {
@@ -24,13 +24,64 @@ INLINE const uint16_t *FN(load_child)(const front_view *v, const nz_front *child
     return word;
 }
 
+typedef struct {
+    REAL peak, total; /* of multipliers; a NaN shows only in the total */
+} FN(sizes);
+
+INLINE T FN(measured)(T multiplier, FN(sizes) * sizes)
+{
+    sizes->peak = NZ_MAX(ABS1(multiplier), sizes->peak);
+    sizes->total += ABS1(multiplier);
+    return multiplier;
+}
+
+/* Takes the two steps of a pair as one, unless it is better split. `w` is its first column, and the
+ * products go to the second step's targets. */
+INLINE bool FN(run_pair)(const front_view *v, const uint16_t *word, T *x, T *w, FN(sizes) * sizes)
+{
+    uint32_t p = word[0], count = word[1] - 1;
+    REAL sign = v->sign;
+    FN(pair) inverse, d = {x[p], w[0], x[p + 1]};
+    if (sign < 0)
+        d.first = RE(d.first), d.second = RE(d.second);
+    int negative = FN(invert_pair)(v, d, &inverse);
+    if (negative < 0) {
+        FN(record)(v, p, 0, 0, 0, 0, 0);
+        FN(record)(v, p + 1, 0, 0, 0, 0, 0);
+        return false;
+    }
+    v->report->negative += negative;
+    FN(record_pair)(v, p, d, inverse);
+    word += 2 + (count + 1) * (count + 2) / 2 + 2;
+    *w++ = 0;
+    for (uint32_t j = 0; j < count; j++) {
+        T w0 = w[j], w1 = w[count + j];
+        T l0 = FN(times)(w0, inverse.first) + FN(times)(w1, inverse.below);
+        T l1 = FN(times)(w0, FN(mirror)(inverse.below, sign)) + FN(times)(w1, inverse.second);
+        for (uint32_t i = j; i < count; i++)
+            x[*word++] -= FN(times)(w[i], FN(mirror)(l0, sign)) +
+                          FN(times)(w[count + i], FN(mirror)(l1, sign));
+        w[j] = FN(measured)(l0, sizes);
+        w[count + j] = FN(measured)(l1, sizes);
+    }
+    return true;
+}
+
 INLINE void FN(run_steps)(const front_view *v, int sides, const uint16_t *word, T *x)
 {
     const nz_bundle *bundle = v->front->bundle;
     T *u = x + bundle->factor[0].begin, *l = x + bundle->factor[sides - 1].begin;
-    REAL sign = v->sign, peak = 0, total = 0; /* a NaN shows in the total */
+    const bool *paired = sides == 1 ? v->work->plan->paired : NULL;
+    REAL sign = v->sign;
+    FN(sizes) sizes = {0};
     for (int32_t n = v->front->pivots; n > 0; n--) {
         uint32_t p = word[0], in_u = word[1], in_l = word[sides];
+        if (paired && paired[v->front->first + p] && FN(run_pair)(v, word, x, l, &sizes)) {
+            word += 4 + in_l * in_l;
+            u = l += 2 * in_l - 1;
+            n--;
+            continue;
+        }
         word += 1 + sides;
         x[p] = FN(admit)(v, sign < 0 ? RE(x[p]) : x[p], v->front->first + p);
         T inverse = v->inverse[p] = FN(reciprocal)(x[p]);
@@ -38,19 +89,14 @@ INLINE void FN(run_steps)(const front_view *v, int sides, const uint16_t *word, 
             T multiplier = FN(times)(u[j], inverse), across = FN(mirror)(multiplier, sign);
             for (uint32_t i = sides == 2 ? 0 : j; i < in_l; i++)
                 x[*word++] -= FN(times)(l[i], across);
-            u[j] = multiplier;
-            total += ABS1(multiplier);
-            peak = sides == 1 ? NZ_MAX(ABS1(multiplier), peak) : peak;
+            u[j] = sides == 2 ? multiplier : FN(measured)(multiplier, &sizes);
         }
-        for (uint32_t i = 0; sides == 2 && i < in_l; i++) {
-            l[i] = FN(times)(l[i], inverse);
-            total += ABS1(l[i]);
-            peak = NZ_MAX(ABS1(l[i]), peak);
-        }
+        for (uint32_t i = 0; sides == 2 && i < in_l; i++)
+            l[i] = FN(measured)(FN(times)(l[i], inverse), &sizes);
         u += in_u;
         l += in_l;
     }
-    v->report->max_multiplier = nz_max_or_nan(v->report->max_multiplier, peak + 0 * total);
+    FN(report_multiplier)(v, sizes.peak + 0 * sizes.total);
 }
 
 static void FN(factor_bundle)(const front_view *v)

@@ -73,7 +73,7 @@ static void FN(factor_columns)(const front_view *v, nz_span rows, nz_span column
             FN(factor_block)(&block, &peak);
         FN(finish_rows)(&block, (nz_span){NZ_MAX(rows.begin, end), rows.end}, &peak);
     }
-    v->report->max_multiplier = nz_max_or_nan(v->report->max_multiplier, FN(highest)(peak));
+    FN(report_multiplier)(v, FN(highest)(peak));
 }
 
 INLINE void FN(factor_whole)(const front_view *v)

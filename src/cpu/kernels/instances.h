@@ -20,6 +20,7 @@
 #define reals FN(reals)
 #define ints FN(ints)
 #define vec FN(vec)
+#define operands FN(operands)
 #define front_view FN(front_view)
 #define block_view FN(block_view)
 #define sweep_view FN(sweep_view)

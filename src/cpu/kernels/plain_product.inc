@@ -25,8 +25,8 @@ INLINE void FN(add_plain)(T *to, int count, vec addend)
         reals some = IS_COMPLEX ? FN(shuffle)(sum.part[0], sum.part[IS_COMPLEX],
                                               (lanes >> 1) + (lanes & 1) * LANES)
                                 : sum.part[0];
-        FN(store_some)
-        ((REAL *)to + half * LANES, NZ_MIN(LANES, count * PARTS - half * LANES), some);
+        int held = NZ_MIN(LANES, count * PARTS - half * LANES);
+        FN(store_some)((REAL *)to + half * LANES, held, some);
     }
 }
 
@@ -58,13 +58,15 @@ static void FN(subtract_from_rows)(int32_t m, int32_t n, int32_t k, const T *a, 
 {
     alignas(64) vec left[PLAIN_STRIPS][NZ_PRODUCT_DEPTH], right[NZ_PRODUCT_DEPTH];
     alignas(64) vec sums[PLAIN_STRIPS][LANES];
-    const vec *left_strips[PLAIN_STRIPS];
-    vec *sum_strips[PLAIN_STRIPS];
+    operands product;
+    product.b = right;
+    product.depth = k;
+    product.coming_count = 0;
     int32_t strips = (m + LANES - 1) / LANES;
     for (int32_t s = 0; s < strips; s++) {
         FN(pack_strip)(a + s * LANES, NZ_MIN(LANES, m - s * LANES), k, stride, left[s]);
-        left_strips[s] = left[s];
-        sum_strips[s] = sums[s];
+        product.a[s] = left[s];
+        product.c[s] = sums[s];
     }
     for (int32_t j = 0; j < n; j += LANES) {
         int count = NZ_MIN(LANES, n - j);
@@ -73,11 +75,12 @@ static void FN(subtract_from_rows)(int32_t m, int32_t n, int32_t k, const T *a, 
                 __builtin_prefetch(c + (j + lane) * stride + s * LANES);
         FN(pack_strip)(b + j, count, k, stride, right);
         memset(sums, 0, strips * sizeof *sums);
-        FN(multiply_strips)(strips, sum_strips, left_strips, right, count, k, NULL);
-        for (int lane = 0; lane < count; lane++)
+        FN(multiply)(&product, (nz_span){0, strips}, (nz_span){0, count});
+        for (int lane = 0; lane < count; lane++) {
+            T *column = c + (j + lane) * stride;
             for (int32_t s = 0; s < strips; s++)
-                FN(add_plain)
-        (c + (j + lane) * stride + s * LANES, NZ_MIN(LANES, m - s * LANES), sums[s][lane]);
+                FN(add_plain)(column + s * LANES, NZ_MIN(LANES, m - s * LANES), sums[s][lane]);
+        }
     }
 }
 
@@ -87,9 +90,10 @@ static void FN(subtract_product)(int32_t m, int32_t n, int32_t k, const void *a,
     uint64_t mode = nz_swap_float_mode(NZ_ENGINE_FLOAT_MODE);
     if (n == 1)
         FN(subtract_from_column)(m, k, a, b, c, stride);
-    for (int32_t i = 0; n > 1 && i < m; i += PLAIN_STRIPS * LANES)
-        FN(subtract_from_rows)
-    (NZ_MIN(m - i, PLAIN_STRIPS * LANES), n, k, (const T *)a + i, b, (T *)c + i, stride);
+    for (int32_t i = 0; n > 1 && i < m; i += PLAIN_STRIPS * LANES) {
+        int32_t rows = NZ_MIN(m - i, PLAIN_STRIPS * LANES);
+        FN(subtract_from_rows)(rows, n, k, (const T *)a + i, b, (T *)c + i, stride);
+    }
     nz_swap_float_mode(mode);
 }
 

@@ -120,18 +120,26 @@ INLINE vec FN(minus)(vec c, vec a, T b)
     return c;
 }
 
-/* Magnitudes are compared by their bits, as integers, which puts NaN above infinity. */
+/* Magnitudes are compared by their leading 32 bits, as integers, which puts NaN above infinity. */
 INLINE ints FN(larger)(ints a, ints b)
 {
-    ints a_wins = a > b;
+#if VECTOR_BYTES == 64
+    return (ints)_mm512_max_epi32((__m512i)a, (__m512i)b);
+#elif VECTOR_BYTES == 32
+    return (ints)_mm256_max_epi32((__m256i)a, (__m256i)b);
+#else
+    typedef int32_t words __attribute__((vector_size(VECTOR_BYTES)));
+    ints a_wins = (ints)((words)a > (words)b);
     return (a & a_wins) | (b & ~a_wins);
+#endif
 }
 
 /* Raises each lane of `peak` to the magnitudes of the parts of that lane of `a`. */
 INLINE ints FN(raise)(ints peak, vec a)
 {
+    const FN(lane_int) leading = (FN(lane_int))INT32_MAX << (8 * sizeof(REAL) - 32);
     UNROLLED_FOR (int p = 0; p < PARTS; p++)
-        peak = FN(larger)(peak, (ints)a.part[p] & ~(ints)(-(reals){0}));
+        peak = FN(larger)(peak, (ints)a.part[p] & leading);
     return peak;
 }
 

@@ -17,6 +17,22 @@ INLINE const vec *FN(sweep_strip)(const sweep_view *v, uint32_t row)
     return v->panel + nz_strip_start(v->columns, row / LANES, LANES);
 }
 
+/* How many vectors further on lies what the sweep will soon read in place of this strip. Solves
+ * are bound by memory, and the hardware does not foresee their order. */
+INLINE int64_t FN(lead)(const sweep_view *v, uint32_t row, bool forward)
+{
+    if (!v->front->tile)
+        return forward ? 64 / PARTS : -256 / PARTS;
+    uint32_t next = forward ? row + LANES : row - NZ_MIN(row, NZ_SOLVE_TILE);
+    return FN(sweep_strip)(v, next) - FN(sweep_strip)(v, row);
+}
+
+INLINE void FN(fetch)(const vec *at, int64_t lead)
+{
+    UNROLLED_FOR (size_t byte = 0; byte < sizeof(vec); byte += 64)
+        __builtin_prefetch((const char *)(at + lead) + byte, 0, 2);
+}
+
 INLINE reals FN(evens)(reals a, reals b, int odd)
 {
     return FN(shuffle)(a, b, 2 * FN(lane_numbers)() + odd);
@@ -49,14 +65,20 @@ INLINE void FN(forward_narrow)(const sweep_view *v, int width, nz_span rows, nz_
     for (int32_t row = rows.begin; row < rows.end; row += LANES) {
         const vec *strip = FN(sweep_strip)(v, row);
         vec sum[CHAINS][2] = {0};
+        int64_t lead = FN(lead)(v, row, true);
         int32_t p = columns.begin;
-        for (; p + CHAINS <= columns.end; p += CHAINS)
-            UNROLLED_FOR (int k = 0; k < CHAINS; k++)
+        for (; p + CHAINS <= columns.end; p += CHAINS) {
+            UNROLLED_FOR (int k = 0; k < CHAINS; k++) {
+                FN(fetch)(strip + p + k, lead);
                 UNROLLED_FOR (int c = 0; c < width; c++)
                     sum[k][c] = FN(minus)(sum[k][c], strip[p + k], x[(p + k) * width + c]);
-        for (; p < columns.end; p++)
+            }
+        }
+        for (; p < columns.end; p++) {
+            FN(fetch)(strip + p, lead);
             UNROLLED_FOR (int c = 0; c < width; c++)
                 sum[0][c] = FN(minus)(sum[0][c], strip[p], x[p * width + c]);
+        }
         reals total[4], *target = (reals *)(x + row * width);
         UNROLLED_FOR (int i = 0; i < width * PARTS; i++) {
             total[i] = sum[0][i / PARTS].part[i % PARTS];
@@ -82,10 +104,13 @@ INLINE reals FN(sum_lanes)(reals *v)
 INLINE void FN(backward_narrow)(const sweep_view *v, int width, nz_span rows, nz_span columns)
 {
     const int pitch = width * PARTS, sums = NZ_MAX(LANES, pitch), group = sums / pitch;
+    int64_t lead = FN(lead)(v, rows.begin, false);
     for (int32_t column = columns.begin; column < columns.end; column += group) {
         reals sum[NZ_MAX(LANES, 4)] = {0};
         for (int32_t row = rows.begin; row < rows.end; row += LANES) {
             const vec *l = FN(sweep_strip)(v, row) + column;
+            UNROLLED_FOR (int j = 0; j < group; j++)
+                FN(fetch)(l + j, lead);
             reals x[4];
             UNROLLED_FOR (int i = 0; i < pitch; i++)
                 x[i] = ((const reals *)(v->rows + row * pitch))[i];
@@ -140,15 +165,20 @@ INLINE void FN(wide_group)(const sweep_view *v, bool forward, int count, int32_t
 {
     reals sum[GROUP][2] = {0};
     int64_t pitch = v->pitch;
+    int64_t lead = FN(lead)(v, forward ? first : sources.begin, forward);
     REAL *x = v->rows + offset;
     if (forward) {
         const REAL *strip = (const REAL *)FN(sweep_strip)(v, first) + first % LANES;
-        for (int32_t p = sources.begin; p < sources.end; p++)
+        for (int32_t p = sources.begin; p < sources.end; p++) {
+            FN(fetch)((const vec *)strip + p, lead);
             FN(add_multiples)(sum, count, (const vec *)strip + p, true, x + p * pitch);
+        }
     } else {
         for (int32_t row = sources.begin; row < sources.end; row += LANES) {
             const REAL *l = (const REAL *)(FN(sweep_strip)(v, row) + first);
 
+            UNROLLED_FOR (int j = 0; j < GROUP; j++)
+                FN(fetch)((const vec *)l + j, lead);
 #pragma GCC unroll 1
             for (int i = 0; i < LANES; i++)
                 FN(add_multiples)(sum, count, (const vec *)(l + i), false, x + (row + i) * pitch);

@@ -23,6 +23,9 @@ INLINE void WN(solve_triangle)(const sweep_view *v, int32_t first, bool forward)
 {
     const vec *l = FN(sweep_strip)(v, first) + first;
     int32_t count = NZ_MIN(LANES, v->columns - first), chunks = WN(chunks)(v);
+    int64_t lead = FN(lead)(v, first, forward);
+    UNROLLED_FOR (int j = 0; j < LANES; j++)
+        FN(fetch)(l + j, lead);
     for (int32_t k = 0; k < chunks; k++) {
         chunk *rows = WN(row)(v, first) + k, y[LANES];
         UNROLLED_FOR (int n = 0; n < LANES; n++) {
@@ -60,19 +63,11 @@ INLINE void WN(permute_if_moved)(const sweep_view *v, int32_t first, bool forwar
         WN(permute)(v, first, forward);
 }
 
-/* The pivots whose columns lie in some rows. */
-INLINE nz_span WN(pivots_in)(const nz_front *front, nz_span rows)
-{
-    if (front->column)
-        return nz_find_span(front->column, front->pivots, rows);
-    return (nz_span){rows.begin, NZ_MIN(rows.end, front->pivots)};
-}
-
 /* Fills some rows with x where they are pivots, and zero elsewhere. */
 INLINE void WN(load_pivots)(const sweep_view *v, nz_span rows)
 {
     const nz_front *front = v->front;
-    nz_span pivots = WN(pivots_in)(front, rows);
+    nz_span pivots = nz_pivots_in(front, rows);
     WN(clear_rows)(v, rows);
     for (int32_t i = pivots.begin; i < pivots.end; i++)
         WN(load_row)(v, front->column ? front->column[i] : i, front->first + i);
@@ -84,7 +79,7 @@ INLINE void WN(store_pivots)(const sweep_view *v, nz_span rows, bool forward)
     const nz_front *front = v->front;
     const nz_diagonal *diagonal = &v->work->plan->diagonal;
     const T *inverse = diagonal->inverse, *inverse_off = diagonal->inverse_off;
-    nz_span pivots = WN(pivots_in)(front, rows);
+    nz_span pivots = nz_pivots_in(front, rows);
     REAL sign = FN(mirror_sign)(v->work->plan);
     for (int32_t i = pivots.begin; i < pivots.end; i++) {
         int32_t row = front->column ? front->column[i] : i;

@@ -4,7 +4,7 @@ typedef struct {
     const nz_factoring *work;
     const nz_front *front;
     nz_factor_report *report;
-    vec *stack;
+    vec *stack, *scratch;
 
     /* Side 0 is U^T with the diagonal, and side 1 is L; one array serves both if they mirror. */
     int32_t sides;
@@ -32,10 +32,12 @@ INLINE vec *FN(find_update)(const front_view *v, const nz_front *front, int side
 INLINE front_view FN(view_task)(const nz_factoring *work, int32_t thread)
 {
     const nz_factors *plan = work->plan;
+    vec *own = (vec *)plan->stacks + thread * (plan->stack_vectors + plan->scratch_vectors);
     return (front_view){
         .work = work,
         .report = &plan->tallies[thread].report,
-        .stack = (vec *)plan->stacks + thread * plan->stack_vectors,
+        .stack = own,
+        .scratch = own + plan->stack_vectors,
         .sides = plan->sides,
         .sign = FN(mirror_sign)(plan),
     };
@@ -88,4 +90,9 @@ INLINE vec *FN(vector_at)(const front_view *v, int side, int32_t row, int32_t co
 INLINE int32_t FN(last_column)(const front_view *v, int32_t column)
 {
     return column < v->pivot_rows ? v->columns : v->pivot_rows + v->front->border;
+}
+
+INLINE void FN(report_multiplier)(const front_view *v, REAL size)
+{
+    v->report->max_multiplier = nz_max_or_nan(v->report->max_multiplier, size);
 }
