@@ -1,7 +1,7 @@
 /* The search for a small, balanced vertex separator of one piece. */
 #pragma once
 
-#include "ordering/landmarks.h"
+#include "ordering/dissection/landmarks.h"
 
 #include <omp.h>
 

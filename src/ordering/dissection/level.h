@@ -2,7 +2,7 @@
  * here that return bool give false when memory runs out. */
 #pragma once
 
-#include "ordering/arena.h"
+#include "ordering/dissection/arena.h"
 
 typedef struct nz_vertex {
     int32_t first, degree; /* its list in `adjacent`; there may be gaps between lists */

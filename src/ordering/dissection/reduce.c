@@ -1,6 +1,6 @@
-#include "ordering/reduce.h"
+#include "ordering/dissection/reduce.h"
 
-#include "ordering/contract.h"
+#include "ordering/dissection/contract.h"
 
 /* A contraction is worth its time if it removes one vertex in this many. */
 enum { WORTHWHILE = 12 };

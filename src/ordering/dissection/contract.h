@@ -1,7 +1,7 @@
 /* Makes a smaller graph by merging and removing vertices. */
 #pragma once
 
-#include "ordering/level.h"
+#include "ordering/dissection/level.h"
 
 typedef enum nz_role { NZ_LEADS, NZ_FOLLOWS, NZ_LEAVES } nz_role;
 

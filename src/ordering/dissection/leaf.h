@@ -1,7 +1,7 @@
 /* Greedy ordering of the small pieces that the dissection ends with. */
 #pragma once
 
-#include "ordering/level.h"
+#include "ordering/dissection/level.h"
 
 enum { NZ_LEAF_SIZE = 128 };
 

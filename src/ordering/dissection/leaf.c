@@ -1,7 +1,7 @@
 /* Rothberg and Eisenstat's approximate minimum mean fill, on an elimination graph of bit sets. A
  * row has a bit for each vertex of the leaf and of its halo, and several for a heavy one, so that
  * a union is a few ORs and a degree a few population counts. */
-#include "ordering/leaf.h"
+#include "ordering/dissection/leaf.h"
 
 #include <math.h>
 #include <string.h>
@@ -91,7 +91,9 @@ static inline void score(leaf *f, int32_t v, int32_t degree, int32_t joined)
     f->key[v] = (bits >> INDEX_BITS << INDEX_BITS) | v;
 }
 
-static bool read_leaf(leaf *f, const nz_level *graph, const int32_t *list, nz_arena *arena)
+/* Numbers the leaf, then its halo. Gives all the leaf's lists, end to end, in those numbers. */
+static const int16_t *localize_lists(leaf *f, const nz_level *graph, const int32_t *list,
+                                     nz_arena *arena)
 {
     int64_t entries = 0;
     f->unit = choose_unit(graph, list, f->n);
@@ -102,15 +104,18 @@ static bool read_leaf(leaf *f, const nz_level *graph, const int32_t *list, nz_ar
         entries += graph->vertex[list[v]].degree;
     }
     int16_t *local = NZ_NEW(arena, int16_t, entries), *at = local;
-    if (!local)
-        return false;
-    for (int32_t v = 0; v < f->n; v++)
+    for (int32_t v = 0; local && v < f->n; v++)
         for (int32_t k = 0; k < graph->vertex[list[v]].degree; k++)
             *at++ = (int16_t)localize(f, graph, nz_neighbours(graph, list[v])[k]);
+    return local;
+}
 
+static bool read_leaf(leaf *f, const nz_level *graph, const int32_t *list, nz_arena *arena)
+{
+    const int16_t *local = localize_lists(f, graph, list, arena);
     f->words = (f->bits + 63) / 64;
     f->rows = NZ_NEW(arena, uint64_t, (int64_t)f->n * f->words);
-    if (!f->rows)
+    if (!local || !f->rows)
         return false;
     memset(f->rows, 0, (size_t)f->n * (size_t)f->words * sizeof *f->rows);
     memset(f->alive, -1, sizeof f->alive);
@@ -157,7 +162,8 @@ static inline int32_t *emit(leaf *f, int32_t group, int32_t *out)
     return out;
 }
 
-/* Eliminates a group, and the neighbours that then lie wholly inside its clique. */
+/* Eliminates a group, and the neighbours that then lie wholly inside its clique. Neighbours
+ * with the same hash of what lies outside it are merged. */
 __attribute__((always_inline)) static inline int32_t *eliminate(leaf *f, int32_t pivot,
                                                                 int32_t *out)
 {
@@ -176,7 +182,7 @@ __attribute__((always_inline)) static inline int32_t *eliminate(leaf *f, int32_t
                 uint64_t beyond = row[j] & ~clique[j] & f->alive[j];
                 row[j] |= clique[j];
                 outside += __builtin_popcountll(beyond);
-                hash = (hash << 7 | hash >> 57) + beyond;
+                hash = __builtin_bswap64((hash ^ beyond) * 0x9E3779B97F4A7C15U);
             }
             if (outside == 0) {
                 out = emit(f, v, out);
@@ -208,7 +214,7 @@ WITH_POPCOUNT static void eliminate_all(leaf *f, int32_t *list)
         int32_t least = DONE;
         for (int32_t v = 0; v < f->n; v++)
             least = NZ_MIN(least, f->key[v]);
-        out = eliminate(f, least % (1 << INDEX_BITS), out);
+        out = eliminate(f, least & ((1 << INDEX_BITS) - 1), out);
     }
 }
 

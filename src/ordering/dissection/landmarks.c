@@ -1,4 +1,4 @@
-#include "ordering/landmarks.h"
+#include "ordering/dissection/landmarks.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Heavy-edge matching by Manne and Halappanavar's suitor algorithm. In whatever order the threads
  * run, it ends with the matching that taking the best edges first would give. */
-#include "ordering/pairing.h"
+#include "ordering/dissection/pairing.h"
 
 #include <stdatomic.h>
 #include <string.h>

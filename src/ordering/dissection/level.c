@@ -1,4 +1,4 @@
-#include "ordering/level.h"
+#include "ordering/dissection/level.h"
 
 #include <omp.h>
 

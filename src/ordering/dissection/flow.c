@@ -2,8 +2,9 @@
  * it, and those are a bipartite matching: the exit of each vertex is matched to the entrance of the
  * next on its path, or else to its own. The rim on side 0 has only exits, that on side 1 only
  * entrances. The matching is found by push and relabel (Kaya, Langguth, Manne and Ucar), and the
- * cut is König's cover. Weights are ignored until the result is judged. */
-#include "ordering/flow.h"
+ * cut is König's cover. Exits and entrances are both called doors. Weights are ignored until the
+ * result is judged. */
+#include "ordering/dissection/flow.h"
 
 #include <string.h>
 
@@ -29,7 +30,8 @@ typedef struct {
 /* The band leaves a good part of each side out, so that every cut inside it is fairly balanced. */
 static int32_t room_on_side(const nz_level *graph, const nz_cut *cut, int side)
 {
-    double share = 0.6 * (cut->weight[side] / nz_total_weight(cut->weight) - 0.2);
+    const double untouched = 0.2, taken = 0.6; /* of the whole; of the side's rest */
+    double share = taken * (cut->weight[side] / nz_total_weight(cut->weight) - untouched);
     return (int32_t)NZ_MIN((double)MAX_WIDTH * cut->size, share * graph->n);
 }
 

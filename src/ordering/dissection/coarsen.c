@@ -1,8 +1,8 @@
 /* Pairs vertices step by step, keeps some of the graphs, and numbers them from the coarsest down.
  * That puts neighbours close in memory, however the input was numbered. */
-#include "ordering/hierarchy.h"
+#include "ordering/dissection/hierarchy.h"
 
-#include "ordering/pairing.h"
+#include "ordering/dissection/pairing.h"
 
 /* Keeping every second graph halves the cost of inheriting and refining, at little loss. */
 enum { STEPS_PER_LEVEL = 2, MAX_STEPS = (NZ_MAX_LEVELS - 1) * STEPS_PER_LEVEL };

@@ -1,4 +1,4 @@
-#include "ordering/contract.h"
+#include "ordering/dissection/contract.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Takes out of a graph what is easy to order, so that less is left to dissect. */
 #pragma once
 
+#include "ordering/dissection/level.h"
+#include "ordering/dissection/watch.h"
 #include "ordering/graph.h"
-#include "ordering/level.h"
-#include "ordering/watch.h"
 
 typedef struct nz_reduction {
     nz_level core;            /* what is left; the origin of a vertex is the first of its twins */

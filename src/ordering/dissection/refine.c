@@ -1,7 +1,7 @@
 /* One-sided Fiduccia-Mattheyses refinement, after Ashcraft and Liu and after Karypis and Kumar. A
  * move takes a vertex from the separator to one side, and pulls its neighbours on the other side
  * in. A pass moves to one side only, so no vertex moves twice and no move ever gets dearer. */
-#include "ordering/refine.h"
+#include "ordering/dissection/refine.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A vertex separator with its two sides, and how such cuts are judged. */
 #pragma once
 
-#include "ordering/level.h"
+#include "ordering/dissection/level.h"
 
 enum { NZ_SEPARATOR = 2 }; /* the sides are 0 and 1 */
 
@@ -26,7 +26,8 @@ static inline double nz_total_weight(const int32_t weight[3])
 /* What the heavier side has beyond the share that keeps the tree shallow. */
 static inline double nz_excess_weight(const int32_t weight[3])
 {
-    double excess = NZ_MAX(weight[0], weight[1]) - 0.72 * nz_total_weight(weight);
+    const double most = 0.72;
+    double excess = NZ_MAX(weight[0], weight[1]) - most * nz_total_weight(weight);
     return NZ_MAX(excess, 0);
 }
 

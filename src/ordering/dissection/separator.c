@@ -1,10 +1,10 @@
 /* Several cuts are grown on the coarsest level and refined on the way down. The coarse levels
  * judge them only roughly, so the field is thinned as the levels get dearer. On the finest they are
  * narrowed by flows, and meet the best contour. */
-#include "ordering/separator.h"
+#include "ordering/dissection/separator.h"
 
-#include "ordering/flow.h"
-#include "ordering/refine.h"
+#include "ordering/dissection/flow.h"
+#include "ordering/dissection/refine.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -14,11 +14,19 @@ enum {
     MIN_TRIALS = 2,
     MAX_TRIALS = 10,
     MAX_FLOWS = 6,
+    SEPARATOR_PER_FLOW = 100,
     FLOW_VERTICES = 500, /* in smaller pieces local moves do as well */
     PARALLEL_VERTICES = 100,
     TRUSTED_STREAK = 4,
+    TRUSTED_PIECES = 25,
     HOPELESS_STREAK = -2,
 };
+
+/* Ratios of costs. */
+static const double USEFUL_GAIN = 0.97;   /* of a flow that deserves another */
+static const double FLOW_REACH = 1.15;    /* a cut this far behind a contour may yet beat it */
+static const double CONTOUR_BONUS = 0.98; /* a contour leaves flat faces, which help later cuts */
+static const double CLOSE_CALL = 1.1;
 
 typedef struct {
     const nz_hierarchy *hierarchy;
@@ -67,12 +75,12 @@ static int rank_cuts(nz_cut *cuts, int count)
 /* Another flow pays if the last one gained much, and the separator is large enough to matter. */
 static bool narrow(const nz_level *graph, double effort, const nz_arena *arena, nz_cut *cut)
 {
-    double flows = NZ_MIN(MAX_FLOWS * effort, cut->size / 100.0);
+    double flows = NZ_MIN(MAX_FLOWS * effort, (double)cut->size / SEPARATOR_PER_FLOW);
     for (int k = 0; k <= flows; k++) {
         double before = nz_cut_cost(cut->weight);
         if (!nz_narrow_cut(graph, arena, cut) || (flows >= 1 && !nz_refine_cut(graph, arena, cut)))
             return false;
-        if (nz_cut_cost(cut->weight) > 0.97 * before)
+        if (nz_cut_cost(cut->weight) > USEFUL_GAIN * before)
             break;
     }
     return true;
@@ -90,7 +98,7 @@ static bool advance(contest *c, int l, int k, const nz_cut *above, const nz_aren
         return false;
     if (!nz_refine_cut(graph, arena, cut))
         return false;
-    bool promising = cut->size > 0 && nz_cut_cost(cut->weight) < 1.15 * c->rival;
+    bool promising = cut->size > 0 && nz_cut_cost(cut->weight) < FLOW_REACH * c->rival;
     return l > 0 || graph->n < FLOW_VERTICES || !promising || narrow(graph, c->effort, arena, cut);
 }
 
@@ -116,7 +124,8 @@ static bool advance_all(contest *c, int l, nz_arena *arena)
     return ok;
 }
 
-/* Leaves the winner first. */
+/* Leaves the winner first. Each level is about a quarter as large as the next, and gets twice as
+ * many trials. */
 static bool hold_contest(contest *c, nz_arena *arena)
 {
     c->count = NZ_MAX(MIN_TRIALS, (int)(MAX_TRIALS * c->effort));
@@ -132,14 +141,14 @@ static bool hold_contest(contest *c, nz_arena *arena)
 /* Deep inside a lattice there is no need for a contest. */
 static bool trusts_contours(const nz_search *search)
 {
-    return search->streak >= TRUSTED_STREAK && search->share < 0.04;
+    return search->streak >= TRUSTED_STREAK && search->share * TRUSTED_PIECES < 1;
 }
 
 static int next_streak(int streak, double contour_cost, double other_cost)
 {
     if (contour_cost <= other_cost)
         return NZ_MAX(streak, 0) + 1;
-    return contour_cost < 1.1 * other_cost ? 0 : NZ_MIN(streak, 0) - 1;
+    return contour_cost < CLOSE_CALL * other_cost ? 0 : NZ_MIN(streak, 0) - 1;
 }
 
 bool nz_find_separator(nz_hierarchy *hierarchy, nz_search *search, nz_arena *arena, nz_cut *cut)
@@ -159,8 +168,7 @@ bool nz_find_separator(nz_hierarchy *hierarchy, nz_search *search, nz_arena *are
             hierarchy->depth = 1;
             return true;
         }
-        /* A contour leaves flat faces, which help the later cuts. */
-        c.rival = 0.98 * nz_cut_cost(cut->weight);
+        c.rival = CONTOUR_BONUS * nz_cut_cost(cut->weight);
     }
     if (!hold_contest(&c, arena))
         return false;

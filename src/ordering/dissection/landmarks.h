@@ -5,7 +5,7 @@
  * distances that are measured once give separators in every piece. */
 #pragma once
 
-#include "ordering/cut.h"
+#include "ordering/dissection/cut.h"
 
 enum { NZ_LANDMARKS = 4 }; /* a box has that many diagonals */
 

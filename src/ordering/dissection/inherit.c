@@ -1,7 +1,7 @@
 /* Restricts a hierarchy to one side of a separator. A coarse vertex stays if any of its members
  * does, and keeps its edges to others that stay: a filter, several times cheaper than coarsening.
  */
-#include "ordering/hierarchy.h"
+#include "ordering/dissection/hierarchy.h"
 
 /* A rank is twice the number of vertices that stay before this one, plus 1 if it stays too. */
 typedef struct {

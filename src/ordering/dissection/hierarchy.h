@@ -1,8 +1,8 @@
 /* A graph is coarsened once. Its parts inherit what lies on their side of each level. */
 #pragma once
 
-#include "ordering/level.h"
-#include "ordering/watch.h"
+#include "ordering/dissection/level.h"
+#include "ordering/dissection/watch.h"
 
 /* Levels with fewer vertices are too blurred to cut. */
 enum { NZ_COARSEST = 20 };

@@ -4,10 +4,10 @@
  * other, and then share the first as their own spare. */
 #include "ordering/ordering.h"
 
-#include "ordering/hierarchy.h"
-#include "ordering/leaf.h"
-#include "ordering/reduce.h"
-#include "ordering/separator.h"
+#include "ordering/dissection/hierarchy.h"
+#include "ordering/dissection/leaf.h"
+#include "ordering/dissection/reduce.h"
+#include "ordering/dissection/separator.h"
 
 #include <string.h>
 
