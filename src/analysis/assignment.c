@@ -1,4 +1,4 @@
-/* Shortest augmenting paths (Duff and Koster, 2001): from each row that a greedy pass leaves over,
+/* Shortest augmenting paths (Duff and Koster, 2001): from each row that a first pass leaves over,
  * Dijkstra's search finds the path of least slack to a free column.
  *
  * In a symmetric matrix row i and column i are one vertex with one dual, and a vertex is matched in
@@ -25,7 +25,8 @@ typedef struct {
     int32_t *queue, queued; /* columns whose distance is final, nearest first */
     candidate *heap;        /* the others; those that came nearer since are stale */
     int64_t heap_size;
-    int32_t root;
+    const int32_t *roots; /* free rows; only one if the matrix is symmetric */
+    int32_t root_count;
     candidate goal; /* the best end so far */
     int32_t goal_row;
 } search;
@@ -65,7 +66,7 @@ static bool ends_a_path(const search *s, int32_t j)
 
 static int64_t row_distance(const search *s, int32_t i)
 {
-    return i == s->root ? 0 : s->distance[s->rows.mate[i]];
+    return s->rows.mate[i] < 0 ? 0 : s->distance[s->rows.mate[i]];
 }
 
 static void scan_row(search *s, int32_t i)
@@ -96,13 +97,13 @@ static void scan_row(search *s, int32_t i)
     }
 }
 
-static void find_path(search *s, int32_t root)
+static void find_path(search *s)
 {
-    s->root = root;
     s->goal = (candidate){UNREACHED, -1};
     s->reached_count = s->queued = 0;
     s->heap_size = 0;
-    scan_row(s, root);
+    for (int32_t k = 0; k < s->root_count; k++)
+        scan_row(s, s->roots[k]);
     for (int32_t next = 0;; next++) {
         while (next == s->queued && s->heap_size > 0 && s->heap[0].distance < s->goal.distance) {
             candidate nearest = pop(s);
@@ -118,10 +119,10 @@ static void find_path(search *s, int32_t root)
 /* Takes all slack from the path that was found, and makes the columns ready for the next search. */
 static void update_duals(search *s, bool found)
 {
-    if (found)
-        s->rows.dual[s->root] += s->goal.distance;
+    for (int32_t k = 0; found && k < s->root_count; k++)
+        s->rows.dual[s->roots[k]] += s->goal.distance;
     if (s->symmetric)
-        s->scanned[s->root] = false;
+        s->scanned[*s->roots] = false;
     for (int32_t k = 0; k < s->reached_count; k++) {
         int32_t j = s->reached[k], i = s->cols.mate[j];
         if (found && s->distance[j] < s->goal.distance) {
@@ -157,7 +158,7 @@ static void break_cycle(int32_t *mate, int32_t j)
 
 static int32_t parent_row(const search *s, int32_t i)
 {
-    return i == s->root ? -1 : s->via[s->rows.mate[i]];
+    return s->rows.mate[i] < 0 ? -1 : s->via[s->rows.mate[i]];
 }
 
 /* The last row that the paths to rows i and j share. */
@@ -190,9 +191,11 @@ static void close_cycle(const search *s, int32_t i, int32_t j)
     }
 }
 
-static bool augment_from(search *s, int32_t root)
+static bool augment_from(search *s, const int32_t *roots, int32_t count)
 {
-    find_path(s, root);
+    s->roots = roots;
+    s->root_count = count;
+    find_path(s);
     int32_t j = s->goal.col;
     bool closes_cycle = j >= 0 && s->symmetric && s->scanned[j];
     update_duals(s, j >= 0);
@@ -207,72 +210,73 @@ static bool augment_from(search *s, int32_t root)
     return j >= 0;
 }
 
-static bool is_tight(const nz_assignment *p, int32_t i, int64_t k)
+static int32_t keep_free_rows(const search *s, int32_t *rows, int32_t count)
 {
-    return p->rows.cost[k] == p->rows.dual[i] + p->cols.dual[p->rows.lines.col[k]] &&
-           p->rows.cost[k] != NZ_NO_ENTRY;
+    int32_t kept = 0;
+    for (int32_t k = 0; k < count; k++) {
+        rows[kept] = rows[k];
+        kept += s->rows.mate[rows[k]] < 0;
+    }
+    return kept;
 }
 
-/* Each row picks a column without slack, its own if it can. */
-static void pick_columns(const nz_assignment *p, int32_t *picks)
+/* Among equal entries, one search after another may cross the same plain to columns that are
+ * equally far. A search from all free rows at once takes the slack out of all those paths. This
+ * repeats while it matches more rows than `rate`. */
+static nz_status search_together(nz_context *ctx, const nz_assignment *p, search *s, int32_t *roots,
+                                 int32_t *count, int32_t rate)
 {
-    const nz_csr *a = &p->rows.lines;
-#pragma omp parallel for num_threads(p->threads)
-    for (int32_t i = 0; i < p->n; i++) {
-        int32_t pick = -1;
-        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
-            pick = is_tight(p, i, k) && (pick < 0 || a->col[k] == i) ? a->col[k] : pick;
-        picks[i] = pick;
+    for (int32_t before = INT32_MAX; before - *count > rate;) {
+        before = *count = keep_free_rows(s, roots, *count);
+        if (!augment_from(s, roots, *count))
+            break;
+        *count = keep_free_rows(s, roots, *count);
+        RETURN_IF_FAILED(nz_match_along_paths(ctx, p, roots, count));
+    }
+    return NZ_OK;
+}
+
+/* In a mesh's own order each search would rob the next of its near columns, and they would grow
+ * ever longer. */
+static void shuffle(int32_t *rows, int32_t count)
+{
+    uint64_t random = 0;
+    for (int32_t k = 1; k < count; k++) {
+        random = random * 6364136223846793005U + 1442695040888963407U;
+        int32_t other = (int32_t)((random >> 32) * (uint64_t)(k + 1) >> 32), row = rows[k];
+        rows[k] = rows[other];
+        rows[other] = row;
     }
 }
 
-/* A column goes to its own row, or else to the first that picked it. */
-static void match_greedily(const nz_assignment *p)
-{
-    int32_t *row_mate = p->rows.mate, *col_mate = p->cols.mate;
-    pick_columns(p, row_mate);
-    for (int32_t j = 0; j < p->n; j++)
-        col_mate[j] = row_mate[j] == j ? j : -1;
-    for (int32_t i = 0; i < p->n; i++) {
-        int32_t j = row_mate[i];
-        if (j >= 0 && col_mate[j] < 0)
-            col_mate[j] = i;
-        else if (j != i)
-            row_mate[i] = -1;
-    }
-}
-
-/* Picks that are mutual have no slack under the mean of the two sides' duals either. */
-static void match_greedily_in_pairs(const nz_assignment *p)
-{
-    int32_t *picks = p->cols.mate;
-    pick_columns(p, picks);
-#pragma omp parallel for num_threads(p->threads)
-    for (int32_t i = 0; i < p->n; i++) {
-        p->rows.mate[i] = picks[i] >= 0 && picks[picks[i]] == i ? picks[i] : -1;
-        p->rows.dual[i] += p->cols.dual[i];
-    }
-}
-
-/* Takes the free rows in scattered order. In a mesh's own order each search would rob the next of
- * its near columns, and they would grow ever longer. */
-static nz_status search_all(nz_context *ctx, search *s, const int32_t *roots, int32_t count,
+static nz_status search_all(nz_context *ctx, const nz_assignment *p, search *s, int32_t *roots,
                             int32_t *rank)
 {
-    enum { REPORT_EFFORT = 1000000 };
-    const int64_t stride = 2654435761; /* a prime larger than any count */
-    int64_t effort = 0;
-    for (int32_t k = 0; k < count; k++) {
-        int32_t root = roots[k * stride % count];
-        if (s->rows.mate[root] >= 0)
-            continue;
-        *rank -= !augment_from(s, root);
-        effort += s->reached_count;
-        if (effort > REPORT_EFFORT) {
-            effort = 0;
-            RETURN_IF_FAILED(nz_progress(ctx, "matching", (double)k / count));
-        }
+    int32_t count = 0, searches = 0;
+    for (int32_t i = 0; i < p->n; i++) {
+        roots[count] = i;
+        count += s->rows.mate[i] < 0;
     }
+    if (!p->symmetric)
+        RETURN_IF_FAILED(nz_match_along_paths(ctx, p, roots, &count));
+    shuffle(roots, count);
+    for (int64_t effort = 0; count > 0;) {
+        const int32_t *root = &roots[--count];
+        if (s->rows.mate[*root] >= 0)
+            continue;
+        augment_from(s, root, 1);
+        searches++;
+        effort += s->reached_count;
+        if (effort < 4 * (int64_t)p->n)
+            continue;
+        RETURN_IF_FAILED(nz_progress(ctx, "matching", 1 - (double)count / p->n));
+        if (!p->symmetric)
+            RETURN_IF_FAILED(search_together(ctx, p, s, roots, &count, searches / 4));
+        effort = searches = 0;
+    }
+    *rank = 0;
+    for (int32_t i = 0; i < p->n; i++)
+        *rank += s->rows.mate[i] >= 0;
     return NZ_OK;
 }
 
@@ -291,7 +295,7 @@ nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank)
 {
     nz_status status;
     nz_pool pool = {0};
-    int32_t n = p->n, count = 0, *roots = nz_take(ctx, &pool, n, sizeof *roots);
+    int32_t n = p->n, *roots = nz_take(ctx, &pool, n, sizeof *roots);
     search s = {
         .rows = p->rows,
         .cols = p->symmetric ? p->rows : p->cols,
@@ -305,14 +309,10 @@ nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank)
     };
     if (pool.failed)
         TRY(nz_out_of_memory(ctx));
-    (p->symmetric ? match_greedily_in_pairs : match_greedily)(p);
-    for (int32_t i = 0; i < n; i++) {
-        s.distance[i] = UNREACHED;
-        roots[count] = i;
-        count += p->rows.mate[i] < 0;
-    }
-    *rank = n;
-    TRY(search_all(ctx, &s, roots, count, rank));
+    for (int32_t j = 0; j < n; j++)
+        s.distance[j] = UNREACHED;
+    nz_match_greedily(p);
+    TRY(search_all(ctx, p, &s, roots, rank));
     if (p->symmetric)
         restore_sides(p);
 done:

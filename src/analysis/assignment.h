@@ -30,6 +30,14 @@ typedef struct nz_assignment {
 /* Sets duals that nearly balance the matrix and leave no slack negative. */
 void nz_guess_duals(const nz_assignment *p);
 
+/* nz_assign's first step: matches many of the entries without slack. A symmetric matrix gets only
+ * rows.mate, in pairs and diagonal entries, and the sum of both sides' duals in rows.dual. */
+void nz_match_greedily(const nz_assignment *p);
+
+/* Matches more of them, from some free rows, and keeps those that remain free in `roots`. */
+nz_status nz_match_along_paths(nz_context *ctx, const nz_assignment *p, int32_t *roots,
+                               int32_t *count);
+
 /* Finds a matching of the greatest size, starting from those duals. If it is perfect, it is also
  * the cheapest: no slack is negative, and the matched entries have none.
  *

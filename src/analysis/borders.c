@@ -164,7 +164,8 @@ nz_status nz_build_borders(nz_context *ctx, const nz_layout *layout, nz_symbolic
         TRY(nz_out_of_memory(ctx));
 
     int64_t most_rows = measure_borders(&b, layout, threads, (size_t)words);
-    int64_t total = nz_sizes_to_offsets(ctx, symbolic->border_start, symbolic->fronts);
+    nz_prefix_sums(symbolic->border_start, symbolic->fronts);
+    int64_t total = symbolic->border_start[symbolic->fronts];
     symbolic->border = nz_take(ctx, &symbolic->pool, total, sizeof(int32_t));
     symbolic->border_slot = nz_take(ctx, &symbolic->pool, total, sizeof(int32_t));
     for (int t = 0; t < threads; t++)

@@ -92,7 +92,8 @@ static nz_status make_lists(nz_context *ctx, const nz_problem *problem, const nz
     for (int32_t p = 0; p < n; p++)
         lists->start[p] = count_line(&s, p);
 
-    int64_t count = nz_sizes_to_offsets(ctx, lists->start, n);
+    nz_prefix_sums(lists->start, n);
+    int64_t count = lists->start[n];
     lists->index = nz_take(ctx, &symbolic->pool, count, sizeof *lists->index);
     lists->source = nz_take(ctx, &symbolic->pool, count, sizeof *lists->source);
     if (symbolic->pool.failed)

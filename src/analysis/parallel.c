@@ -1,49 +1,11 @@
 #include "analysis/parallel.h"
 
 #include "core/memory.h"
-#include "core/scalar.h"
 
 #include <omp.h>
 #include <stdatomic.h>
 
-enum { SCAN_PARTS = 64, PARTS_PER_THREAD = 8 };
-
-static int64_t scan(int64_t *sizes, int32_t begin, int32_t end, int64_t total)
-{
-    for (int32_t i = begin; i < end; i++) {
-        int64_t size = sizes[i];
-        sizes[i] = total;
-        total += size;
-    }
-    return total;
-}
-
-int64_t nz_sizes_to_offsets(const nz_context *ctx, int64_t *sizes, int32_t count)
-{
-    int threads = nz_team(ctx, count / 2);
-    if (threads == 1)
-        return sizes[count] = scan(sizes, 0, count, 0);
-
-    int64_t before[SCAN_PARTS];
-#pragma omp parallel num_threads(threads)
-    {
-#pragma omp for schedule(static)
-        for (int part = 0; part < SCAN_PARTS; part++) {
-            int32_t end = nz_part_start(count, part + 1, SCAN_PARTS);
-            int64_t sum = 0;
-            for (int32_t i = nz_part_start(count, part, SCAN_PARTS); i < end; i++)
-                sum += sizes[i];
-            before[part] = sum;
-        }
-#pragma omp single
-        sizes[count] = scan(before, 0, SCAN_PARTS, 0);
-#pragma omp for schedule(static) nowait
-        for (int part = 0; part < SCAN_PARTS; part++)
-            scan(sizes, nz_part_start(count, part, SCAN_PARTS),
-                 nz_part_start(count, part + 1, SCAN_PARTS), before[part]);
-    }
-    return sizes[count];
-}
+enum { PARTS_PER_THREAD = 8 };
 
 /* The nodes are cut into ranges, and a thread visits the subtrees that lie within its range. A node
  * that spans ranges goes to the thread that completes the last of its descendants. */

@@ -1,7 +1,7 @@
 /* The few parallel patterns that the phases of analysis share. */
 #pragma once
 
-#include "core/context.h"
+#include "core/parallel.h"
 
 /* The team for a loop over `work` entries: one thread or all of them, because OpenMP run times
  * end and restart threads whenever a team's size changes. */
@@ -15,9 +15,6 @@ static inline int32_t nz_part_start(int32_t count, int part, int parts)
 {
     return (int32_t)((int64_t)count * part / parts);
 }
-
-/* Turns `count` sizes into count + 1 offsets, in place, and gives the total. */
-int64_t nz_sizes_to_offsets(const nz_context *ctx, int64_t *sizes, int32_t count);
 
 /* A forest in postorder: the subtree of node j is first[j]..j. */
 typedef struct nz_postorder {

@@ -152,8 +152,9 @@ static nz_status connect(nz_context *ctx, nz_pool *pool, const nz_problem *probl
             bound += degree_bound(problem, q, v);
         stretch[part] = bound;
     }
+    nz_prefix_sums(stretch, parts);
     int64_t *start = nz_take(ctx, pool, (int64_t)n + 1, sizeof *start);
-    int32_t *loose = nz_take(ctx, pool, nz_sizes_to_offsets(ctx, stretch, parts), sizeof *loose);
+    int32_t *loose = nz_take(ctx, pool, stretch[parts], sizeof *loose);
     if (pool->failed)
         return nz_out_of_memory(ctx);
 #pragma omp parallel for num_threads(threads)
@@ -162,13 +163,13 @@ static nz_status connect(nz_context *ctx, nz_pool *pool, const nz_problem *probl
         for (int32_t v = nz_part_start(n, part, parts); v < end; v++)
             list += start[v] = list_neighbours(problem, q, v, list);
     }
-    int64_t edges = nz_sizes_to_offsets(ctx, start, n);
+    nz_prefix_sums(start, n);
     q->graph.start = start;
     q->graph.adjacent = loose;
     if (parts == 1)
         return NZ_OK;
 
-    int32_t *adjacent = nz_take(ctx, pool, edges, sizeof *adjacent);
+    int32_t *adjacent = nz_take(ctx, pool, start[n], sizeof *adjacent);
     if (!adjacent)
         return nz_out_of_memory(ctx);
 #pragma omp parallel for num_threads(threads)

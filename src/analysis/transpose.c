@@ -59,7 +59,7 @@ nz_status nz_transpose_square(nz_context *ctx, nz_pool *pool, const nz_csr *a, n
         return nz_out_of_memory(ctx);
     /* Filling moves each column's offset to its end, which is the next column's start. */
     sweep(a, threads, start + 1, NULL);
-    nz_sizes_to_offsets(ctx, start + 1, n);
+    nz_prefix_sums(start + 1, n);
     sweep(a, threads, start + 1, row);
     *out = (nz_csr){n, n, start, row};
     return NZ_OK;

@@ -205,7 +205,7 @@ nz_status nz_tree_create(nz_context *ctx, nz_pool *pool, const nz_problem *probl
     /* Fresh pages cost as much as these passes, so each array serves again once it is dead. */
     int32_t *step_of = tree->border;
     prepare_ranges(&b, step_of, room);
-    nz_sizes_to_offsets(ctx, room, threads);
+    nz_prefix_sums(room, threads);
     grow_tree(&b, step_of, room);
     b.ordered.node = b.ancestor;
     number_tree(&b, tree);

@@ -176,6 +176,37 @@ static void every_constraint_gets_a_partner(void **state)
     test_context_close(ctx);
 }
 
+/* Scales under which the matched entries are 1 and none is larger prove a matching the best. */
+static void long_searches_among_ties_are_right(void **state)
+{
+    (void)state;
+    nz_context *ctx = test_context(NULL);
+    uint64_t seed = 4;
+    for (int round = 0; round < 12; round++) {
+        bool symmetric = round % 2;
+        problem p = problem_on(grid_pattern(40 + round, 1));
+        for (int32_t i = 0; i < p.a.rows; i++) {
+            for (int64_t k = p.a.start[i]; k < p.a.start[i + 1]; k++) {
+                int32_t j = p.a.col[k];
+                double fresh = i == j ? 1e-3 : 1 << random_below(&seed, 1 + round % 3);
+                p.magnitude[k] = symmetric && j < i ? entry(&p, j, i) : fresh;
+            }
+        }
+        assert_ok(ctx, nz_match_rows(ctx, &p.a, p.magnitude, &p.found));
+        assert_int_equal(p.found.rank, p.a.rows);
+        check_scales(&p, p.found.col_scale);
+        bool *used = calloc((size_t)p.a.rows, sizeof *used);
+        for (int32_t j = 0; j < p.a.rows; j++) {
+            assert_true(scaled_log(&p, p.found.col_scale, p.found.match[j], j) >= -SCALE_ERROR);
+            assert_false(used[p.found.match[j]]);
+            used[p.found.match[j]] = true;
+        }
+        free(used);
+        problem_free(&p);
+    }
+    test_context_close(ctx);
+}
+
 /* The diagonal is 1, with `above` over it and `below` under it; then the rows are reversed. */
 static double widest_scale_of_tridiagonal(double below, double above)
 {
@@ -217,6 +248,7 @@ int main(void)
         cmocka_unit_test(rows_match_as_well_as_any),
         cmocka_unit_test(pairs_are_sound_and_needed),
         cmocka_unit_test(every_constraint_gets_a_partner),
+        cmocka_unit_test(long_searches_among_ties_are_right),
         cmocka_unit_test(scales_do_not_drift),
     };
     return RUN_TESTS(tests);
