@@ -7,7 +7,7 @@
  * end and restart threads whenever a team's size changes. */
 static inline int nz_team(const nz_context *ctx, int64_t work)
 {
-    return work < 30000 ? 1 : ctx->threads;
+    return work < 100000 ? 1 : ctx->threads;
 }
 
 /* Where part `part` of `parts` nearly equal ranges of `count` items starts. */
