@@ -7,6 +7,7 @@
 
 void run_solve(const request *r, FILE *out, outcome *o);
 void run_info(const request *r, FILE *out, outcome *o);
+void run_multiply(const request *r, FILE *out, outcome *o);
 
 /* A context with the request's threads and the progress bar. Destroy it after a failure too. */
 bool open_context(outcome *o, const request *r, nz_device device, nz_context **ctx);

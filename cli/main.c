@@ -77,7 +77,10 @@ int main(int argc, char **argv)
         refuse(&o, NZ_ERR_INVALID, "%s (see nz --help)", r.mistake);
     else if (r.output)
         check_output(&o, r.output);
-    (r.command == COMMAND_INFO ? run_info : run_solve)(&r, out, &o);
+    if (r.command == COMMAND_MULTIPLY)
+        run_multiply(&r, out, &o);
+    else
+        (r.command == COMMAND_INFO ? run_info : run_solve)(&r, out, &o);
     if (fflush(out) != 0)
         refuse(&o, NZ_ERR_IO, "cannot write the report: %s", strerror(errno));
     if (o.status != NZ_OK)

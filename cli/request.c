@@ -12,6 +12,7 @@ const char help_text[] =
     "Usage:\n"
     "  nz solve A.mtx [B.mtx] [-o X.mtx] [OPTION]...   solve; without B, for A times ones\n"
     "  nz bench A.mtx [B.mtx] [-o X.mtx] [OPTION]...   also time repeated refactors and solves\n"
+    "  nz multiply A.mtx B.mtx [-o C.mtx] [OPTION]...  the sparse product; without -o, its size\n"
     "  nz info  A.mtx [--spy FILE.svg] [--json]        size, norm and symmetry\n"
     "\n"
     "Files are Matrix Market, plain or gzip; - is standard input or output.\n"
@@ -36,7 +37,7 @@ const char help_text[] =
 
 const char *const method_names[] = {"auto", "cholesky", "ldlt", "lu", "lstsq", NULL};
 const char *const ordering_names[] = {"auto", "nd", "amd", "colamd", "natural", NULL};
-static const char *const command_names[] = {"solve", "bench", "info", NULL};
+static const char *const command_names[] = {"solve", "bench", "info", "multiply", NULL};
 static const char *const device_names[] = {"auto", "cpu", "cuda", NULL};
 static const char *const precision_names[] = {"double", "single", "mixed", NULL};
 
@@ -150,7 +151,7 @@ static const char *option_name(int key)
 request parse_request(int argc, char **argv)
 {
     request r = {0};
-    int solver_option = 0, info_option = 0;
+    int solver_option = 0, info_option = 0, method_option = 0;
     for (int key; (key = getopt_long(argc, argv, "-:o:h", known_options, NULL)) != -1;) {
         if (key == 1)
             take_operand(&r, optarg);
@@ -164,6 +165,8 @@ request parse_request(int argc, char **argv)
             take_option(&r, key, optarg);
         if (key == 'o' || (key >= DEVICE && key <= PRECISION))
             solver_option = key;
+        if (key == METHOD || key == ORDERING)
+            method_option = key;
         if (key == SPY)
             info_option = key;
     }
@@ -171,10 +174,16 @@ request parse_request(int argc, char **argv)
         take_operand(&r, argv[optind++]);
 
     int misplaced = r.command == COMMAND_INFO ? solver_option : info_option;
+    if (r.command == COMMAND_MULTIPLY && method_option)
+        misplaced = method_option;
     if (!r.command)
-        object(&r, "name a command: solve, bench or info");
+        object(&r, "name a command: solve, bench, info or multiply");
     else if (!r.matrix)
         object(&r, "%s needs a matrix file", command_names[r.command - 1]);
+    else if (r.command == COMMAND_MULTIPLY && !r.rhs)
+        object(&r, "multiply needs two matrix files");
+    else if (r.command == COMMAND_MULTIPLY && r.precision == PRECISION_MIXED)
+        object(&r, "multiply has no mixed precision");
     else if (misplaced)
         object(&r, "%s does not take --%s", command_names[r.command - 1], option_name(misplaced));
     return r;

@@ -3,14 +3,20 @@
 
 #include <nonzero.h>
 
-typedef enum command { COMMAND_NONE, COMMAND_SOLVE, COMMAND_BENCH, COMMAND_INFO } command;
+typedef enum command {
+    COMMAND_NONE,
+    COMMAND_SOLVE,
+    COMMAND_BENCH,
+    COMMAND_INFO,
+    COMMAND_MULTIPLY
+} command;
 typedef enum device_choice { DEVICE_AUTO, DEVICE_CPU, DEVICE_CUDA } device_choice;
 typedef enum precision { PRECISION_DOUBLE, PRECISION_SINGLE, PRECISION_MIXED } precision;
 
 typedef struct request {
     command command;
     const char *matrix, *rhs; /* rhs may be NULL */
-    const char *output;       /* X or the picture; may be NULL */
+    const char *output;       /* X, C or the picture; may be NULL */
     device_choice device;
     nz_method method;
     nz_ordering ordering;

@@ -8,10 +8,12 @@
  * The `reserved` members let a struct grow without a change of ABI, and must stay zero. */
 #pragma once
 
+#include "nonzero/algebra.h"
 #include "nonzero/context.h"
 #include "nonzero/dense.h"
 #include "nonzero/io.h"
 #include "nonzero/products.h"
 #include "nonzero/solver.h"
 #include "nonzero/sparse.h"
+#include "nonzero/triangular.h"
 #include "nonzero/types.h"

@@ -136,7 +136,7 @@ static void print_figure(const char *format, double figure)
     printf(figure > 0 && isfinite(figure) ? format : "NA", figure);
 }
 
-void report(const workload *w, result row)
+void report_also(const workload *w, result row)
 {
     printf("%s\t%s\t%s", w->name, row.operation, type_names[row.type]);
     print_figure("%.1f", row.ours.repeated);
@@ -150,6 +150,11 @@ void report(const workload *w, result row)
     print_figure("%.3f", row.plan_bytes / row.floor_bytes);
     printf("\t%.0e\n", row.difference);
     (void)fflush(stdout);
+}
+
+void report(const workload *w, result row)
+{
+    report_also(w, row);
     while (matrix_count)
         nz_sparse_destroy(live_matrices[--matrix_count]);
     while (array_count)

@@ -45,6 +45,7 @@ typedef struct result {
 /* Whether the command line asks for this row. */
 bool wanted(const char *operation, nz_type type);
 void report(const workload *w, result row);
+void report_also(const workload *w, result row); /* frees nothing */
 void report_heading(void);
 extern const char *const type_names[];
 

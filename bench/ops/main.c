@@ -1,5 +1,6 @@
 /* bench_ops_DEVICE [--only PATTERN] FILE...: a row for each matrix, operation and type. PATTERN is
  * an extended regular expression for "operation:type". */
+#include "algebra.h"
 #include "products.h"
 
 #include <regex.h>
@@ -10,6 +11,8 @@
 
 static void (*const families[])(const workload *) = {
     time_products,
+    time_algebra,
+    time_triangular,
 };
 
 const char *const type_names[] = {"f64", "f32", "c128", "c64", "f16", "bf16"};

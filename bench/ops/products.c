@@ -16,7 +16,7 @@ static const product products[] = {
     {"bsr_spmm_128", NZ_BFLOAT16, .width = 128, .blocks = true},
 };
 
-static plain_matrix plain_rows(const workload *w, nz_type type)
+plain_matrix plain_rows(const workload *w, nz_type type)
 {
     const csr *a = &w->a;
     return (plain_matrix){a->n,
@@ -27,8 +27,7 @@ static plain_matrix plain_rows(const workload *w, nz_type type)
                           device_values(w, a->value, entry_count(a), type)};
 }
 
-/* The largest size of square blocks that are all full. */
-static int natural_block_size(const csr *a)
+int natural_block_size(const csr *a)
 {
     for (int size = 32; size > 1; size--) {
         bool full = a->n % size == 0;
@@ -45,7 +44,7 @@ static int natural_block_size(const csr *a)
     return 1;
 }
 
-static plain_matrix plain_blocks(const workload *w, nz_type type, int size)
+plain_matrix plain_blocks(const workload *w, nz_type type, int size)
 {
     const csr *a = &w->a;
     plain_matrix m = {.rows = a->n / size, .cells = entry_count(a) / size / size, .size = size};
@@ -63,7 +62,7 @@ static plain_matrix plain_blocks(const workload *w, nz_type type, int size)
     return m;
 }
 
-static nz_sparse *adopt(const workload *w, plain_matrix m)
+nz_sparse *adopt(const workload *w, plain_matrix m)
 {
     nz_indices indices = {
         .format = m.size > 1 ? NZ_BSR : NZ_CSR,

@@ -19,6 +19,15 @@ typedef struct plain_matrix {
     nz_dense values;
 } plain_matrix;
 
+plain_matrix plain_rows(const workload *w, nz_type type);
+
+/* The largest size of square blocks that are all full, and such blocks with random values. */
+int natural_block_size(const csr *a);
+plain_matrix plain_blocks(const workload *w, nz_type type, int size);
+
+/* Our copy, for the caller to destroy. */
+nz_sparse *adopt(const workload *w, plain_matrix m);
+
 void time_products(const workload *w);
 
 /* The peer's fastest algorithm, after its own preparation; zeros if it has none. */

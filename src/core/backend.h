@@ -4,9 +4,11 @@
 
 #include "core/context.h"
 
-typedef struct nz_matrix_ops nz_matrix_ops; /* core/matrix_ops.h */
-typedef struct nz_format_ops nz_format_ops; /* matrix/format_ops.h */
-typedef struct nz_engine nz_engine;         /* core/engine.h */
+typedef struct nz_matrix_ops nz_matrix_ops;         /* core/matrix_ops.h */
+typedef struct nz_format_ops nz_format_ops;         /* matrix/format_ops.h */
+typedef struct nz_engine nz_engine;                 /* core/engine.h */
+typedef struct nz_algebra_ops nz_algebra_ops;       /* core/algebra_ops.h */
+typedef struct nz_triangular_ops nz_triangular_ops; /* core/triangular_ops.h */
 
 struct nz_backend {
     const char *version; /* a module must be of the library's own */
@@ -36,6 +38,8 @@ struct nz_backend {
     const nz_format_ops *formats;
     const nz_matrix_ops *matrix;
     const nz_engine *engine;
+    const nz_algebra_ops *sparse_product, *sparse_sum;
+    const nz_triangular_ops *triangular;
 };
 
 /* The back end for memory on `device`, which is NZ_CPU or the context's own. */

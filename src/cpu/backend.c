@@ -51,4 +51,7 @@ const nz_backend nz_cpu_backend = {
     .formats = &nz_cpu_format_ops,
     .matrix = &nz_cpu_matrix_ops,
     .engine = &nz_cpu_engine,
+    .sparse_product = &nz_cpu_sparse_product,
+    .sparse_sum = &nz_cpu_sparse_sum,
+    .triangular = &nz_cpu_triangular,
 };

@@ -5,6 +5,8 @@
 
 extern "C" const nz_format_ops nz_cuda_format_ops;
 extern "C" const nz_engine nz_cuda_engine;
+extern "C" const nz_algebra_ops nz_cuda_sparse_product, nz_cuda_sparse_sum;
+extern "C" const nz_triangular_ops nz_cuda_triangular;
 extern "C" const nz_matrix_ops nz_cuda_matrix_ops;
 
 enum { PINNED_BYTES = 16384, OLDEST_ARCHITECTURE = 8 };
@@ -165,4 +167,7 @@ NZ_API const nz_backend nz_cuda_backend = {
     .formats = &nz_cuda_format_ops,
     .matrix = &nz_cuda_matrix_ops,
     .engine = &nz_cuda_engine,
+    .sparse_product = &nz_cuda_sparse_product,
+    .sparse_sum = &nz_cuda_sparse_sum,
+    .triangular = &nz_cuda_triangular,
 };

@@ -41,7 +41,7 @@ DEVICE unsigned team_ballot(bool predicate)
 {
     unsigned votes = __ballot_sync(ALL_LANES, predicate);
     return SIZE == WARP ? votes
-                        : votes >> (threadIdx.x % WARP & -SIZE) & ALL_LANES >> (WARP - SIZE);
+                        : votes >> (threadIdx.x % WARP / SIZE * SIZE) & ALL_LANES >> (WARP - SIZE);
 }
 
 /* How many of the members before `member` have their bit set. */

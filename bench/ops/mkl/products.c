@@ -1,16 +1,11 @@
 /* MKL's inspector-executor routines. They have no 16-bit types and no sampled product. */
-#include "../products.h"
-
-#include <mkl_spblas.h>
-
-enum { PROMISED_CALLS = 10000 };
-static const struct matrix_descr general = {.type = SPARSE_MATRIX_TYPE_GENERAL};
+#include "peer.h"
 
 #define IN_PRECISION(type, function, ...)                                                          \
     CHECK((type) == NZ_FLOAT64 ? mkl_sparse_d_##function(__VA_ARGS__)                              \
                                : mkl_sparse_s_##function(__VA_ARGS__))
 
-static sparse_matrix_t create(plain_matrix a)
+sparse_matrix_t peer_matrix(plain_matrix a)
 {
     sparse_matrix_t m = NULL;
     if (a.size == 1)
@@ -52,7 +47,7 @@ timing peer_product(const workload *w, const product *p, plain_matrix a, nz_dens
     timing best = {0};
     if (p->sampled || (p->type != NZ_FLOAT64 && p->type != NZ_FLOAT32))
         return best;
-    sparse_matrix_t m = create(a);
+    sparse_matrix_t m = peer_matrix(a);
     double plain = 0, inspected = 0;
     TIME_ONCE(w, best.first, multiply(p, m, b, c));
     TIME_REPEATED(w, plain, multiply(p, m, b, c));

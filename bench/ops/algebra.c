@@ -1,0 +1,85 @@
+#include "algebra.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Makes *c anew, or with `kept` writes its values. Without B it is the square of A. */
+static void evaluate(const workload *w, const nz_sparse *a, const nz_sparse *b, bool kept,
+                     nz_sparse **c)
+{
+    const nz_scalar one = nz_real(1), zero = nz_real(0);
+    const nz_op none = NZ_OP_NONE;
+    if (kept) {
+        OURS(w, b ? nz_sparse_add_into(w->ctx, one, a, one, b, *c)
+                  : nz_sparse_multiply_into(w->ctx, one, none, a, none, a, zero, NULL, *c));
+        return;
+    }
+    nz_sparse_destroy(*c);
+    OURS(w, b ? nz_sparse_add(w->ctx, one, a, one, b, c)
+              : nz_sparse_multiply(w->ctx, one, none, a, none, a, zero, NULL, c));
+}
+
+/* Two rows: from scratch, which includes allocating and freeing the result, and kept. */
+static void time_expression(const workload *w, const char *const names[2], plain_matrix left,
+                            const plain_matrix *right)
+{
+    nz_sparse *a = adopt(w, left), *b = right ? adopt(w, *right) : NULL, *c = NULL;
+    result fresh = {names[0], .type = NZ_FLOAT64}, kept = {names[1], .type = NZ_FLOAT64};
+    TIME_REPEATED(w, fresh.ours.repeated, evaluate(w, a, b, false, &c));
+    TIME_REPEATED(w, kept.ours.repeated, evaluate(w, a, b, true, &c));
+
+    nz_dense ours = nz_sparse_values(c);
+    nz_dense theirs = nz_vector(w->device, NZ_FLOAT64, ours.rows, device_memory(w, 8 * ours.rows));
+    timing peer = right ? peer_sum(w, left, *right, theirs) : peer_square(w, left, theirs);
+    fresh.peer.repeated = peer.first;
+    kept.peer.repeated = peer.repeated > 0 ? fmin(peer.first, peer.repeated) : peer.first;
+    fresh.floor_bytes = kept.floor_bytes =
+        12.0 * ((double)left.cells + (right ? right->cells : 0) + (double)ours.rows);
+    fresh.difference = kept.difference = difference(w, ours, theirs);
+    nz_sparse_destroy(a);
+    nz_sparse_destroy(b);
+    nz_sparse_destroy(c);
+    report_also(w, fresh);
+    report(w, kept);
+}
+
+/* The workload with its first row moved to the end, which gives a sum unlike rows to merge. */
+static plain_matrix shifted_rows(const workload *w)
+{
+    workload shifted = *w;
+    const csr *a = &w->a;
+    int moved = a->start[1], rest = entry_count(a) - moved;
+    int *start = shifted.a.start = allocate(a->n + 1, sizeof *start);
+    int *col = shifted.a.col = allocate(entry_count(a), sizeof *col);
+    for (int i = 0; i <= a->n; i++)
+        start[i] = i < a->n ? a->start[i + 1] - moved : entry_count(a);
+    memcpy(col, a->col + moved, rest * sizeof *col);
+    memcpy(col + rest, a->col, moved * sizeof *col);
+    plain_matrix m = plain_rows(&shifted, NZ_FLOAT64);
+    free(start);
+    free(col);
+    return m;
+}
+
+/* The peers count in 32 bits. */
+static bool square_is_small_enough(const csr *a)
+{
+    double products = 0;
+    for (int k = 0; k < entry_count(a); k++)
+        products += a->start[a->col[k] + 1] - a->start[a->col[k]];
+    return products < 4e9;
+}
+
+void time_algebra(const workload *w)
+{
+    static const char *const names[][2] = {
+        {"spgemm", "spgemm_kept"}, {"sum", "sum_kept"}, {"sum_alike", "sum_alike_kept"}};
+    if (wanted("spgemm", NZ_FLOAT64) && square_is_small_enough(&w->a))
+        time_expression(w, names[0], plain_rows(w, NZ_FLOAT64), NULL);
+    for (int k = 1; k <= 2; k++) {
+        if (!wanted(names[k][0], NZ_FLOAT64))
+            continue;
+        plain_matrix b = k == 1 ? shifted_rows(w) : plain_rows(w, NZ_FLOAT64);
+        time_expression(w, names[k], plain_rows(w, NZ_FLOAT64), &b);
+    }
+}

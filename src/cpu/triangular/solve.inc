@@ -1,0 +1,104 @@
+#define INLINE static inline __attribute__((always_inline))
+
+/* sum -= the entries col[0], col[step]... times their unknowns. The nearest come last. A long row
+ * of one column has four sums, to hide the latency of addition. */
+INLINE void FN(subtract_row)(T *restrict sum, int width, const int32_t *col, const T *value,
+                             int64_t count, int step, const T *unknowns)
+{
+    int64_t e = 0;
+    if (width == 1 && count >= 12) {
+        T part[4] = {0};
+        for (; e + 4 < count; e += 4)
+#pragma GCC unroll 4
+            for (int k = 0; k < 4; k++)
+                part[k] += value[(e + k) * step] * unknowns[col[(e + k) * step]];
+        sum[0] -= (part[0] + part[1]) + (part[2] + part[3]);
+    }
+    for (; e < count; e++) {
+        const T *x = unknowns + (int64_t)col[e * step] * width;
+#pragma GCC unroll 16
+        for (int j = 0; j < width; j++)
+            sum[j] -= value[e * step] * x[j];
+    }
+}
+
+/* With conjugated values, the conjugate system is solved; `deliver` undoes that. */
+INLINE void FN(solve_rows)(sweep *s, const int32_t *order, int32_t begin, int32_t end, int width,
+                           int step)
+{
+    const nz_triangular_job *job = s->job;
+    const nz_csr a = job->a.rows.csr;
+    const nz_dense rhs = job->b;
+    const T *values = (const T *)job->a.values + s->member * job->a.batch_stride;
+    const T *b = (const T *)rhs.data + s->member * rhs.batch_stride + s->column * rhs.col_stride;
+    const T alpha = (T)CMPLX(job->alpha.re, job->alpha.im);
+    const int32_t *count = s->plan->count, without_pivot = s->plan->first_without_pivot;
+    const bool unit = job->unit, conjugate = IS_COMPLEX && job->a.conjugate;
+    const int columns = width == 1 ? 1 : s->columns;
+    T *unknowns = s->work;
+    for (int32_t k = begin; k < end; k++) {
+        int64_t i = order ? order[k] : step < 0 ? a.rows - 1 - k : k;
+        int64_t edge = step < 0 ? a.start[i + 1] - 1 : a.start[i];
+        if (order && k + 2 * AHEAD < end) {
+            int64_t later = order[k + 2 * AHEAD], soon = a.start[order[k + AHEAD]];
+            __builtin_prefetch(&a.start[later]);
+            __builtin_prefetch(&count[later]);
+            __builtin_prefetch(&b[later * rhs.row_stride]);
+            __builtin_prefetch(&unknowns[later * width], 1);
+            __builtin_prefetch(&a.col[soon]);
+            __builtin_prefetch(&values[soon]);
+            __builtin_prefetch(&values[soon] + 64 / sizeof(T));
+        }
+        T sum[WIDE_BYTES / sizeof(T)];
+#pragma GCC unroll 16
+        for (int j = 0; j < width; j++) {
+            sum[j] = j < columns ? alpha * b[i * rhs.row_stride + j * rhs.col_stride] : 0;
+            sum[j] = conjugate ? CONJ(sum[j]) : sum[j];
+        }
+        FN(subtract_row)(sum, width, a.col + edge, values + edge, count[i], step, unknowns);
+        if (!unit) {
+            T pivot = i < without_pivot ? values[edge + count[i] * step] : 0;
+            if (pivot == 0)
+                nz_atomic_min(&s->singular_row, i);
+#pragma GCC unroll 16
+            for (int j = 0; j < width; j++)
+                sum[j] /= pivot;
+        }
+#pragma GCC unroll 16
+        for (int j = 0; j < width; j++)
+            unknowns[i * width + j] = sum[j];
+    }
+}
+
+static void FN(solve_one_column)(sweep *s, const int32_t *order, int32_t begin, int32_t end)
+{
+    if (s->job->upper)
+        FN(solve_rows)(s, order, begin, end, 1, -1);
+    else
+        FN(solve_rows)(s, order, begin, end, 1, 1);
+}
+
+static void FN(solve_many_columns)(sweep *s, const int32_t *order, int32_t begin, int32_t end)
+{
+    FN(solve_rows)(s, order, begin, end, WIDE_BYTES / sizeof(T), s->job->upper ? -1 : 1);
+}
+
+static void FN(deliver)(void *argument, int64_t begin, int64_t end)
+{
+    const sweep *s = argument;
+    const nz_dense to = s->job->x;
+    T *x = (T *)to.data + s->member * to.batch_stride + s->column * to.col_stride;
+    const T *unknowns = s->work;
+    int64_t width = to.cols == 1 ? 1 : WIDE_BYTES / sizeof(T);
+    bool conjugate = IS_COMPLEX && s->job->a.conjugate;
+    for (int64_t i = begin; i < end; i++)
+        for (int j = 0; j < s->columns; j++) {
+            T value = unknowns[i * width + j];
+            x[i * to.row_stride + j * to.col_stride] = conjugate ? CONJ(value) : value;
+        }
+}
+
+static const typed_kernels FN(kernels) = {FN(solve_one_column), FN(solve_many_columns),
+                                          FN(deliver)};
+
+#undef INLINE

@@ -1,0 +1,219 @@
+/* alpha A + beta D. Think of the entries of both merged into one sequence, by row and column, with
+ * D's first where they tie. An entry's slot there follows from one search, and two bits a slot say
+ * all the rest. So every pass runs over entries, and the lengths of rows do not matter. */
+#include "cuda/primitives.cuh"
+#include "cuda/stored.cuh"
+#include "cuda/team.cuh"
+
+extern "C" {
+#include "core/algebra_ops.h"
+}
+
+enum { THREADS = 256, UNROLL = 4, TILE = THREADS * UNROLL };
+enum { GROUPS = 8, STRETCH = GROUPS * WARP }; /* the slots that a warp merges */
+
+/* The bits of 32 slots. */
+struct alignas(8) slot_bits {
+    unsigned from_d, tied; /* a tied slot is of D, and shares its cell with the next one */
+};
+
+struct merge_plan {
+    int64_t slots, stretches, d_entries;
+    slot_bits *bits; /* with zeros before the first */
+    /* For each stretch the earlier slots of D; then for each the earlier ties, plus d_entries. */
+    int64_t *before;
+};
+
+DEVICE int64_t ties_before(const merge_plan &plan, int64_t slot)
+{
+    int64_t ties = plan.before[plan.stretches + slot / STRETCH] - plan.d_entries;
+    for (int64_t group = slot / STRETCH * GROUPS; group < slot / WARP; group++)
+        ties += __popc(plan.bits[group].tied);
+    return ties + votes_before(plan.bits[slot / WARP].tied, slot % WARP);
+}
+
+/* Sets the bits of a warp's slots, which ascend, with one atomic operation for each group. */
+DEVICE void mark_slots(slot_bits *bits, bool active, int64_t slot, bool tied)
+{
+    for (unsigned left = __ballot_sync(ALL_LANES, active); left;) {
+        int first = __ffs(left) - 1;
+        int64_t group = shuffle(slot / WARP, first);
+        unsigned bit = active && slot / WARP == group ? 1U << slot % WARP : 0;
+        uint64_t both = __reduce_or_sync(ALL_LANES, bit) |
+                        (uint64_t)__reduce_or_sync(ALL_LANES, tied ? bit : 0) << 32;
+        if (team_member<WARP>() == first)
+            atomicOr((unsigned long long *)&bits[group], (unsigned long long)both);
+        left &= ~__ballot_sync(ALL_LANES, bit != 0);
+    }
+}
+
+/* The row that holds entry p. The warp tries 32 rows at a time. */
+DEVICE int32_t search_row(const nz_csr &d, int64_t p)
+{
+    int64_t low = 0;
+    for (int64_t step = d.rows; step > 1;) {
+        step = (step + WARP - 1) / WARP;
+        int64_t row = low + team_member<WARP>() * step;
+        low += (__popc(__ballot_sync(ALL_LANES, row < d.rows && d.start[row] <= p)) - 1) * step;
+    }
+    return (int32_t)low;
+}
+
+/* A block places a tile of D's entries. */
+static __global__ void __launch_bounds__(THREADS) place_entries(nz_csr a, nz_csr d, merge_plan plan)
+{
+    __shared__ int32_t row_range[2];
+    int64_t first = (int64_t)blockIdx.x * TILE, last = min(first + TILE, plan.d_entries) - 1;
+    if (threadIdx.x < 2 * WARP)
+        row_range[threadIdx.x / WARP] = search_row(d, threadIdx.x < WARP ? first : last);
+    __syncthreads();
+
+    int64_t p[UNROLL];
+    int32_t row[UNROLL], col[UNROLL];
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++) {
+        p[u] = min(first + u * THREADS + threadIdx.x, last);
+        col[u] = d.col[p[u]];
+        row[u] = row_range[0];
+    }
+    for (int32_t span = row_range[1] - row_range[0] + 1; span > 1; span -= span / 2)
+#pragma unroll
+        for (int u = 0; u < UNROLL; u++)
+            row[u] += d.start[row[u] + span / 2] <= p[u] ? span / 2 : 0;
+
+    int64_t q[UNROLL], end[UNROLL], guess[UNROLL];
+    int32_t guessed[UNROLL];
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++) { /* rows are often alike */
+        q[u] = a.start[row[u]], end[u] = a.start[row[u] + 1];
+        guess[u] = min(q[u] + p[u] - d.start[row[u]], end[u] - 1);
+        guessed[u] = guess[u] >= q[u] ? a.col[guess[u]] : -1;
+    }
+#pragma unroll
+    for (int u = 0; u < UNROLL; u++) {
+        bool tied = guessed[u] == col[u], beyond = guessed[u] < col[u];
+        if (tied) {
+            q[u] = guess[u];
+        } else {
+            q[u] = first_at_least(a.col, beyond ? guess[u] + 1 : q[u], beyond ? end[u] : guess[u],
+                                  col[u]);
+            tied = q[u] < end[u] && a.col[q[u]] == col[u];
+        }
+        mark_slots(plan.bits, first + u * THREADS + threadIdx.x <= last, p[u] + q[u], tied);
+    }
+}
+
+static __global__ void count_bits(merge_plan plan)
+{
+    FOR_EACH_ITEM (stretch, plan.stretches) {
+        int from_d = 0, tied = 0;
+        for (int k = 0; k < GROUPS; k++) {
+            slot_bits bits = plan.bits[stretch * GROUPS + k];
+            from_d += __popc(bits.from_d), tied += __popc(bits.tied);
+        }
+        plan.before[stretch] = from_d;
+        plan.before[plan.stretches + stretch] = tied;
+    }
+}
+
+/* Gives each cell of a block's stretches merge(A's entry, D's entry), with E{} for one that is not
+ * there or whose array is NULL. The first slot of a tie does the work of both. */
+template <typename E, typename Merge>
+DEVICE void merge_stretches(const merge_plan &plan, int64_t block, const E *a, const E *d, E *c,
+                            Merge merge)
+{
+    int64_t stretch = block * (THREADS / WARP) + threadIdx.x / WARP, first = stretch * STRETCH;
+    if (first >= plan.slots)
+        return;
+    const slot_bits *bits = plan.bits + stretch * GROUPS;
+    int lane = team_member<WARP>(), slots = (int)min(plan.slots - first, (int64_t)STRETCH);
+    bool reads_d = d != NULL;
+    d = reads_d ? d + plan.before[stretch] : d;
+    a += first - plan.before[stretch];
+    c += first - ties_before(plan, first);
+
+    E from_a[GROUPS], from_d[GROUPS];
+    int cell[GROUPS], earlier_d = 0, earlier_ties = 0;
+    unsigned carry = bits[-1].tied >> (WARP - 1);
+#pragma unroll
+    for (int k = 0; k < GROUPS; k++) {
+        slot_bits own = bits[k];
+        int slot = k * WARP + lane, p = earlier_d + votes_before(own.from_d, lane);
+        bool writes = slot < slots && !((own.tied << 1 | carry) >> lane & 1);
+        from_a[k] = writes && (~own.from_d | own.tied) >> lane & 1 ? a[slot - p] : E{};
+        from_d[k] = reads_d && own.from_d >> lane & 1 ? d[p] : E{};
+        cell[k] = writes ? slot - earlier_ties - votes_before(own.tied, lane) : -1;
+        earlier_d += __popc(own.from_d), earlier_ties += __popc(own.tied);
+        carry = own.tied >> (WARP - 1);
+    }
+#pragma unroll
+    for (int k = 0; k < GROUPS; k++)
+        if (cell[k] >= 0)
+            c[cell[k]] = merge(from_a[k], from_d[k]);
+}
+
+static __global__ void __launch_bounds__(THREADS)
+    write_pattern(nz_csr a, nz_csr d, merge_plan plan, int64_t *start, int32_t *col)
+{
+    merge_stretches(plan, blockIdx.x, a.col, d.col, col,
+                    [](int32_t j, int32_t k) { return j | k; });
+    FOR_EACH_ITEM (i, a.rows + 1) {
+        int64_t slot = a.start[i] + d.start[i];
+        start[i] = slot - ties_before(plan, slot);
+    }
+}
+
+template <typename S>
+static __global__ void __launch_bounds__(THREADS)
+    add_values(nz_terms terms, merge_plan plan, nz_sparse_view c)
+{
+    typedef computed_in<S> T;
+    T alpha = coefficient<T>(terms.alpha), beta = coefficient<T>(terms.beta);
+    unsigned set = blockIdx.x % (unsigned)c.batch, block = blockIdx.x / (unsigned)c.batch;
+    const S *a = (const S *)terms.a.values + set * terms.a.batch_stride;
+    const S *d = (const S *)terms.d.values + set * terms.d.batch_stride;
+    merge_stretches(plan, block, a, nz_reads_addend(&terms) ? d : NULL,
+                    (S *)c.values + set * c.batch_stride,
+                    [=](S x, S y) { return stored<S>(alpha * loaded(x) + beta * loaded(y)); });
+}
+
+static nz_status find_structure(nz_context *ctx, const nz_terms *terms, nz_pool *pool,
+                                nz_symbolic_result *out)
+{
+    nz_csr a = terms->a.rows.csr, d = terms->d.rows.csr;
+    int64_t d_entries = terms->d.rows.map.cells, slots = terms->a.rows.map.cells + d_entries;
+    int64_t stretches = slots / STRETCH + 1, groups = 1 + stretches * GROUPS, marks = 0;
+    merge_plan *plan = (merge_plan *)nz_take(ctx, pool, 1, sizeof *plan);
+    int64_t *words =
+        (int64_t *)nz_take_on(ctx, pool, NZ_CUDA, groups + 2 * stretches + a.rows + 2, 8);
+    if (pool->failed)
+        return nz_out_of_memory(ctx);
+    *plan = {slots, stretches, d_entries, (slot_bits *)words + 1, words + groups};
+    int64_t *start = plan->before + 2 * stretches + 1;
+
+    RETURN_IF_FAILED(ctx->backend->zero(ctx, words, groups * sizeof(slot_bits)));
+    RETURN_IF_FAILED(
+        launch(ctx, place_entries, {nz_ceil_div(d_entries, TILE), THREADS}, a, d, *plan));
+    RETURN_IF_FAILED(launch(ctx, count_bits, shape_for(ctx, stretches), *plan));
+    RETURN_IF_FAILED(nz_cuda_prefix_sums(ctx, plan->before, 2 * stretches));
+    RETURN_IF_FAILED(
+        ctx->backend->download(ctx, &marks, plan->before + 2 * stretches, sizeof marks));
+
+    int64_t cells = slots - (marks - d_entries);
+    int32_t *col = (int32_t *)nz_take_on(ctx, pool, NZ_CUDA, cells, sizeof *col);
+    if (!col)
+        return nz_out_of_memory(ctx);
+    *out = {{a.rows, a.cols, start, col}, cells, plan};
+    int64_t blocks = nz_ceil_div(NZ_MAX(slots, a.rows + 1), THREADS * GROUPS);
+    return launch(ctx, write_pattern, {blocks, THREADS}, a, d, *plan, start, col);
+}
+
+static nz_status compute(nz_context *ctx, const nz_terms *terms, const void *kept,
+                         const nz_sparse_view *c)
+{
+    const merge_plan *plan = (const merge_plan *)kept;
+    launch_shape shape = {nz_ceil_div(plan->slots, THREADS * GROUPS) * c->batch, THREADS};
+    return launch(ctx, STORED_INSTANCE(add_values, c->type), shape, *terms, *plan, *c);
+}
+
+extern "C" const nz_algebra_ops nz_cuda_sparse_sum = {find_structure, compute};

@@ -1,0 +1,219 @@
+/* The analysis of a triangle: the level of each row, and then each chunk's order and tasks. */
+#include "cuda/triangular/schedule.cuh"
+
+enum { LEVEL_THREADS = 256, LONG_REST = 48, HELP_DEPTH = 8, LONGEST_NAP = 1000 /* nanoseconds */ };
+
+/* Starts as zeros. */
+struct survey {
+    unsigned long long entries;
+    int longest;
+    int rows_from_missing_pivot; /* from the first such row to the end */
+    int tickets;
+};
+
+/* What a thread has yet to look at of its row. */
+struct cursor {
+    const int32_t *col;
+    int step, left;
+    int level;
+};
+
+/* The whole warp takes the known levels off the front of one lane's long row. */
+DEVICE void help_lane(int owner, cursor *own, const int *levels, int32_t rows)
+{
+    int lane = team_member<WARP>(), left = shuffle(own->left, owner), used = 0, highest = 0;
+    const int32_t *col = (const int32_t *)shuffle((long long)own->col, owner);
+    for (int known = HELP_DEPTH * WARP; known == HELP_DEPTH * WARP; used += known) {
+        int level[HELP_DEPTH];
+#pragma unroll
+        for (int k = 0; k < HELP_DEPTH; k++) {
+            int64_t e = (int64_t)used + k * WARP + lane;
+            level[k] = e < left ? mirrored(col[e * own->step], rows, own->step < 0) : -1;
+        }
+#pragma unroll
+        for (int k = 0; k < HELP_DEPTH; k++)
+            level[k] = level[k] < 0 ? 0 : load_relaxed(levels + level[k]);
+#pragma unroll
+        for (int k = 0; k < HELP_DEPTH; k++) {
+            highest = max(highest, level[k]);
+            known = level[k] ? known : min(known, k * WARP + lane);
+        }
+        known = __reduce_min_sync(ALL_LANES, known);
+    }
+    highest = __reduce_max_sync(ALL_LANES, highest);
+    if (lane == owner)
+        *own = {col + (int64_t)used * own->step, own->step, left - used, max(own->level, highest)};
+}
+
+DEVICE void report_row(survey *found, nz_half_row half, int rows_from_here)
+{
+    int missing = __reduce_max_sync(ALL_LANES, half.has_pivot ? 0 : rows_from_here);
+    int longest = __reduce_max_sync(ALL_LANES, half.count);
+    int entries = __reduce_add_sync(ALL_LANES, min(half.count, 1 << 20));
+    if (team_member<WARP>() == 0) {
+        atomicAdd(&found->entries, (unsigned long long)entries);
+        atomicMax(&found->longest, longest);
+        atomicMax(&found->rows_from_missing_pivot, missing);
+    }
+}
+
+/* A solve over (max, +) with a thread for each row, in which 0 means not yet known. Lanes depend on
+ * each other, so none may block: the warp goes round until all are done. */
+static __global__ void __launch_bounds__(LEVEL_THREADS)
+    find_levels(nz_csr a, bool upper, int *levels, survey *found)
+{
+    __shared__ volatile int near[LEVEL_THREADS];
+    near[threadIdx.x] = 0;
+    int32_t base = take_ticket(&found->tickets) * LEVEL_THREADS, place = base + threadIdx.x;
+    bool done = place >= a.rows, stalled = true;
+    int32_t row = mirrored(place, a.rows, upper);
+    nz_half_row half = done ? nz_half_row{0, 0, true} : nz_find_half_row(&a, row, upper);
+    cursor own = {a.col + half.edge, upper ? -1 : 1, half.count, 0};
+    int32_t awaited[ENTRIES_PER_LANE] = {-1, -1, -1, -1};
+    for (int nap = 0; __any_sync(ALL_LANES, !done);) {
+        int level[ENTRIES_PER_LANE];
+#pragma unroll
+        for (int k = 0; k < ENTRIES_PER_LANE; k++)
+            level[k] = awaited[k] >= base           ? near[awaited[k] - base]
+                       : stalled && awaited[k] >= 0 ? load_relaxed(levels + awaited[k])
+                                                    : 0;
+        bool idle = !done;
+#pragma unroll
+        for (int k = 0; k < ENTRIES_PER_LANE; k++) {
+            own.level = max(own.level, level[k]);
+            awaited[k] = level[k] ? -1 : awaited[k];
+            idle &= awaited[k] < 0;
+        }
+        bool finished = idle && own.left == 0;
+        if (finished) {
+            near[threadIdx.x] = ++own.level;
+            store_relaxed(levels + place, own.level);
+            done = true;
+        }
+        stalled = !__any_sync(ALL_LANES, finished);
+        if (!__any_sync(ALL_LANES, idle)) {
+            nap = min(nap + 16, (int)LONGEST_NAP);
+            yield_warp(nap);
+            continue;
+        }
+        nap = 0;
+        unsigned long_rows = __ballot_sync(ALL_LANES, idle && own.left > LONG_REST);
+        for (; long_rows; long_rows &= long_rows - 1)
+            help_lane(__ffs(long_rows) - 1, &own, levels, a.rows);
+        if (idle && own.left > 0) { /* the nearest entries come last, and together */
+            int taken = (own.left - 1) % ENTRIES_PER_LANE + 1;
+#pragma unroll
+            for (int k = 0; k < ENTRIES_PER_LANE; k++)
+                awaited[k] = k < taken ? mirrored(own.col[k * own.step], a.rows, upper) : -1;
+            own.col += taken * own.step;
+            own.left -= taken;
+        }
+    }
+    report_row(found, half, a.rows - row);
+}
+
+/* Bitonic sort of the first `count` keys, a power of two, with a thread for each. */
+DEVICE uint64_t sort_in_block(uint64_t key, uint64_t *keys, int count)
+{
+    int self = threadIdx.x;
+    for (int run = 2; run <= count; run *= 2)
+        for (int distance = run / 2; distance > 0; distance /= 2) {
+            uint64_t other;
+            if (distance < WARP) {
+                other = __shfl_xor_sync(ALL_LANES, key, distance);
+            } else {
+                keys[self] = key;
+                __syncthreads();
+                other = keys[self ^ distance];
+                __syncthreads();
+            }
+            bool keeps_less = !(self & run) == !(self & distance);
+            key = (key < other) == keeps_less ? key : other;
+        }
+    keys[self] = key;
+    return key;
+}
+
+/* A block sorts a chunk by level, and within a level by falling width. Widths are powers of two, so
+ * rows then fill warps without straddling them. */
+static __global__ void __launch_bounds__(MOST_CHUNK_ROWS)
+    arrange_chunks(nz_csr a, bool upper, const int *levels, schedule plan)
+{
+    __shared__ uint64_t keys[MOST_CHUNK_ROWS];
+    __shared__ nz_half_row halves[MOST_CHUNK_ROWS];
+    __shared__ int lanes_before[MOST_CHUNK_ROWS];
+    __shared__ unsigned heads[MOST_CHUNK_ROWS];
+    int32_t base = blockIdx.x * plan.chunk_rows, self = threadIdx.x;
+    int count = min(plan.chunk_rows, a.rows - base);
+    uint64_t key = UINT64_MAX;
+    if (self < count) {
+        halves[self] = nz_find_half_row(&a, mirrored(base + self, a.rows, upper), upper);
+        key =
+            (uint64_t)levels[base + self] << 32 | (5 - lane_bits(halves[self].count)) << 16 | self;
+    }
+    heads[self] = 0;
+    key = sort_in_block(key, keys, plan.chunk_rows);
+    int lanes = self < count ? WARP >> (key >> 16 & 7) : 0;
+    lanes_before[self] = team_scan<MOST_CHUNK_ROWS>(lanes).before;
+    __syncthreads();
+
+    int level_start = first_at_least(keys, 0, self, key >> 32 << 32);
+    int lane = (lanes_before[self] - lanes_before[level_start]) % WARP;
+    bool opens = self < count && lane == 0;
+    running_sum tasks = team_scan<MOST_CHUNK_ROWS>(opens);
+    if (self < count) {
+        int from = key & 0xffff;
+        plan.order[base + self] = {halves[from].edge, halves[from].count, base + from};
+        atomicOr(&heads[tasks.before - !opens], 1U << lane);
+    }
+    __syncthreads();
+    if (opens)
+        plan.tasks[base + tasks.before] = {base + self, heads[tasks.before]};
+    if (self == 0)
+        plan.task_count[blockIdx.x] = tasks.total;
+}
+
+/* A chunk should hold few more entries than its warps can have in flight, and long rows want many
+ * warps. Otherwise warps that wait only slow down the one that works. */
+static void choose_chunks(const survey *found, schedule *plan)
+{
+    enum { CHUNK_ENTRIES = 16384, LONG_ROW = 256 };
+    bool long_rows = found->longest > LONG_ROW;
+    int64_t per_row = 1 + (int64_t)found->entries / plan->rows;
+    plan->threads = long_rows ? MOST_THREADS : per_row > 16 ? 256 : 128;
+    plan->chunk_rows = long_rows ? MOST_CHUNK_ROWS / 4 : MOST_CHUNK_ROWS;
+    while (plan->chunk_rows > WARP && plan->chunk_rows * per_row > CHUNK_ENTRIES)
+        plan->chunk_rows /= 2;
+    plan->chunks = (int32_t)nz_ceil_div(plan->rows, plan->chunk_rows);
+}
+
+nz_status nz_cuda_schedule_triangle(nz_context *ctx, const nz_triangular_job *job, nz_pool *pool,
+                                    const void **analysis)
+{
+    nz_csr a = job->a.rows.csr;
+    size_t work_bytes = sizeof(survey) + (size_t)a.rows * sizeof(int);
+    schedule *plan = (schedule *)nz_take_zero(ctx, pool, 1, sizeof *plan);
+    survey *on_device = (survey *)nz_scratch(ctx, 1, work_bytes), found;
+    if (!plan || !on_device)
+        return nz_out_of_memory(ctx);
+    *analysis = plan;
+    if (a.rows == 0)
+        return NZ_OK;
+
+    int *levels = (int *)(on_device + 1);
+    RETURN_IF_FAILED(ctx->backend->zero(ctx, on_device, work_bytes));
+    RETURN_IF_FAILED(launch(ctx, find_levels, {nz_ceil_div(a.rows, LEVEL_THREADS), LEVEL_THREADS},
+                            a, job->upper, levels, on_device));
+    RETURN_IF_FAILED(ctx->backend->download(ctx, &found, on_device, sizeof found));
+    plan->rows = a.rows;
+    plan->first_without_pivot = a.rows - found.rows_from_missing_pivot;
+    choose_chunks(&found, plan);
+
+    size_t bytes = a.rows * (sizeof(scheduled_row) + sizeof(row_task)) + plan->chunks * sizeof(int);
+    if (!(plan->order = (scheduled_row *)nz_take_on(ctx, pool, NZ_CUDA, 1, bytes)))
+        return nz_out_of_memory(ctx);
+    plan->tasks = (row_task *)(plan->order + a.rows);
+    plan->task_count = (int32_t *)(plan->tasks + a.rows);
+    return launch(ctx, arrange_chunks, {plan->chunks, MOST_CHUNK_ROWS}, a, job->upper, levels,
+                  *plan);
+}

@@ -1,0 +1,55 @@
+/* How a triangular solve is laid out on the GPU.
+ *
+ * A deep system is bound by the latency of its longest chain of dependencies. So a block solves a
+ * chunk of consecutive rows and passes their unknowns on through shared memory; a chain pays for
+ * global memory only where it leaves a chunk. Blocks take chunks in order, and thus wait only for
+ * blocks that have started. Within a chunk, rows go by their level in the whole system.
+ *
+ * Rows are numbered by `place`, their order of elimination, which is reversed in an upper triangle.
+ */
+#pragma once
+
+#include "cuda/ptx.cuh"
+#include "cuda/team.cuh"
+
+extern "C" {
+#include "core/scratch.h"
+#include "core/triangular_ops.h"
+}
+
+enum { MOST_CHUNK_ROWS = 1024, MOST_THREADS = 512, ENTRIES_PER_LANE = 4 };
+
+struct alignas(16) scheduled_row {
+    int64_t edge; /* with `count`, as in nz_half_row */
+    int32_t count, place;
+};
+
+/* A warp's work: consecutive scheduled rows of one level, widest first. */
+struct alignas(8) row_task {
+    int32_t first;
+    unsigned heads; /* the lanes at which a row begins */
+};
+
+struct schedule {
+    int32_t rows, chunk_rows, chunks;
+    int32_t first_without_pivot; /* a row, or `rows` */
+    int threads;
+    scheduled_row *order;
+    row_task *tasks; /* a chunk's start at the place of its first row */
+    int32_t *task_count;
+};
+
+/* Turns a row into a place and back. */
+DEVICE int32_t mirrored(int32_t index, int32_t rows, bool upper)
+{
+    return upper ? rows - 1 - index : index;
+}
+
+/* A row is shared by 2 to this power of lanes. */
+DEVICE int lane_bits(int32_t count)
+{
+    return min(5, 32 - __clz(max(count - 1, 0) / ENTRIES_PER_LANE));
+}
+
+nz_status nz_cuda_schedule_triangle(nz_context *ctx, const nz_triangular_job *job, nz_pool *pool,
+                                    const void **analysis);

@@ -1,0 +1,280 @@
+/* Products and sums of sparse matrices: the checks, and keeping the symbolic phase. */
+#include "core/algebra_ops.h"
+#include "core/scalar.h"
+#include "matrix/operands.h"
+#include "matrix/pattern.h"
+#include "ops/stamp.h"
+
+#include <inttypes.h>
+#include <nonzero/algebra.h>
+
+enum { LEFT, RIGHT, ADDEND, OPERANDS };
+
+/* The caller's request. A sum has no right factor, and a product may have no addend. */
+typedef struct {
+    nz_scalar alpha, beta;
+    const nz_sparse *matrix[OPERANDS];
+    nz_op op[OPERANDS];
+} expression;
+
+typedef struct {
+    int64_t rows, cols;
+    nz_type type;
+    int64_t members, sets; /* patterns, and value sets on one; not both above 1 */
+} outline;
+
+static const nz_algebra_ops *ops_for(const nz_context *ctx, const expression *e)
+{
+    return e->matrix[RIGHT] ? ctx->backend->sparse_product : ctx->backend->sparse_sum;
+}
+
+static outline outline_of(const nz_sparse *a, nz_op op)
+{
+    nz_pattern_info info = nz_pattern_describe(nz_sparse_pattern(a));
+    nz_dense values = nz_sparse_values(a);
+    bool flip = op != NZ_OP_NONE;
+    return (outline){flip ? info.cols : info.rows, flip ? info.rows : info.cols, values.type,
+                     NZ_MAX(info.batch, 1), nz_members(values)};
+}
+
+static nz_status check_fit(nz_context *ctx, outline got, outline wanted, const char *name)
+{
+    if (got.type != wanted.type)
+        return nz_fail(ctx, NZ_ERR_TYPE, "%s is %s, but A is %s", name, nz_type_name(got.type),
+                       nz_type_name(wanted.type));
+    if (got.rows != wanted.rows || got.cols != wanted.cols)
+        return nz_fail(ctx, NZ_ERR_SHAPE,
+                       "%s is %" PRId64 " by %" PRId64 ", but must be %" PRId64 " by %" PRId64,
+                       name, got.rows, got.cols, wanted.rows, wanted.cols);
+    if (got.members != wanted.members)
+        return nz_fail(ctx, NZ_ERR_SHAPE, "%s has %" PRId64 " patterns, but A has %" PRId64, name,
+                       got.members, wanted.members);
+    return nz_check_batch(ctx, got.sets, wanted.sets, name);
+}
+
+static nz_status check_expression(nz_context *ctx, const expression *e, outline *result)
+{
+    outline of[OPERANDS] = {0};
+    int64_t sets = 1;
+    for (int k = 0; k < OPERANDS; k++) {
+        RETURN_IF_FAILED(nz_check_op(ctx, e->op[k]));
+        if (e->matrix[k])
+            of[k] = outline_of(e->matrix[k], e->op[k]);
+        sets = NZ_MAX(sets, of[k].sets);
+    }
+    *result = of[LEFT];
+    result->sets = sets;
+    RETURN_IF_FAILED(nz_check_batch(ctx, of[LEFT].sets, sets, "A"));
+    if (e->matrix[RIGHT]) {
+        result->cols = of[RIGHT].cols;
+        outline wanted = *result;
+        wanted.rows = of[LEFT].cols;
+        RETURN_IF_FAILED(check_fit(ctx, of[RIGHT], wanted, "op(B)"));
+    }
+    if (e->matrix[ADDEND])
+        RETURN_IF_FAILED(check_fit(ctx, of[ADDEND], *result, e->matrix[RIGHT] ? "D" : "B"));
+    RETURN_IF_FAILED(nz_check_scalar(ctx, e->alpha, result->type, "alpha"));
+    return nz_check_scalar(ctx, e->beta, result->type, "beta");
+}
+
+/* Brings the operands' patterns to the device, and also their values if asked. */
+static nz_status view_terms(nz_call *call, const expression *e, bool with_values, nz_terms *terms)
+{
+    *terms = (nz_terms){.alpha = e->alpha, .beta = e->beta};
+    nz_sparse_view *views[OPERANDS] = {&terms->a, &terms->b, &terms->d};
+    for (int k = 0; k < OPERANDS; k++) {
+        const nz_sparse *a = e->matrix[k];
+        if (a && with_values)
+            RETURN_IF_FAILED(nz_call_sparse(call, a, e->op[k], NZ_BY_SCALARS, views[k]));
+        else if (a)
+            RETURN_IF_FAILED(nz_pattern_rows(call->ctx, nz_sparse_pattern(a), call->ctx->device,
+                                             e->op[k] != NZ_OP_NONE, NZ_BY_SCALARS,
+                                             &views[k]->rows));
+    }
+    return NZ_OK;
+}
+
+/* What the pattern of a result keeps: whose result it is, and the back end's plan. */
+typedef struct {
+    nz_stamp *stamp[OPERANDS];
+    bool transposed[OPERANDS];
+    const void *plan;
+} origin;
+
+typedef struct {
+    const expression *e;
+    const void *plan;
+} origin_request;
+
+static void forget_origin(void *plan)
+{
+    for (int k = 0; k < OPERANDS; k++)
+        nz_stamp_drop(((origin *)plan)->stamp[k]);
+}
+
+static nz_status record_origin(nz_context *ctx, const void *argument, nz_pool *pool, void *plan)
+{
+    (void)pool;
+    const origin_request *request = argument;
+    origin *o = plan;
+    o->plan = request->plan;
+    for (int k = 0; k < OPERANDS; k++) {
+        const nz_sparse *a = request->e->matrix[k];
+        o->transposed[k] = request->e->op[k] != NZ_OP_NONE;
+        if (a)
+            RETURN_IF_FAILED(nz_stamp_take(ctx, nz_sparse_pattern(a), &o->stamp[k]));
+    }
+    return NZ_OK;
+}
+
+static nz_plan_key origin_key(const nz_context *ctx)
+{
+    static const nz_plan_kind kind = {
+        .size = sizeof(origin), .build = record_origin, .release = forget_origin};
+    return (nz_plan_key){.kind = &kind, .device = ctx->device};
+}
+
+/* NULL unless the pattern was made from these operands' patterns. */
+static const origin *find_origin(const nz_context *ctx, nz_pattern *pattern, const expression *e)
+{
+    const origin *o = nz_plan_find(ctx, nz_pattern_plans(pattern), origin_key(ctx));
+    for (int k = 0; o && k < OPERANDS; k++) {
+        const nz_sparse *a = e->matrix[k];
+        if (a ? !nz_stamp_is_of(ctx, o->stamp[k], nz_sparse_pattern(a)) : o->stamp[k] != NULL)
+            return NULL;
+        if (o->transposed[k] != (e->op[k] != NZ_OP_NONE))
+            return NULL;
+    }
+    return o;
+}
+
+/* The symbolic phase. *pattern is the caller's to destroy, even after a failure. */
+static nz_status make_pattern(nz_context *ctx, const expression *e, nz_pattern **pattern)
+{
+    nz_status status;
+    nz_pool pool = {0};
+    nz_terms terms;
+    nz_symbolic_result found = {0};
+    void *kept = NULL;
+    nz_call call = nz_call_begin(ctx);
+    TRY(view_terms(&call, e, false, &terms));
+    TRY(ops_for(ctx, e)->find_structure(ctx, &terms, &pool, &found));
+    nz_rows rows = {found.csr, {.cells = found.cells}, {1, 1, false}, terms.a.rows.members};
+    TRY(nz_pattern_adopt(ctx, &rows, &pool, pattern));
+    TRY(nz_plan_get(ctx, nz_pattern_plans(*pattern), origin_key(ctx),
+                    &(origin_request){e, found.plan}, &kept));
+done:
+    if (pool.last) /* kernels may still be writing there */
+        (void)ctx->backend->wait(ctx);
+    nz_pool_free(&pool);
+    return nz_call_end(&call, status);
+}
+
+/* The numeric phase. */
+static nz_status compute(nz_context *ctx, const expression *e, const origin *o, nz_sparse *c)
+{
+    nz_status status;
+    nz_terms terms;
+    nz_sparse_view result;
+    nz_call call = nz_call_begin(ctx);
+    TRY(nz_call_result(&call, c, NZ_BY_SCALARS, false, &result));
+    TRY(view_terms(&call, e, true, &terms));
+    if (result.rows.map.cells > 0)
+        TRY(ops_for(ctx, e)->compute(ctx, &terms, o->plan, &result));
+done:
+    return nz_call_end(&call, status);
+}
+
+static nz_status evaluate(nz_context *ctx, const expression *e, nz_sparse **out)
+{
+    nz_status status;
+    outline result;
+    nz_pattern *pattern = NULL;
+    nz_sparse *c = NULL;
+    TRY(check_expression(ctx, e, &result));
+    TRY(make_pattern(ctx, e, &pattern));
+    TRY(nz_sparse_allocate(ctx, pattern, result.type, result.sets, &c));
+    TRY(compute(ctx, e, find_origin(ctx, pattern, e), c));
+    *out = c;
+    c = NULL;
+done:
+    nz_sparse_destroy(c);
+    nz_pattern_destroy(pattern);
+    return status;
+}
+
+/* For a C that was made in some other way, the symbolic phase is repeated to check it. */
+static nz_status compute_if_equal(nz_context *ctx, const expression *e, nz_sparse *c)
+{
+    nz_status status;
+    nz_pattern *pattern = NULL;
+    bool equal = false;
+    TRY(make_pattern(ctx, e, &pattern));
+    TRY(nz_pattern_equal(ctx, pattern, nz_sparse_pattern(c), &equal));
+    if (!equal)
+        TRY(nz_fail(ctx, NZ_ERR_PATTERN, "C does not have the pattern of the result"));
+    TRY(compute(ctx, e, find_origin(ctx, pattern, e), c));
+    TRY(ctx->backend->wait(ctx));
+done:
+    nz_pattern_destroy(pattern);
+    return status;
+}
+
+static nz_status evaluate_into(nz_context *ctx, const expression *e, nz_sparse *c)
+{
+    outline result, given = outline_of(c, NZ_OP_NONE);
+    RETURN_IF_FAILED(check_expression(ctx, e, &result));
+    RETURN_IF_FAILED(nz_check_batch(ctx, result.sets, given.sets, "an operand"));
+    result.sets = given.sets;
+    RETURN_IF_FAILED(check_fit(ctx, given, result, "C"));
+    const origin *kept = find_origin(ctx, nz_sparse_pattern(c), e);
+    return kept ? compute(ctx, e, kept, c) : compute_if_equal(ctx, e, c);
+}
+
+nz_status nz_sparse_multiply(nz_context *ctx, nz_scalar alpha, nz_op op_a, const nz_sparse *a,
+                             nz_op op_b, const nz_sparse *b, nz_scalar beta, const nz_sparse *d,
+                             nz_sparse **c)
+{
+    NZ_ENTER(ctx, a && b && c);
+    return evaluate(ctx, &(expression){alpha, beta, {a, b, d}, {op_a, op_b}}, c);
+}
+
+nz_status nz_sparse_multiply_into(nz_context *ctx, nz_scalar alpha, nz_op op_a, const nz_sparse *a,
+                                  nz_op op_b, const nz_sparse *b, nz_scalar beta,
+                                  const nz_sparse *d, nz_sparse *c)
+{
+    NZ_ENTER(ctx, a && b && c);
+    return evaluate_into(ctx, &(expression){alpha, beta, {a, b, d}, {op_a, op_b}}, c);
+}
+
+nz_status nz_sparse_multiply_count(nz_context *ctx, nz_op op_a, const nz_sparse *a, nz_op op_b,
+                                   const nz_sparse *b, const nz_sparse *d, int64_t *nnz)
+{
+    NZ_ENTER(ctx, a && b && nnz);
+    nz_status status;
+    expression e = {.matrix = {a, b, d}, .op = {op_a, op_b}};
+    outline result;
+    nz_terms terms;
+    nz_symbolic_result found = {0};
+    nz_call call = nz_call_begin(ctx);
+    TRY(check_expression(ctx, &e, &result));
+    TRY(view_terms(&call, &e, false, &terms));
+    TRY(ops_for(ctx, &e)->find_structure(ctx, &terms, NULL, &found));
+    *nnz = found.cells;
+done:
+    return nz_call_end(&call, status);
+}
+
+nz_status nz_sparse_add(nz_context *ctx, nz_scalar alpha, const nz_sparse *a, nz_scalar beta,
+                        const nz_sparse *b, nz_sparse **c)
+{
+    NZ_ENTER(ctx, a && b && c);
+    return evaluate(ctx, &(expression){alpha, beta, .matrix = {a, NULL, b}}, c);
+}
+
+nz_status nz_sparse_add_into(nz_context *ctx, nz_scalar alpha, const nz_sparse *a, nz_scalar beta,
+                             const nz_sparse *b, nz_sparse *c)
+{
+    NZ_ENTER(ctx, a && b && c);
+    return evaluate_into(ctx, &(expression){alpha, beta, .matrix = {a, NULL, b}}, c);
+}
