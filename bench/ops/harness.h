@@ -77,4 +77,5 @@ bool another_round(const workload *w, stopwatch *watch, double *us);
 
 /* The peer's. */
 extern const nz_device peer_device;
+extern const nz_allocator peer_allocator; /* on a GPU, ours draws on the same warm pool */
 void peer_open(void);

@@ -49,7 +49,9 @@ int main(int argc, char **argv)
     if (first == argc || regcomp(&only, first == 3 ? argv[2] : ".", REG_EXTENDED | REG_NOSUB))
         fail("usage: %s [--only PATTERN] FILE...", argv[0]);
     workload w = {.device = peer_device};
-    OURS(&w, nz_context_create(&(nz_context_options){.device = w.device}, &w.ctx));
+    OURS(&w,
+         nz_context_create(
+             &(nz_context_options){.device = w.device, .gpu_allocator = peer_allocator}, &w.ctx));
     peer_open();
     report_heading();
     for (int i = first; i < argc; i++) {

@@ -3,6 +3,21 @@
 const nz_device peer_device = NZ_CUDA;
 cusparseHandle_t handle;
 
+static void *take_from_pool(void *user, size_t bytes, void *stream)
+{
+    (void)user;
+    void *data = NULL;
+    return cudaMallocAsync(&data, bytes, stream) == cudaSuccess ? data : NULL;
+}
+
+static void return_to_pool(void *user, void *data, size_t bytes)
+{
+    (void)user, (void)bytes;
+    CHECK(cudaFreeAsync(data, 0));
+}
+
+const nz_allocator peer_allocator = {take_from_pool, return_to_pool, NULL};
+
 void peer_open(void)
 {
     cudaMemPool_t pool;

@@ -3,6 +3,7 @@
 #include <mkl_service.h>
 
 const nz_device peer_device = NZ_CPU;
+const nz_allocator peer_allocator = {0};
 
 /* With one OpenMP runtime for both, neither's idle threads spin beside the other's. */
 void peer_open(void)
