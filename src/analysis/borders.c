@@ -160,7 +160,7 @@ nz_status nz_build_borders(nz_context *ctx, const nz_layout *layout, nz_symbolic
         b.sets[t].used = nz_take(ctx, &scratch, words + 1, sizeof(int32_t));
         b.sets[t].page = nz_take(ctx, &scratch, words, sizeof(int32_t));
     }
-    if (scratch.failed)
+    if (!b.sets || scratch.failed)
         TRY(nz_out_of_memory(ctx));
 
     int64_t most_rows = measure_borders(&b, layout, threads, (size_t)words);

@@ -26,11 +26,11 @@ static int32_t meeting_point(const counter *c, int32_t low, int32_t high)
     return NZ_MAX(low, high);
 }
 
-/* Turns steps into ascending nodes. A short list is sorted by counting the smaller items, which
- * takes no branch that depends on them. */
+/* Turns steps into ascending nodes. A list of middling length is sorted by counting the smaller
+ * items, which takes no branch that depends on them. */
 static void sort_as_nodes(const int32_t *node, int32_t *list, int32_t length)
 {
-    if (length > SHORT_ROW) {
+    if (length <= 2 || length > SHORT_ROW) {
         for (int32_t k = 0; k < length; k++)
             list[k] = node[list[k]];
         nz_sort_indices(list, length);

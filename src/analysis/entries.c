@@ -84,11 +84,10 @@ static nz_status make_lists(nz_context *ctx, const nz_problem *problem, const nz
                    by_rows ? symbolic->row_order : symbolic->col_order,
                    by_rows ? layout->col_position : layout->row_position};
     int32_t n = symbolic->n;
-    int threads = nz_team(ctx, problem->a.start[n]);
     lists->start = nz_take(ctx, &symbolic->pool, (int64_t)n + 1, sizeof *lists->start);
     if (!lists->start)
         return nz_out_of_memory(ctx);
-#pragma omp parallel for num_threads(threads)
+#pragma omp parallel for num_threads(nz_team(ctx, problem->a.start[n]))
     for (int32_t p = 0; p < n; p++)
         lists->start[p] = count_line(&s, p);
 
@@ -98,7 +97,7 @@ static nz_status make_lists(nz_context *ctx, const nz_problem *problem, const nz
     lists->source = nz_take(ctx, &symbolic->pool, count, sizeof *lists->source);
     if (symbolic->pool.failed)
         return nz_out_of_memory(ctx);
-#pragma omp parallel for num_threads(threads)
+#pragma omp parallel for num_threads(nz_team(ctx, problem->a.start[n]))
     for (int32_t p = 0; p < n; p++)
         fill_line(&s, p, lists);
     return NZ_OK;

@@ -5,10 +5,11 @@
 #include "core/context.h"
 #include "core/csr.h"
 
-/* The caller provides the arrays, n each, in host memory. */
+/* The caller provides the arrays, n each, in host memory. No scaled entry exceeds 2.6. The matched
+ * ones are about 1, unless the rank is short or that would take larger scales. */
 typedef struct nz_matching {
     int32_t *match;
-    double *row_scale, *col_scale; /* powers of two; scaled entries are at most about 1 */
+    double *row_scale, *col_scale; /* powers of two within 2^1000 of 1 */
     int32_t rank;                  /* structural, without entries that are zero */
 } nz_matching;
 

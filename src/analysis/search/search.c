@@ -60,7 +60,7 @@ static void report_progress(nz_search *search, const nz_search_front *front, int
     enum { LARGE = 64 };
     if (front->size < LARGE)
         return;
-    int64_t finished = search->finished += front->done;
+    int64_t finished = atomic_fetch_add(&search->finished, front->done);
     nz_status status = thread == 0 ? nz_progress(search->ctx, "pivot search",
                                                  (double)finished / search->symbolic->n)
                                    : NZ_OK;
