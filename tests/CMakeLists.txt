@@ -1,5 +1,6 @@
 # One program for each C file. Those in unit/ may use the library's insides, and run on the CPU.
 # Those in device/ run once for each device that NZ_TEST_DEVICE can name.
+# Those in card/ call CUDA themselves, and are skipped without a card.
 find_library(cmocka_LIBRARY cmocka REQUIRED)
 find_library(lapacke_LIBRARY lapacke REQUIRED)
 
@@ -15,13 +16,17 @@ function(add_test_programs folder)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE test_support)
     set_target_properties(${name} PROPERTIES BUILD_RPATH "$ORIGIN/..")
-    add_test(NAME ${name} COMMAND ${name})
+    if(folder STREQUAL "card")
+      target_link_libraries(${name} PRIVATE CUDA::cudart_static)
+    else()
+      add_test(NAME ${name} COMMAND ${name})
+    endif()
     if(folder STREQUAL "device" AND TARGET nonzero_shim)
       add_test(NAME ${name}.shim COMMAND ${name})
       set_tests_properties(${name}.shim PROPERTIES ENVIRONMENT
                            "NZ_TEST_DEVICE=shim;LD_LIBRARY_PATH=$<TARGET_FILE_DIR:nonzero_shim>")
     endif()
-    if(folder STREQUAL "device" AND TARGET nonzero_cuda)
+    if(NOT folder STREQUAL "unit" AND TARGET nonzero_cuda)
       add_test(NAME ${name}.cuda COMMAND ${name})
       set_tests_properties(${name}.cuda PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "NZ_TEST_DEVICE=cuda")
     endif()
@@ -33,3 +38,7 @@ add_test_programs(device)
 
 find_library(amd_LIBRARY amd REQUIRED)
 target_link_libraries(test_ordering_amd PRIVATE ${amd_LIBRARY})
+if(TARGET nonzero_cuda)
+  find_package(CUDAToolkit REQUIRED)
+  add_test_programs(card)
+endif()

@@ -126,6 +126,29 @@ static void trees_and_stages(const variant *v)
     check_dominant(v, band_pattern(5000, 2), in_order, 1);
 }
 
+/* Each of the other unknowns touches two of the last `hubs`. */
+static nz_csr hub_pattern(int32_t n, int32_t hubs)
+{
+    entry_bag bag = {0};
+    for (int32_t i = 0; i < n; i++) {
+        bag_add(&bag, i, i);
+        bag_add_both(&bag, i, n - 1 - i % hubs);
+        bag_add_both(&bag, i, n - 1 - i * 7 / 3 % hubs);
+    }
+    return bag_to_pattern(&bag, n);
+}
+
+/* On a GPU these take relays, and the last has enough small fronts for the kernels of warps. */
+static void large_families(const variant *v)
+{
+    if (test_on_shim() && v->type != (v->kind == NZ_KIND_LU ? NZ_COMPLEX64 : NZ_FLOAT64))
+        return;
+    check_dominant(v, hub_pattern(600, 3), by_amd, 2);
+    check_dominant(v, hub_pattern(1500, 70), by_amd, 1);
+    if (!test_on_shim() || v->kind == NZ_KIND_CHOLESKY)
+        check_dominant(v, hub_pattern(14000, 1), by_amd, test_on_shim() ? 1 : 9);
+}
+
 static void every_width(const variant *v)
 {
     for (int dense = 0; dense < 2; dense++) {
@@ -341,6 +364,7 @@ int main(void)
         VARIANTS(dense_fronts),  VARIANTS(trees_and_stages),     VARIANTS(every_width),
         VARIANTS(planned_pairs), VARIANTS(pivots_inside_blocks), VARIANTS(extreme_pairs),
         VARIANTS(bad_pivots),    VARIANTS(needless_pairs),       VARIANTS(largest_multiplier),
+        VARIANTS(large_families),
     };
     return RUN_TESTS(tests);
 }

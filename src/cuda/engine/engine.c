@@ -110,9 +110,11 @@ static nz_status plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind
         .plan.kind = kind,
         .coupling_count = symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0,
     };
-    TRY(nz_cuda_lay_out(ctx, symbolic, &scratch, factors));
-    TRY(nz_cuda_schedule(ctx, symbolic, &scratch, factors));
-    TRY(move_to_card(ctx, symbolic, factors));
+    nz_symbolic tree = *symbolic;
+    TRY(nz_cuda_add_relays(ctx, &scratch, &tree));
+    TRY(nz_cuda_lay_out(ctx, &tree, &scratch, factors));
+    TRY(nz_cuda_schedule(ctx, &tree, &scratch, factors));
+    TRY(move_to_card(ctx, &tree, factors));
     *out = factors;
     factors = NULL;
 done:

@@ -17,13 +17,13 @@ typedef struct {
     uint64_t *entries[2];
 } layout;
 
-/* Where the strip that starts at `slot` ends. A planned pair is never split. */
-static int32_t strip_end(const nz_symbolic *symbolic, const gpu_front *front, int32_t slot)
+/* Where the block column that starts at `slot` ends. A planned pair is never split. */
+static int32_t block_end(const nz_symbolic *symbolic, const gpu_front *front, int32_t slot)
 {
-    if (slot >= front->pivots)
-        return NZ_MIN(slot + TILE, front->pivots + front->border);
-    int32_t end = NZ_MIN(slot + TILE, front->pivots);
-    return end - (symbolic->paired && symbolic->paired[front->first_pivot + end - 1]);
+    if (slot + TILE >= front->pivots)
+        return front->pivots;
+    return slot + TILE -
+           (symbolic->paired && symbolic->paired[front->first_pivot + slot + TILE - 1]);
 }
 
 /* Returns the number of strips. */
@@ -39,11 +39,12 @@ static int64_t describe_fronts(const layout *l)
             .border = nz_front_border(symbolic, f),
             .parent = symbolic->parent[f],
             .first_strip = (int32_t)strips,
+            .blocks = 1,
             .first_child = symbolic->child_start[f],
             .children = symbolic->child_start[f + 1] - symbolic->child_start[f],
             .first_border = symbolic->border_start[f],
         };
-        for (int32_t slot = 0; slot < front->pivots; slot = strip_end(symbolic, front, slot))
+        for (int32_t slot = 0; (slot = block_end(symbolic, front, slot)) < front->pivots;)
             front->blocks++;
         front->strips = front->blocks + (int32_t)nz_ceil_div(front->border, TILE);
         strips += front->strips;
@@ -67,7 +68,8 @@ static int64_t place_strips(const layout *l)
         int32_t alignment = gpu_is_whole(front->pivots, front->border) ? 1 : l->alignment;
         offset = nz_round_up(offset, alignment);
         for (int32_t i = 0, slot = 0; i < front->strips; i++, strip++) {
-            int32_t end = strip_end(l->symbolic, front, slot);
+            int32_t end = i < front->blocks ? block_end(l->symbolic, front, slot)
+                                            : NZ_MIN(slot + TILE, front->pivots + front->border);
             *strip = strip_before(l, front->first_pivot + NZ_MIN(slot, front->pivots), offset);
             strip->first_slot = slot;
             strip->rows = (int16_t)(end - slot);

@@ -29,7 +29,8 @@ enum {
 typedef struct gpu_front {
     int32_t first_pivot, pivots, border;
     int32_t parent;
-    int32_t first_strip, blocks, strips; /* the first `blocks` strips are the pivots' */
+    int32_t first_strip, blocks,
+        strips; /* the first `blocks` strips are the pivots'; a relay has an empty one */
     int32_t first_child, children;
     int32_t child_updates; /* tasks that write the children's updates */
     int64_t first_border;  /* in `border` and `border_slot` */
@@ -113,6 +114,9 @@ static inline int gpu_sides(nz_kind kind)
 {
     return kind == NZ_KIND_LU ? 2 : 1;
 }
+
+/* relays.c: changes a shallow copy of the analysis, with new arrays from `scratch`. */
+nz_status nz_cuda_add_relays(nz_context *ctx, nz_pool *scratch, nz_symbolic *tree);
 
 /* layout.c: fills in the plan but for its tasks, with host arrays from `scratch`. */
 nz_status nz_cuda_lay_out(nz_context *ctx, const nz_symbolic *symbolic, nz_pool *scratch,
