@@ -180,7 +180,7 @@ static void choose_chunks(const survey *found, schedule *plan)
     enum { CHUNK_ENTRIES = 16384, LONG_ROW = 256 };
     bool long_rows = found->longest > LONG_ROW;
     int64_t per_row = 1 + (int64_t)found->entries / plan->rows;
-    plan->threads = long_rows ? MOST_THREADS : per_row > 16 ? 256 : 128;
+    plan->threads = long_rows ? MOST_THREADS : 192;
     plan->chunk_rows = long_rows ? MOST_CHUNK_ROWS / 4 : MOST_CHUNK_ROWS;
     while (plan->chunk_rows > WARP && plan->chunk_rows * per_row > CHUNK_ENTRIES)
         plan->chunk_rows /= 2;
