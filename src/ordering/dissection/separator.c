@@ -23,16 +23,17 @@ enum {
 };
 
 /* Ratios of costs. */
-static const double USEFUL_GAIN = 0.97;   /* of a flow that deserves another */
-static const double FLOW_REACH = 1.15;    /* a cut this far behind a contour may yet beat it */
+static const double USEFUL_GAIN = 0.97; /* of a flow that deserves another */
+static const double FLOW_REACH = 1.2;   /* a cut this far behind a rough contour may yet beat it */
+static const double ROUGH = 0.95; /* local moves gain this much on a contour outside a lattice */
 static const double CONTOUR_BONUS = 0.98; /* a contour leaves flat faces, which help later cuts */
 static const double CLOSE_CALL = 1.1;
 
 typedef struct {
     const nz_hierarchy *hierarchy;
     uint32_t seed;
-    double effort; /* at most 1 */
-    double rival;  /* the cost that beats the contour */
+    double effort;  /* at most 1 */
+    double hopeful; /* cuts that cost more get no flow */
     bool parallel;
     int count;
     nz_cut cuts[MAX_TRIALS];
@@ -98,7 +99,7 @@ static bool advance(contest *c, int l, int k, const nz_cut *above, const nz_aren
         return false;
     if (!nz_refine_cut(graph, arena, cut))
         return false;
-    bool promising = cut->size > 0 && nz_cut_cost(cut->weight) < FLOW_REACH * c->rival;
+    bool promising = cut->size > 0 && nz_cut_cost(cut->weight) < c->hopeful;
     return l > 0 || graph->n < FLOW_VERTICES || !promising || narrow(graph, c->effort, arena, cut);
 }
 
@@ -157,26 +158,30 @@ bool nz_find_separator(nz_hierarchy *hierarchy, nz_search *search, nz_arena *are
     contest c = {.hierarchy = hierarchy,
                  .seed = search->seed,
                  .effort = cbrt(search->share) / (search->streak > 0 ? 4 : 1),
-                 .rival = INFINITY,
+                 .hopeful = INFINITY,
                  .parallel = nz_helpers(search) > 1};
+    double rival = INFINITY;
     if (search->streak > HOPELESS_STREAK) {
         *cut = nz_cut_create(graph, arena);
-        if (arena->overflow.failed || !nz_contour_cut(search->position, graph, arena, cut) ||
-            !nz_refine_cut(graph, arena, cut))
+        if (arena->overflow.failed || !nz_contour_cut(search->position, graph, arena, cut))
+            return false;
+        double raw = nz_cut_cost(cut->weight);
+        if (!nz_refine_cut(graph, arena, cut))
             return false;
         if (trusts_contours(search) && nz_excess_weight(cut->weight) == 0) {
             hierarchy->depth = 1;
             return true;
         }
-        c.rival = CONTOUR_BONUS * nz_cut_cost(cut->weight);
+        rival = CONTOUR_BONUS * nz_cut_cost(cut->weight);
+        c.hopeful = nz_cut_cost(cut->weight) < ROUGH * raw ? FLOW_REACH * rival : rival;
     }
     if (!hold_contest(&c, arena))
         return false;
 
     double cost = nz_cut_cost(c.cuts[0].weight);
-    if (cost < c.rival)
+    if (cost < rival)
         *cut = c.cuts[0];
     if (cut->size > 0)
-        search->streak = next_streak(search->streak, c.rival, cost);
+        search->streak = next_streak(search->streak, rival, cost);
     return true;
 }
