@@ -11,6 +11,7 @@
 #include "nonzero/algebra.h"
 #include "nonzero/context.h"
 #include "nonzero/dense.h"
+#include "nonzero/dense_ops.h"
 #include "nonzero/io.h"
 #include "nonzero/products.h"
 #include "nonzero/solver.h"

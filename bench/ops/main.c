@@ -1,6 +1,7 @@
 /* bench_ops_DEVICE [--only PATTERN] FILE...: a row for each matrix, operation and type. PATTERN is
  * an extended regular expression for "operation:type". */
 #include "algebra.h"
+#include "formats.h"
 #include "products.h"
 
 #include <regex.h>
@@ -10,6 +11,7 @@
 #include <string.h>
 
 static void (*const families[])(const workload *) = {
+    time_formats,
     time_products,
     time_algebra,
     time_triangular,

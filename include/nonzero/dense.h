@@ -15,14 +15,23 @@ typedef struct nz_dense {
     /* Member m of a batch of matrices starts at data[m * batch_stride]. A batch of 0 or 1 is one
      * matrix, which an operation on batches uses for every member. */
     int64_t batch, batch_stride;
+    bool read_only; /* no function takes it, or a part of it, as an output */
 } nz_dense;
 
+/* Tells GCC that making a view does not read the memory, which may not be set yet. */
+#if defined(__GNUC__) && __GNUC__ >= 11
+#define NZ_UNREAD(argument) __attribute__((access(none, argument)))
+#else
+#define NZ_UNREAD(argument)
+#endif
+
 /* Views of the caller's memory, without gaps. The library writes only through output views. */
-NZ_API nz_dense nz_vector(nz_device device, nz_type type, int64_t rows, const void *data);
+NZ_API nz_dense nz_vector(nz_device device, nz_type type, int64_t rows, const void *data)
+    NZ_UNREAD(4);
 NZ_API nz_dense nz_column_major(nz_device device, nz_type type, int64_t rows, int64_t cols,
-                                const void *data);
+                                const void *data) NZ_UNREAD(5);
 NZ_API nz_dense nz_row_major(nz_device device, nz_type type, int64_t rows, int64_t cols,
-                             const void *data);
+                             const void *data) NZ_UNREAD(5);
 
 /* `count` >= 1 matrices like `first`, each `stride` scalars after the one before; and one of them.
  */
@@ -41,6 +50,10 @@ NZ_API nz_dense nz_transposed(nz_dense view);
 /* Allocates a column-major matrix of zeros, in host memory or on the context's GPU. */
 NZ_API nz_status nz_dense_create(nz_context *ctx, nz_device device, nz_type type, int64_t rows,
                                  int64_t cols, nz_dense *out);
+
+/* Changes the number of columns of what nz_dense_create made, keeping their contents; new ones are
+ * zero. The matrix moves, so older views of it must not be used. */
+NZ_API nz_status nz_dense_resize(nz_context *ctx, nz_dense *dense, int64_t cols);
 
 /* Frees what nz_dense_create allocated, and empties the view. Other views are only emptied. */
 NZ_API void nz_dense_destroy(nz_dense *dense);

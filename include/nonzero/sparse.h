@@ -90,7 +90,8 @@ NZ_API void nz_sparse_destroy(nz_sparse *a);
  * its values copies them, and one that borrows now borrows these. */
 NZ_API nz_status nz_sparse_set_values(nz_context *ctx, nz_sparse *a, nz_dense values);
 
-/* The pattern and the values in the caller's entry order, on loan from `a`, for reading. */
+/* The pattern and the values in the caller's entry order, on loan from `a`. Values that it
+ * owns are read-only. */
 NZ_API nz_pattern *nz_sparse_pattern(const nz_sparse *a);
 NZ_API nz_dense nz_sparse_values(const nz_sparse *a);
 

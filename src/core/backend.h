@@ -5,6 +5,7 @@
 #include "core/context.h"
 
 typedef struct nz_matrix_ops nz_matrix_ops;         /* core/matrix_ops.h */
+typedef struct nz_dense_ops nz_dense_ops;           /* core/dense_ops.h */
 typedef struct nz_format_ops nz_format_ops;         /* matrix/format_ops.h */
 typedef struct nz_engine nz_engine;                 /* core/engine.h */
 typedef struct nz_algebra_ops nz_algebra_ops;       /* core/algebra_ops.h */
@@ -35,6 +36,7 @@ struct nz_backend {
     /* Whether the stream is being captured in a graph. NULL on the CPU. */
     bool (*capturing)(nz_context *ctx);
 
+    const nz_dense_ops *dense;
     const nz_format_ops *formats;
     const nz_matrix_ops *matrix;
     const nz_engine *engine;

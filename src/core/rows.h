@@ -41,3 +41,15 @@ NZ_ANYWHERE int64_t nz_members(nz_dense view)
 {
     return view.batch > 1 ? view.batch : 1;
 }
+
+/* nz_transposed, for the back ends too. */
+static inline nz_dense nz_turned(nz_dense view)
+{
+    nz_dense turned = view;
+    turned.rows = view.cols;
+    turned.cols = view.rows;
+    turned.row_stride = view.col_stride;
+    turned.col_stride = view.row_stride;
+    turned.owner = NULL;
+    return turned;
+}

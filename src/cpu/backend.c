@@ -48,6 +48,7 @@ const nz_backend nz_cpu_backend = {
     .copy = copy,
     .zero = zero,
     .wait = wait_for_nothing,
+    .dense = &nz_cpu_dense_ops,
     .formats = &nz_cpu_format_ops,
     .matrix = &nz_cpu_matrix_ops,
     .engine = &nz_cpu_engine,

@@ -4,6 +4,7 @@
 #include "core/backend.h"
 
 extern const nz_backend nz_cpu_backend;
+extern const nz_dense_ops nz_cpu_dense_ops;
 extern const nz_format_ops nz_cpu_format_ops;
 extern const nz_matrix_ops nz_cpu_matrix_ops;
 extern const nz_algebra_ops nz_cpu_sparse_product, nz_cpu_sparse_sum;

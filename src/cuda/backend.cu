@@ -3,13 +3,14 @@
 
 #include <string.h>
 
+extern "C" const nz_dense_ops nz_cuda_dense_ops;
 extern "C" const nz_format_ops nz_cuda_format_ops;
 extern "C" const nz_engine nz_cuda_engine;
 extern "C" const nz_algebra_ops nz_cuda_sparse_product, nz_cuda_sparse_sum;
 extern "C" const nz_triangular_ops nz_cuda_triangular;
 extern "C" const nz_matrix_ops nz_cuda_matrix_ops;
 
-enum { PINNED_BYTES = 16384, OLDEST_ARCHITECTURE = 8 };
+enum { OLDEST_ARCHITECTURE = 8 };
 
 nz_status nz_cuda_check(nz_context *ctx, cudaError_t error, const char *doing)
 {
@@ -41,7 +42,7 @@ static nz_status find_card(nz_context *ctx)
 static nz_status open_card(nz_context *ctx)
 {
     RETURN_IF_FAILED(find_card(ctx));
-    nz_cuda_session *session = (nz_cuda_session *)nz_alloc(ctx, 1, sizeof *session);
+    nz_cuda_session *session = (nz_cuda_session *)nz_alloc_zero(ctx, 1, sizeof *session);
     if (!session)
         return nz_out_of_memory(ctx);
     on_card card(ctx);
@@ -58,6 +59,7 @@ static nz_status open_card(nz_context *ctx)
 static void close_card(nz_context *ctx)
 {
     on_card card(ctx);
+    nz_cuda_close_blas(session_of(ctx)->blas);
     cudaFreeHost(session_of(ctx)->pinned);
     nz_free(ctx->session);
 }
@@ -164,6 +166,7 @@ NZ_API const nz_backend nz_cuda_backend = {
     .zero = zero,
     .wait = wait_for_stream,
     .capturing = capturing,
+    .dense = &nz_cuda_dense_ops,
     .formats = &nz_cuda_format_ops,
     .matrix = &nz_cuda_matrix_ops,
     .engine = &nz_cuda_engine,

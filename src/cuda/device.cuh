@@ -12,14 +12,17 @@ extern "C" {
 
 #include "cuda/scalar.cuh"
 
-enum { WARP = 32 };
+enum { WARP = 32, PINNED_BYTES = 16384 };
 static const unsigned ALL_LANES = 0xffffffff;
 
 /* A context's `session`. */
 struct nz_cuda_session {
     int processors;
     void *pinned; /* small downloads pass through here, which spares the driver's own staging */
+    struct nz_blas *blas; /* NULL until a large dense product needs it */
 };
+
+void nz_cuda_close_blas(nz_blas *blas);
 
 static inline const nz_cuda_session *session_of(const nz_context *ctx)
 {

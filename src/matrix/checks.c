@@ -96,6 +96,8 @@ nz_status nz_check_view(nz_context *ctx, nz_dense view, unsigned use, const char
     if (view.device != NZ_CPU && !ctx->backend->reaches(ctx, view.data))
         return nz_fail(ctx, NZ_ERR_INVALID, "%s is said to lie on the GPU, which cannot reach it",
                        name);
+    if (use & NZ_WRITTEN && view.read_only)
+        return nz_fail(ctx, NZ_ERR_INVALID, "%s is read-only", name);
     if (use & NZ_WRITTEN && may_overlap_itself(&view))
         return nz_fail(ctx, NZ_ERR_INVALID, "%s: its strides make two entries share an address",
                        name);
@@ -119,6 +121,14 @@ nz_status nz_check_shape(nz_context *ctx, nz_dense view, int64_t rows, int64_t c
         return nz_fail(ctx, NZ_ERR_SHAPE,
                        "%s is %" PRId64 " by %" PRId64 ", not %" PRId64 " by %" PRId64, name,
                        view.rows, view.cols, rows, cols);
+    return NZ_OK;
+}
+
+nz_status nz_check_type(nz_context *ctx, nz_dense view, nz_type type, const char *name)
+{
+    if (view.type != type)
+        return nz_fail(ctx, NZ_ERR_TYPE, "%s is %s, where %s is needed", name,
+                       nz_type_name(view.type), nz_type_name(type));
     return NZ_OK;
 }
 

@@ -25,6 +25,25 @@ done:
     return status;
 }
 
+nz_status nz_dense_resize(nz_context *ctx, nz_dense *dense, int64_t cols)
+{
+    NZ_ENTER(ctx, dense);
+    if (!dense->owner)
+        return nz_fail(ctx, NZ_ERR_INVALID, "only what nz_dense_create made can be resized");
+    nz_status status;
+    nz_dense made = {0};
+    int64_t kept = cols < dense->cols ? cols : dense->cols;
+    TRY(nz_dense_create(ctx, dense->device, dense->type, dense->rows, cols, &made));
+    TRY(nz_dense_copy(ctx, nz_column_range(*dense, 0, kept), nz_column_range(made, 0, kept)));
+    TRY(nz_backend_on(ctx, made.device)->wait(ctx));
+    nz_dense old = *dense;
+    *dense = made;
+    made = old;
+done:
+    nz_dense_destroy(&made);
+    return status;
+}
+
 void nz_dense_destroy(nz_dense *dense)
 {
     if (!dense)

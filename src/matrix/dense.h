@@ -13,6 +13,7 @@ enum { NZ_WRITTEN = 1, NZ_BATCHED = 2, NZ_HALF = 4 };
 nz_status nz_check_view(nz_context *ctx, nz_dense view, unsigned use, const char *name);
 nz_status nz_check_shape(nz_context *ctx, nz_dense view, int64_t rows, int64_t cols,
                          const char *name);
+nz_status nz_check_type(nz_context *ctx, nz_dense view, nz_type type, const char *name);
 
 /* All of nz_check_view that does not concern `data`. */
 nz_status nz_check_description(nz_context *ctx, nz_dense view, unsigned use, const char *name);
@@ -53,6 +54,10 @@ bool nz_runs_across(nz_dense view);
 
 /* A plain view without gaps, of the type, shape and batch of `model`, that runs the same way. */
 nz_dense nz_packed_like(nz_dense model, nz_device device, void *data);
+
+/* Restates plain views of one shape, for work entry by entry, so that the first runs down columns
+ * that are as long as can be. Those without data are skipped. */
+void nz_line_up(nz_dense *const *views, int count);
 
 /* Whether the address ranges that two checked views span meet. */
 bool nz_may_overlap(nz_dense a, nz_dense b);

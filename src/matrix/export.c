@@ -5,6 +5,7 @@
 #include "matrix/steps.h"
 
 #include <inttypes.h>
+#include <nonzero/dense_ops.h>
 
 nz_status nz_sparse_to_dense(nz_context *ctx, const nz_sparse *a, nz_dense dense)
 {
@@ -24,6 +25,26 @@ nz_status nz_sparse_to_dense(nz_context *ctx, const nz_sparse *a, nz_dense dense
                         .to = by_columns ? nz_transposed(dense) : dense};
     TRY(nz_clear(ctx, dense));
     TRY(NZ_RUN(ctx, ctx->device, nz_place_in_dense, view.rows.map.cells, &job));
+done:
+    return nz_call_end(&call, status);
+}
+
+nz_status nz_sparse_diagonal(nz_context *ctx, const nz_sparse *a, nz_dense diagonal)
+{
+    NZ_ENTER(ctx, a);
+    const nz_pattern_info *info = &a->pattern->info;
+    const char *name = "the diagonal";
+    RETURN_IF_FAILED(nz_check_view(ctx, diagonal, NZ_WRITTEN | NZ_BATCHED | NZ_HALF, name));
+    RETURN_IF_FAILED(nz_check_shape(ctx, diagonal, NZ_MIN(info->rows, info->cols), 1, name));
+    RETURN_IF_FAILED(nz_check_like_values(ctx, a, diagonal, nz_sparse_batch(a)));
+    nz_status status;
+    nz_sparse_view view;
+    nz_op as_given = a->pattern->by_columns ? NZ_OP_TRANSPOSE : NZ_OP_NONE;
+    nz_call call = nz_call_begin(ctx);
+    TRY(nz_call_output(&call, &diagonal, false));
+    TRY(nz_call_sparse(&call, a, as_given, NZ_BY_SCALARS, &view));
+    nz_read_diagonal_job job = {view.rows, nz_values_of(ctx, &view), diagonal};
+    TRY(NZ_RUN(ctx, ctx->device, nz_read_diagonal, nz_scalars_in(diagonal), &job));
 done:
     return nz_call_end(&call, status);
 }

@@ -117,9 +117,7 @@ void nz_sparse_destroy(nz_sparse *a)
 
 nz_status nz_check_like_values(nz_context *ctx, const nz_sparse *a, nz_dense view, int64_t batch)
 {
-    if (view.type != a->values.type)
-        return nz_fail(ctx, NZ_ERR_TYPE, "the values are %s, but the matrix is %s",
-                       nz_type_name(view.type), nz_type_name(a->values.type));
+    RETURN_IF_FAILED(nz_check_type(ctx, view, a->values.type, "the array of values"));
     if (nz_members(view) != batch)
         return nz_fail(ctx, NZ_ERR_SHAPE, "the values are a batch of %" PRId64 ", not of %" PRId64,
                        nz_members(view), batch);
@@ -155,7 +153,9 @@ nz_pattern *nz_sparse_pattern(const nz_sparse *a)
 
 nz_dense nz_sparse_values(const nz_sparse *a)
 {
-    return a ? a->values : (nz_dense){0};
+    nz_dense values = a ? a->values : (nz_dense){0};
+    values.read_only |= a && a->ownership == NZ_COPY;
+    return values;
 }
 
 int64_t nz_sparse_batch(const nz_sparse *a)

@@ -6,6 +6,7 @@
 #include "matrix/steps/cells.h"
 #include "matrix/steps/dense.h"
 #include "matrix/steps/indices.h"
+#include "matrix/steps/selection.h"
 
 #define NZ_ITEM_STEPS(X)                                                                           \
     X(nz_read_offset, nz_read_offset_job)                                                          \
@@ -19,6 +20,13 @@
     X(nz_gather_value, nz_values_job)                                                              \
     X(nz_scatter_value, nz_values_job)                                                             \
     X(nz_copy_entry, nz_copy_entry_job)                                                            \
+    X(nz_read_diagonal, nz_read_diagonal_job)                                                      \
+    X(nz_fill_pattern, nz_fill_pattern_job)                                                        \
+    X(nz_take_indices, nz_index_job)                                                               \
+    X(nz_claim_index, nz_index_job)                                                                \
+    X(nz_check_claim, nz_index_job)                                                                \
+    X(nz_split_row, nz_split_row_job)                                                              \
+    X(nz_copy_row_entry, nz_copy_row_job)                                                          \
     X(nz_sift_piece, nz_sift_piece_job)
 
 #define NZ_CELL_STEPS(X)                                                                           \

@@ -1,4 +1,5 @@
 /* Copies of dense matrices, on one device and between the two. */
+#include "core/dense_ops.h"
 #include "core/scalar.h"
 #include "matrix/arrays.h"
 #include "matrix/dense.h"
@@ -37,13 +38,14 @@ static size_t packed_bytes(nz_dense view)
 
 nz_status nz_queue_copy(nz_context *ctx, nz_dense from, nz_dense to)
 {
-    const nz_backend *backend = nz_backend_on(ctx, to.device);
-    if (from.type == to.type && nz_is_packed(from) && nz_is_packed(to))
-        return backend->copy(ctx, to.data, from.data, packed_bytes(to));
-    if (to.batch <= 1 && !nz_is_half(from.type) && !nz_is_half(to.type))
-        return backend->matrix->combine(ctx, 1, from, false, false, to);
-    nz_copy_entry_job job = {from, to};
-    return NZ_RUN(ctx, to.device, nz_copy_entry, nz_scalars_in(to), &job);
+    if (nz_scalars_in(to) == 0)
+        return NZ_OK;
+    nz_add_job job = {nz_plain_view(to), nz_plain_view(from), .alpha = {1, 0}};
+    nz_line_up((nz_dense *[]){&job.z, &job.x}, 2);
+    if (from.type == to.type)
+        return nz_backend_on(ctx, to.device)->dense->add(ctx, &job);
+    return NZ_RUN(ctx, to.device, nz_copy_entry, nz_scalars_in(to),
+                  (&(nz_copy_entry_job){job.x, job.z}));
 }
 
 nz_status nz_clear(nz_context *ctx, nz_dense view)

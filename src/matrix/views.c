@@ -7,12 +7,12 @@
 nz_dense nz_column_major(nz_device device, nz_type type, int64_t rows, int64_t cols,
                          const void *data)
 {
-    return (nz_dense){(void *)data, type, device, rows, cols, 1, rows, NULL, 1, 0};
+    return (nz_dense){(void *)data, type, device, rows, cols, 1, rows, NULL, 1, 0, false};
 }
 
 nz_dense nz_row_major(nz_device device, nz_type type, int64_t rows, int64_t cols, const void *data)
 {
-    return (nz_dense){(void *)data, type, device, rows, cols, cols, 1, NULL, 1, 0};
+    return (nz_dense){(void *)data, type, device, rows, cols, cols, 1, NULL, 1, 0, false};
 }
 
 nz_dense nz_vector(nz_device device, nz_type type, int64_t rows, const void *data)
@@ -75,13 +75,7 @@ nz_dense nz_diagonal_of(nz_dense view)
 
 nz_dense nz_transposed(nz_dense view)
 {
-    nz_dense turned = view;
-    turned.rows = view.cols;
-    turned.cols = view.rows;
-    turned.row_stride = view.col_stride;
-    turned.col_stride = view.row_stride;
-    turned.owner = NULL;
-    return turned;
+    return nz_turned(view);
 }
 
 nz_dense nz_batch(nz_dense first, int64_t count, int64_t stride)
@@ -119,6 +113,35 @@ nz_dense nz_packed_like(nz_dense model, nz_device device, void *data)
     nz_dense first = (nz_runs_across(model) ? nz_row_major : nz_column_major)(
         device, model.type, model.rows, model.cols, data);
     return nz_batch(first, nz_members(model), model.rows * model.cols);
+}
+
+/* Joins the columns into one, and then makes the members columns, if every view allows it. */
+static bool join_columns(nz_dense *const *views, int count)
+{
+    int64_t rows = views[0]->rows, cols = views[0]->cols, batch = views[0]->batch;
+    for (int k = 0; k < count; k++)
+        if (views[k]->data && rows > 1 && cols > 1 &&
+            views[k]->col_stride != rows * views[k]->row_stride)
+            return false;
+    for (int k = 0; k < count; k++) {
+        nz_dense *view = views[k];
+        view->row_stride = rows > 1 ? view->row_stride : view->col_stride;
+        view->col_stride = view->batch_stride;
+        view->rows = rows * cols;
+        view->cols = batch;
+        view->batch = 1;
+        view->batch_stride = 0;
+    }
+    return batch > 1;
+}
+
+void nz_line_up(nz_dense *const *views, int count)
+{
+    do {
+        bool across = nz_runs_across(*views[0]);
+        for (int k = 0; across && k < count; k++)
+            *views[k] = nz_transposed(*views[k]);
+    } while (join_columns(views, count));
 }
 
 typedef struct {

@@ -140,3 +140,37 @@ NZ_STEP void nz_scatter_value(const nz_values_job *job, int64_t item)
         x.re = x.im = 0;
     }
 }
+
+typedef struct {
+    nz_rows rows;
+    nz_dense from, to;
+} nz_read_diagonal_job;
+
+NZ_STEP void nz_read_diagonal(const nz_read_diagonal_job *job, int64_t item)
+{
+    const nz_csr *a = &job->rows.csr;
+    int64_t set = item, k = nz_peel(&set, job->to.rows), member = job->rows.members > 1 ? set : 0;
+    int32_t i = (int32_t)(a->rows / job->rows.members * member + k);
+    int32_t j = (int32_t)(a->cols / job->rows.members * member + k);
+    int64_t p = nz_csr_find(a, i, j);
+    nz_scalar x = {0, 0};
+    if (p < a->start[i + 1] && a->col[p] == j)
+        x = nz_load(job->from.data, job->from.type, nz_place(&job->from, p, 0, set));
+    nz_store(job->to.data, job->to.type, nz_place(&job->to, k, 0, set), x);
+}
+
+typedef struct {
+    int32_t rows, cols;
+    int64_t *start;
+    int32_t *col;
+} nz_fill_pattern_job;
+
+/* The items are the offsets of a full pattern, and then its cells. */
+NZ_STEP void nz_fill_pattern(const nz_fill_pattern_job *job, int64_t item)
+{
+    int64_t p = item - job->rows - 1;
+    if (p < 0)
+        job->start[item] = item * job->cols;
+    else
+        job->col[p] = (int32_t)(p % job->cols);
+}
