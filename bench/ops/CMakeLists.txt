@@ -9,7 +9,7 @@ function(add_ops_benchmark device peer)
 endfunction()
 
 if(TARGET CUDA::cusparse)
-  add_ops_benchmark(cuda cusparse CUDA::cusparse CUDA::cudart)
+  add_ops_benchmark(cuda cusparse CUDA::cusparse CUDA::cublas CUDA::cudart)
 endif()
 if(TARGET bench_pardiso)
   add_ops_benchmark(cpu mkl ${mkl_rt_LIBRARY})

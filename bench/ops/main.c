@@ -1,6 +1,7 @@
 /* bench_ops_DEVICE [--only PATTERN] FILE...: a row for each matrix, operation and type. PATTERN is
  * an extended regular expression for "operation:type". */
 #include "algebra.h"
+#include "dense.h"
 #include "formats.h"
 #include "products.h"
 
@@ -15,6 +16,7 @@ static void (*const families[])(const workload *) = {
     time_products,
     time_algebra,
     time_triangular,
+    time_dense,
 };
 
 const char *const type_names[] = {"f64", "f32", "c128", "c64", "f16", "bf16"};

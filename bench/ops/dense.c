@@ -1,0 +1,67 @@
+#include "dense.h"
+
+typedef enum { ADD, DOT, TRANSPOSE, KINDS } entrywise;
+
+static void call_entrywise(const workload *w, entrywise kind, nz_dense x, nz_dense y, nz_dense z)
+{
+    nz_scalar dot;
+    OURS(w,
+         kind == ADD ? nz_dense_add(w->ctx, nz_real(1), x, nz_real(0.5), y, z)
+         : kind == DOT
+             ? nz_dense_dot(w->ctx, x, y, &dot)
+             : nz_dense_copy(w->ctx, x, nz_column_major(z.device, z.type, z.rows, z.cols, z.data)));
+}
+
+static void time_entrywise(const workload *w, entrywise kind, nz_type type)
+{
+    static const char *const names[] = {"dense_add", "dense_dot", "dense_transpose"};
+    if (!wanted(names[kind], type))
+        return;
+    int64_t cols = 128, rows = entry_count(&w->a) / cols + 1;
+    size_t bytes = rows * cols * nz_type_size(type);
+    nz_dense x = random_matrix(w, type, rows, cols), y = random_matrix(w, type, rows, cols);
+    nz_dense z = random_matrix(w, type, rows, cols);
+    result row = {names[kind], type, .floor_bytes = (kind == ADD ? 3.0 : 2.0) * (double)bytes};
+    TIME_REPEATED(w, row.ours.repeated, call_entrywise(w, kind, x, y, z));
+    TIME_REPEATED(w, row.peer.repeated, peer_copy(z.data, x.data, bytes));
+    row.peer.repeated *= row.floor_bytes / (2.0 * (double)bytes);
+    report(w, row);
+}
+
+static nz_dense random_columns(const workload *w, int64_t rows, int64_t cols)
+{
+    return nz_transposed(random_matrix(w, NZ_FLOAT64, cols, rows));
+}
+
+static void time_product(const workload *w, const char *name, nz_op op, int64_t m, int64_t n,
+                         int64_t k)
+{
+    if (!wanted(name, NZ_FLOAT64))
+        return;
+    nz_dense a = random_columns(w, op ? k : m, op ? m : k), b = random_columns(w, k, n);
+    nz_dense ours = random_columns(w, m, n), theirs = random_columns(w, m, n);
+    result row = {name, NZ_FLOAT64, .floor_bytes = 8.0 * (double)(m * k + k * n + m * n)};
+    TIME_REPEATED(
+        w, row.ours.repeated,
+        OURS(w, nz_dense_multiply(w->ctx, nz_real(1), op, a, NZ_OP_NONE, b, nz_real(0), ours)));
+    TIME_REPEATED(w, row.peer.repeated, peer_dense_product(op != NZ_OP_NONE, a, b, theirs));
+    row.difference = difference(w, ours, theirs);
+    report(w, row);
+}
+
+void time_dense(const workload *w)
+{
+    for (entrywise kind = 0; kind < KINDS; kind++) {
+        time_entrywise(w, kind, NZ_FLOAT64);
+        time_entrywise(w, kind, NZ_FLOAT32);
+    }
+    int64_t tall = entry_count(&w->a) / 8 + 1, side = (int64_t)sqrt(entry_count(&w->a));
+    time_product(w, "dense_gemv", NZ_OP_NONE, side, 1, side);
+    time_product(w, "dense_gemv_transposed", NZ_OP_TRANSPOSE, side, 1, side);
+    time_product(w, "dense_tall_gemv", NZ_OP_NONE, tall, 1, 8);
+    time_product(w, "dense_tall_gemv_transposed", NZ_OP_TRANSPOSE, 8, 1, tall);
+    time_product(w, "dense_tall_gemm", NZ_OP_NONE, tall, 8, 8);
+    time_product(w, "dense_tall_gram", NZ_OP_TRANSPOSE, 8, 8, tall);
+    time_product(w, "dense_gemm_8", NZ_OP_NONE, side, 8, side);
+    time_product(w, "dense_gemm", NZ_OP_NONE, side / 4 + 1, side / 4 + 1, side / 4 + 1);
+}
