@@ -7,32 +7,22 @@
 #include "cpu/engine/cost.h"
 #include "cpu/engine/plan.h"
 
-enum {
-    NZ_BUNDLE_ROWS = 128, /* the most in one of its fronts */
-    NZ_BUNDLE_VALUES = 1 << 15,
-    NZ_BUNDLE_WORDS = 1 << 18,
-};
+enum { NZ_BUNDLE_ROWS = 64 }; /* the most in one of its fronts */
 
 /* Rows of the bundle as a front; `row` is not above `column`, and so U is transposed. */
 typedef struct nz_cell {
     uint16_t row, column;
 } nz_cell;
 
-/* Upper bounds, from the sizes of the dense fronts. */
-typedef struct nz_bundle_size {
-    int64_t values, words;
-} nz_bundle_size;
-
 struct nz_bundle {
     nz_span fronts; /* of the analysis */
-    nz_bundle_size most;
     nz_cost cost;
 
     /* The values are the diagonal; for each side, the pivots' columns in the order of elimination
      * and the entries of the update. */
     int32_t values;
     nz_span factor[2], update[2];
-    const nz_cell *cells; /* of each value */
+    const nz_cell *cells; /* of each value past the diagonal */
 
     /* Words, of which all but counts and pivots are the indices of values:
      *   - the target of each of the matrix's entries, in the order of `upper` and then `lower`;
@@ -43,3 +33,9 @@ struct nz_bundle {
      * A pair is two steps in a row, and its columns have the same rows below it. */
     const uint16_t *program;
 };
+
+/* The entries of a dense front with so many rows. */
+static inline int64_t nz_square(const nz_factors *plan, int64_t rows)
+{
+    return plan->sides == 2 ? rows * rows : rows * (rows + 1) / 2;
+}

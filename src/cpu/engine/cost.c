@@ -2,10 +2,10 @@
 
 enum { LANES = 8, TYPICAL_THREADS = 8 };
 
-/* With what the padding of a strip adds on average. */
+/* Halfway between the true padding and its average, since a step would stall a greedy search. */
 static double padded(int32_t rows)
 {
-    return rows ? rows + (LANES - 1) / 2.0 : 0;
+    return rows ? (rows + (LANES - 1) / 2.0 + ((rows + LANES - 1) & -LANES)) / 2 : 0;
 }
 
 nz_cost nz_dense_cost(nz_kind kind, int32_t pivots, int32_t border)
@@ -15,8 +15,8 @@ nz_cost nz_dense_cost(nz_kind kind, int32_t pivots, int32_t border)
     double products = k * (update + k * m / 2 + k * k / 6);
     double side = 0.25 * update + 0.4 * panel + 0.035 * products;
     return (nz_cost){
-        .factor = 1e-9 * (100 + 15 * k + 2 * m + (kind == NZ_KIND_LU ? 2 : 1) * side),
-        .solve = 1e-9 * (50 + 5 * k + border + 0.6 * panel),
+        .factor = 1e-9 * (160 + 15 * k + 2 * m + (kind == NZ_KIND_LU ? 2 : 1) * side),
+        .solve = 1e-9 * (80 + 5 * k + border + 0.8 * panel),
     };
 }
 
@@ -24,7 +24,7 @@ nz_cost nz_sparse_cost(nz_kind kind, int32_t pivots, int64_t entries, int64_t pr
 {
     return (nz_cost){
         .factor = 1e-9 * (5.0 * pivots + 1.5 * (double)entries + 1.2 * (double)products),
-        .solve = 1e-9 * (2.0 * pivots + (kind == NZ_KIND_LU ? 0.6 : 1.2) * (double)entries),
+        .solve = 1e-9 * (2.0 * pivots + (kind == NZ_KIND_LU ? 0.8 : 1.6) * (double)entries),
     };
 }
 

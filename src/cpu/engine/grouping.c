@@ -4,20 +4,27 @@
 #include <string.h>
 
 enum {
+    /* These keep a bundle in the cache, its values within 16 bits and its words within 32. */
+    BUNDLE_SIZE = 1 << 15,
+    MOST_CHILDREN = 1 << 12,
+
     SHARED_BORDER = 24, /* siblings are bundled while their borders together have no more rows */
     FEW_UNKNOWNS = 24,  /* so small a matrix is quick anyway, and keeps its pivoting */
 };
 
+/* What it costs to have a bundle at all. */
+#define BUNDLE_SECONDS 0.8e-6
+
 /* What is known of each of the analysis's fronts. */
 typedef struct {
-    nz_bundle_size size; /* its own, or its subtree's if that is `whole` */
-    bool sparse, whole;  /* whole: all of its subtree is sparse, and fits in a bundle */
+    int32_t size; /* dense entries: its own, or its subtree's if `whole`; 0 if it stays dense */
+    bool whole;   /* all of its subtree is sparse, and fits in a bundle */
     int32_t group;
 } verdict;
 
 typedef struct {
     nz_span fronts;
-    nz_bundle_size size; /* no values for a dense front */
+    int32_t size; /* 0 for a dense front */
     int32_t border;
     const int32_t *position;
 } group;
@@ -30,70 +37,40 @@ typedef struct {
     int32_t *free_positions; /* for the borders that siblings share */
 } grouper;
 
-static nz_bundle_size add_sizes(nz_bundle_size a, nz_bundle_size b)
-{
-    return (nz_bundle_size){a.values + b.values, a.words + b.words};
-}
-
-static bool fits(nz_bundle_size size)
-{
-    return size.values <= NZ_BUNDLE_VALUES && size.words <= NZ_BUNDLE_WORDS;
-}
-
-/* The entries of a front's sides, or the products of columns, with so many rows. */
-static int64_t square(const nz_factors *plan, int64_t rows)
-{
-    return plan->sides == 2 ? rows * rows : rows * (rows + 1) / 2;
-}
-
-static bool is_cheaper_sparse(const grouper *g, int32_t f)
+/* The seconds that a front gains by being in a bundle. */
+static double sparse_gain(const grouper *g, int32_t f)
 {
     const nz_factors *plan = g->plan;
     const nz_symbolic *s = plan->symbolic;
     int64_t entries = 0, products = 0;
     for (int32_t p = s->pivot_start[f]; p < s->pivot_start[f + 1]; p++) {
         entries += plan->sides * (s->column_count[p] - 1);
-        products += square(plan, s->column_count[p] - 1);
+        products += nz_square(plan, s->column_count[p] - 1);
     }
     for (int32_t c = s->child_start[f]; c < s->child_start[f + 1]; c++)
-        if (!g->verdicts[s->child[c]].sparse)
-            products += square(plan, nz_front_border(s, s->child[c]));
+        if (!g->verdicts[s->child[c]].size)
+            products += nz_square(plan, nz_front_border(s, s->child[c]));
     int32_t pivots = nz_front_pivots(s, f);
-    return nz_total_cost(nz_sparse_cost(plan->kind, pivots, entries, products)) <
-           nz_total_cost(nz_dense_cost(plan->kind, pivots, nz_front_border(s, f)));
-}
-
-static nz_bundle_size bound_size(const nz_factors *plan, int32_t f)
-{
-    const nz_symbolic *s = plan->symbolic;
-    int32_t border = nz_front_border(s, f), rows = nz_front_pivots(s, f) + border;
-    nz_bundle_size size = {square(plan, rows), square(plan, rows)};
-    for (int32_t below = border; below < rows; below++)
-        size.words += 3 + square(plan, below);
-    for (int32_t c = s->child_start[f]; c < s->child_start[f + 1]; c++) {
-        int32_t widest = NZ_MAX(nz_front_border(s, s->child[c]), SHARED_BORDER);
-        size.words += square(plan, NZ_MIN(rows, widest));
-    }
-    return size;
+    return nz_total_cost(nz_dense_cost(plan->kind, pivots, nz_front_border(s, f))) -
+           nz_total_cost(nz_sparse_cost(plan->kind, pivots, entries, products));
 }
 
 static void judge(const grouper *g, int32_t f)
 {
     const nz_symbolic *s = g->plan->symbolic;
-    verdict *own = &g->verdicts[f];
-    *own = (verdict){0};
-    if (s->n <= FEW_UNKNOWNS || nz_front_pivots(s, f) + nz_front_border(s, f) > NZ_BUNDLE_ROWS ||
-        !is_cheaper_sparse(g, f))
+    int32_t rows = nz_front_pivots(s, f) + nz_front_border(s, f);
+    g->verdicts[f] = (verdict){0};
+    if (s->n <= FEW_UNKNOWNS || rows > NZ_BUNDLE_ROWS ||
+        s->child_start[f + 1] - s->child_start[f] > MOST_CHILDREN || sparse_gain(g, f) <= 0)
         return;
-    nz_bundle_size size = bound_size(g->plan, f), subtree = size;
+    int64_t own = nz_square(g->plan, rows), subtree = own;
     bool whole = true;
     for (int32_t c = s->child_start[f]; c < s->child_start[f + 1]; c++) {
         whole &= g->verdicts[s->child[c]].whole;
-        subtree = add_sizes(subtree, g->verdicts[s->child[c]].size);
+        subtree += g->verdicts[s->child[c]].size;
     }
-    whole &= fits(subtree);
-    if (fits(size))
-        *own = (verdict){whole ? subtree : size, .sparse = true, .whole = whole};
+    whole &= subtree <= BUNDLE_SIZE;
+    g->verdicts[f] = (verdict){(int32_t)(whole ? subtree : own), .whole = whole};
 }
 
 /* Widens a bundle's border by a sibling's, unless it would grow too large. */
@@ -126,8 +103,8 @@ static bool join(grouper *g, group *open, const group *piece)
 {
     const int32_t *parent = g->plan->symbolic->parent;
     int32_t root = piece->fronts.end - 1, above = parent[open->fronts.end - 1];
-    nz_bundle_size size = add_sizes(open->size, piece->size);
-    if (!open->size.values || !piece->size.values || !fits(size))
+    int32_t size = open->size + piece->size;
+    if (!open->size || !piece->size || size > BUNDLE_SIZE)
         return false;
     if (above == root) {
         open->border = piece->border;
@@ -156,7 +133,7 @@ static void group_stage(grouper *g, int32_t stage)
         if (plan->front_count == plan->stage_start[stage] ||
             !join(g, &g->groups[plan->front_count - 1], &piece)) {
             g->groups[plan->front_count++] = piece;
-            g->bundles += piece.size.values > 0;
+            g->bundles += piece.size > 0;
         }
         for (; begin <= f; begin++)
             g->verdicts[begin].group = plan->front_count - 1;
@@ -178,6 +155,7 @@ static void make_fronts(const grouper *g, nz_bundle *bundles)
             .columns = s->pivot_start[own->fronts.end] - first,
             .border = own->border,
             .parent = above < 0 ? -1 : g->verdicts[above].group,
+            .root = own->fronts.end - 1,
             .child = -1,
             .sibling = -1,
             .position = own->position,
@@ -186,9 +164,10 @@ static void make_fronts(const grouper *g, nz_bundle *bundles)
             front->sibling = plan->fronts[front->parent].child;
             plan->fronts[front->parent].child = f;
         }
-        if (own->size.values) {
+        bool alone = own->fronts.end - own->fronts.begin == 1;
+        if (own->size && (!alone || above < 0 || sparse_gain(g, front->root) > BUNDLE_SECONDS)) {
             front->bundle = --bundles;
-            *bundles = (nz_bundle){.fronts = own->fronts, .most = own->size};
+            *bundles = (nz_bundle){.fronts = own->fronts};
         }
     }
 }
@@ -207,7 +186,7 @@ void nz_group_fronts(const nz_context *ctx, nz_factors *plan)
     int64_t positions = 0;
     for (int32_t f = 0; f < s->fronts; f++) {
         judge(&g, f);
-        positions += g.verdicts[f].sparse ? nz_front_border(s, f) : 0;
+        positions += g.verdicts[f].size ? nz_front_border(s, f) : 0;
     }
     g.free_positions = nz_take(ctx, &plan->pool, positions, sizeof *g.free_positions);
     plan->stage_start = nz_take(ctx, &plan->pool, s->stages + 1, sizeof *plan->stage_start);

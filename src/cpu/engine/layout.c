@@ -68,7 +68,7 @@ static void find_parent_rows(const nz_factors *plan, nz_front *front, int32_t *r
     const nz_front parent = plan->fronts[front->parent];
     const int32_t *known = front->bundle || parent.bundle
                                ? NULL
-                               : symbolic->border_slot + (front->position - symbolic->border);
+                               : symbolic->border_slot + symbolic->border_start[front->root];
     for (int32_t i = 0; i < front->border; i++) {
         int32_t slot = known ? known[i] : nz_slot_of_position(&parent, front->position[i]);
         row[i] = nz_row_of_slot(&parent, slot, plan->lanes);

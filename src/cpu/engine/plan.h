@@ -34,6 +34,7 @@ typedef struct nz_front {
     int32_t first, pivots, border;  /* the first position, and two counts */
     int32_t columns;                /* of the panel: the pivots and the gaps among them */
     int32_t parent, child, sibling; /* the first child and the next one; -1 for none */
+    int32_t root;                   /* the last of the analysis's fronts that it stands for */
     int32_t inner;                  /* border rows that are pivots of the parent */
     int32_t tile;                   /* 0 if the front is handled whole */
     bool exported;                  /* its update leaves its job, and so is not on a stack */
