@@ -177,7 +177,7 @@ static nz_status factor(nz_context *ctx, nz_factors *plan, const void *values,
     nz_factoring work = {plan, values, *pivoting, &breakdown};
     plan->kernels->gather(plan->coupling, values, plan->symbolic->coupling.source,
                           count_coupling(plan->symbolic));
-    if (threads > 1 || ctx->progress) {
+    if (threads > 1 || ctx->progress || !plan->in_postorder) {
         nz_pass pass = {NZ_PASS_FACTOR, plan->kernels->factor, &work};
         RETURN_IF_FAILED(nz_run_team(ctx, plan, (nz_span){0, plan->job_count}, &pass, 1, threads,
                                      plan->team_state));

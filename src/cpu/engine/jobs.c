@@ -1,4 +1,4 @@
-/* Cuts the forest of fronts into jobs. The cut decides who computes a front, never how. */
+/* Cuts the forest of fronts into jobs. The cut does not depend on the number of threads. */
 #include "cpu/engine/bundle.h"
 
 #include <stdlib.h>
@@ -8,7 +8,10 @@
 #define JOB_SHARE (1.0 / 400)
 #define LEAST_JOB 20e-6
 /* A front that takes less is not worth sharing. */
-#define LEAST_SHARED 100e-6
+#define LEAST_SHARED 40e-6
+enum { LEAST_SHARED_ROWS = 160 };
+/* A shared front with fewer rows needs finer tiles to have tasks for a team. */
+enum { FINE_ROWS = 640, FINE_TILE = 2 * NZ_BLOCK };
 /* The work that pays for one more thread. */
 #define THREAD_WORTH 50e-6
 
@@ -57,9 +60,14 @@ static void add_piece(cutter *cut, nz_span fronts, bool on_top)
     nz_factors *plan = cut->plan;
     int32_t root = fronts.end - 1;
     double weight = on_top ? cut->own[root].weight : cut->subtree[root];
-    bool shared = on_top && plan->fronts[root].tile && cut->own[root].factor > LEAST_SHARED;
+    nz_front *front = &plan->fronts[root];
+    int32_t rows = front->pivots + front->border;
+    bool shared = on_top && !front->bundle && rows >= LEAST_SHARED_ROWS &&
+                  cut->own[root].factor > LEAST_SHARED;
+    if (shared && rows < FINE_ROWS)
+        front->tile = FINE_TILE;
     int32_t above = fronts.begin > 0 ? plan->fronts[fronts.begin - 1].parent : -1;
-    bool related = above == (on_top ? root : plan->fronts[root].parent);
+    bool related = above == (on_top ? root : front->parent);
     /* Joining a job that has to wait delays work that could have run, so less is allowed. */
     double limit = on_top || cut->open_waits ? cut->grain / 4 : cut->grain;
     if (shared || !related || cut->open_weight + weight > limit) {
@@ -138,14 +146,13 @@ static void link_jobs(const cutter *cut)
 
 typedef struct {
     double end; /* of the job, in a sweep from the root with any number of threads */
-    double start;
     int32_t job;
 } arrival;
 
-static int by_start(const void *a, const void *b)
+static int farthest_first(const void *a, const void *b)
 {
     const arrival *x = a, *y = b;
-    return x->start != y->start ? (x->start < y->start ? -1 : 1) : y->job - x->job;
+    return x->end != y->end ? (x->end > y->end ? -1 : 1) : x->job - y->job;
 }
 
 /* Times a factorization or a solve over some jobs, and gives the threads that it can keep busy. */
@@ -159,7 +166,7 @@ static int32_t time_jobs(const cutter *cut, nz_span jobs, bool solving, arrival 
         double seconds = solving ? solve_seconds(cut, job->fronts) : job->seconds;
         double helpers = job->shared ? (front->pivots + front->border) / 128.0 : 1;
         double start = job->parent < 0 ? 0 : times[job->parent].end;
-        times[j] = (arrival){start + seconds / helpers, start, j};
+        times[j] = (arrival){start + seconds / helpers, j};
         total += seconds;
         longest = NZ_MAX(longest, times[j].end);
     }
@@ -169,17 +176,15 @@ static int32_t time_jobs(const cutter *cut, nz_span jobs, bool solving, arrival 
     return threads < 2 ? 1 : threads < 4096 ? (int32_t)threads : 4096;
 }
 
-static void schedule(const cutter *cut, arrival *times)
+/* Puts the jobs with the longest way to the root first, and gives the threads that are useful. */
+static int32_t schedule(const cutter *cut, nz_span jobs, bool solving, arrival *times)
 {
-    nz_factors *plan = cut->plan;
-    plan->useful_threads = time_jobs(cut, (nz_span){0, plan->job_count}, false, times);
-    for (int32_t s = 0; s < plan->segment_count; s++) {
-        nz_span jobs = plan->segments[s].jobs;
-        plan->segments[s].threads = time_jobs(cut, jobs, true, times);
-        qsort(times + jobs.begin, (size_t)(jobs.end - jobs.begin), sizeof *times, by_start);
-        for (int32_t j = jobs.begin; j < jobs.end; j++)
-            plan->top_down[j] = times[j].job;
-    }
+    int32_t threads = time_jobs(cut, jobs, solving, times);
+    int32_t *order = solving ? cut->plan->solve_order : cut->plan->factor_order;
+    qsort(times + jobs.begin, (size_t)(jobs.end - jobs.begin), sizeof *times, farthest_first);
+    for (int32_t j = jobs.begin; j < jobs.end; j++)
+        order[j] = times[j].job;
+    return threads;
 }
 
 /* Moves a list from scratch memory into the plan's. */
@@ -208,10 +213,14 @@ void nz_cut_into_jobs(const nz_context *ctx, nz_factors *plan)
     link_jobs(&cut);
     plan->jobs = keep(ctx, plan, plan->jobs, plan->job_count, sizeof *plan->jobs);
     plan->segments = keep(ctx, plan, plan->segments, plan->segment_count, sizeof *plan->segments);
-    plan->top_down = nz_take(ctx, &plan->pool, plan->job_count, sizeof *plan->top_down);
+    plan->factor_order = nz_take(ctx, &plan->pool, 2 * (int64_t)plan->job_count, sizeof(int32_t));
     arrival *times = nz_take(ctx, &scratch, plan->job_count, sizeof *times);
-    if (!scratch.failed && !plan->pool.failed)
-        schedule(&cut, times);
+    if (scratch.failed || plan->pool.failed)
+        goto done;
+    plan->solve_order = plan->factor_order + plan->job_count;
+    plan->useful_threads = schedule(&cut, (nz_span){0, plan->job_count}, false, times);
+    for (int32_t s = 0; s < plan->segment_count; s++)
+        plan->segments[s].threads = schedule(&cut, plan->segments[s].jobs, true, times);
 done:
     plan->pool.failed |= scratch.failed;
     nz_pool_free(&scratch);

@@ -87,34 +87,34 @@ static int32_t first_fit(const arena *a, int64_t size, int64_t *offset)
     return i;
 }
 
-static void release(arena *a, int32_t done_jobs)
+static void release(arena *a, int32_t reader)
 {
     int32_t kept = 0;
     for (int32_t i = 0; i < a->count; i++)
-        if (a->live[i].reader >= done_jobs)
+        if (a->live[i].reader != reader)
             a->live[kept++] = a->live[i];
     a->count = kept;
 }
 
-/* Places the parcels in job order. Memory is reused, the oldest first, only where the arena would
- * pass `budget`; if that does not help, it grows. Returns its size. */
-static int64_t fill_arena(nz_factors *plan, parcel *parcels, parcel *live, int64_t budget)
+/* Places the parcels in the jobs' order. Memory is reused, the oldest first, only where the arena
+ * would pass `budget`; if that does not help, it grows. Returns its size. */
+static int64_t fill_arena(nz_factors *plan, parcel *parcels, int64_t budget)
 {
-    arena a = {.live = live};
+    arena a = {.live = parcels + plan->job_count};
     int32_t done_jobs = 0;
-    for (int32_t j = 0; j < plan->job_count; j++) {
-        parcel *next = &parcels[j];
+    for (int32_t turn = 0; turn < plan->job_count; turn++) {
+        parcel *next = &parcels[plan->factor_order[turn]];
         if (next->size == 0)
             continue;
         int32_t above = first_fit(&a, next->size, &next->offset);
-        while (next->offset + next->size > budget && done_jobs < j) {
-            release(&a, ++done_jobs);
+        while (next->offset + next->size > budget && done_jobs < turn) {
+            release(&a, plan->factor_order[done_jobs++]);
             above = first_fit(&a, next->size, &next->offset);
         }
-        memmove(live + above + 1, live + above, (size_t)(a.count++ - above) * sizeof *live);
-        live[above] = *next;
+        memmove(a.live + above + 1, a.live + above, (size_t)(a.count++ - above) * sizeof *a.live);
+        a.live[above] = *next;
         a.size = NZ_MAX(a.size, next->offset + next->size);
-        plan->jobs[j].after = done_jobs;
+        plan->jobs[plan->factor_order[turn]].after = done_jobs;
     }
     return a.size;
 }
@@ -132,13 +132,24 @@ static int64_t export_updates(nz_factors *plan, const nz_job *job, int64_t offse
     return offset;
 }
 
-/* A team needs room to work on several branches at once: a little more than one thread needs, or a
- * share of the factor's size that grows with the team. */
-static int64_t team_budget(const nz_factors *plan, int64_t least, int threads)
+/* A team needs room to work on several branches at once. It takes the most urgent jobs first if
+ * that fits in a modest budget, and otherwise goes in postorder, which needs the least memory. */
+static int64_t choose_order(nz_factors *plan, parcel *parcels, int threads)
 {
-    int64_t trifle = (1 << 17) / (plan->lanes * (int64_t)nz_type_size(plan->type)) * threads;
-    int64_t share = plan->panel_vectors / 128 * NZ_MIN(threads, 32);
-    return NZ_MAX(least + least / 8, share) + trifle;
+    enum { BYTES_FOR_EACH_THREAD = 1 << 18 };
+    int64_t budget = 0;
+    if (threads > 1) {
+        budget =
+            plan->panel_vectors / 128 * NZ_MIN(threads, 32) +
+            BYTES_FOR_EACH_THREAD / (plan->lanes * (int64_t)nz_type_size(plan->type)) * threads;
+        if (fill_arena(plan, parcels, 0) <= budget)
+            return fill_arena(plan, parcels, budget + budget / 4);
+    }
+    plan->in_postorder = true;
+    for (int32_t j = 0; j < plan->job_count; j++)
+        plan->factor_order[j] = j;
+    int64_t least = fill_arena(plan, parcels, 0);
+    return threads > 1 ? fill_arena(plan, parcels, NZ_MAX(least + least / 8, budget)) : least;
 }
 
 void nz_place_updates(const nz_context *ctx, nz_factors *plan)
@@ -147,15 +158,11 @@ void nz_place_updates(const nz_context *ctx, nz_factors *plan)
     int8_t *end = nz_take(ctx, &scratch, plan->front_count, sizeof *end);
     parcel *parcels = nz_take(ctx, &scratch, 2 * (int64_t)plan->job_count, sizeof *parcels);
     if (!scratch.failed) {
-        parcel *live = parcels + plan->job_count;
         place_on_stacks(plan, end);
         for (int32_t j = 0; j < plan->job_count; j++)
             parcels[j] = (parcel){0, export_updates(plan, &plan->jobs[j], 0), plan->jobs[j].parent};
-        plan->arena_vectors = fill_arena(plan, parcels, live, 0);
-        int threads = NZ_MIN(ctx->threads, plan->useful_threads);
-        if (threads > 1)
-            plan->arena_vectors =
-                fill_arena(plan, parcels, live, team_budget(plan, plan->arena_vectors, threads));
+        plan->arena_vectors =
+            choose_order(plan, parcels, NZ_MIN(ctx->threads, plan->useful_threads));
         for (int32_t j = 0; j < plan->job_count; j++)
             export_updates(plan, &plan->jobs[j], parcels[j].offset);
     }

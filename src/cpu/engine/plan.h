@@ -61,7 +61,7 @@ typedef struct nz_diagonal {
 typedef struct nz_job {
     nz_span fronts;
     int32_t parent, children;
-    int32_t after;    /* the memory of its update is free once this many first jobs are done */
+    int32_t after;    /* the memory of its update is free once so many of the order are done */
     int32_t counters; /* offset of its tasks' progress counters */
     bool shared;
     double seconds;
@@ -91,7 +91,9 @@ struct nz_factors {
     int32_t *stage_start; /* as in the analysis, but in these fronts */
     nz_job *jobs;
     nz_segment *segments;
-    int32_t *top_down; /* each segment's jobs, by when a sweep from the root reaches them */
+    /* Orders of the jobs, children first: for factoring, and within each segment for solving. */
+    int32_t *factor_order, *solve_order;
+    bool in_postorder; /* `factor_order` is the identity */
     double seconds;
     int32_t useful_threads;
 

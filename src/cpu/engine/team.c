@@ -12,7 +12,7 @@
 #define REPORT_INTERVAL 2e-3
 
 typedef struct {
-    alignas(64) atomic_int children_done;
+    alignas(64) atomic_int arrivals;
     atomic_int tasks, next_task, tasks_done;
     atomic_bool abandoned, done;
 } job_state;
@@ -44,7 +44,7 @@ typedef struct {
     team *team;
     pass_view view;
     int32_t thread;
-    int32_t done_jobs; /* so many first jobs are known to be done */
+    int32_t done_jobs; /* so many jobs of the order are known to be done */
     uint64_t callers_mode;
     double reported;
 } member;
@@ -148,38 +148,39 @@ static void run_job(member *me, int32_t j)
     atomic_store_explicit(&state->done, true, memory_order_release);
 }
 
-/* False if the team was stopped instead. */
-static bool help_until_done(member *me, int32_t j)
+/* Or until the team is stopped. */
+static void help_until_done(member *me, int32_t j)
 {
     for (int64_t rounds = 0; !me->view.jobs[j].done && !me->team->stop;)
         help(me, &rounds);
-    return !me->team->stop;
 }
 
-/* Runs a leaf, and each ancestor of which it brings the last child. Waiting for memory cannot
- * deadlock: the first job that is not done has been taken, and waits for none. */
+/* Notes that a job's turn has come or that a child is done, and runs the job if that was the last
+ * it needed; then likewise its ancestors. Waiting for memory cannot deadlock: the first job of the
+ * order that is not done has had its turn, and waits for none. */
 static void climb(member *me, int32_t j)
 {
-    const nz_job *jobs = me->team->plan->jobs;
-    do {
-        for (; me->view.pass->kind == NZ_PASS_FACTOR && me->done_jobs < jobs[j].after;
-             me->done_jobs++)
-            help_until_done(me, me->done_jobs);
+    const nz_factors *plan = me->team->plan;
+    bool factoring = me->view.pass->kind == NZ_PASS_FACTOR;
+    for (; j >= 0; j = plan->jobs[j].parent) {
+        if (me->view.jobs[j].arrivals++ < plan->jobs[j].children)
+            return;
+        while (factoring && me->done_jobs < plan->jobs[j].after)
+            help_until_done(me, plan->factor_order[me->done_jobs++]);
         if (me->team->stop)
             return;
         run_job(me, j);
-        j = jobs[j].parent;
-    } while (j >= 0 && ++me->view.jobs[j].children_done == jobs[j].children);
-    if (j < 0)
-        me->view.state->roots_done++;
+    }
+    me->view.state->roots_done++;
 }
 
 static void go_up(member *me)
 {
     team *t = me->team;
-    for (int32_t j; !t->stop && (j = t->jobs.begin + me->view.state->next_job++) < t->jobs.end;)
-        if (t->plan->jobs[j].children == 0)
-            climb(me, j);
+    const int32_t *order =
+        me->view.pass->kind == NZ_PASS_FACTOR ? t->plan->factor_order : t->plan->solve_order;
+    for (int32_t i; !t->stop && (i = t->jobs.begin + me->view.state->next_job++) < t->jobs.end;)
+        climb(me, order[i]);
     for (int64_t rounds = 0; me->view.state->roots_done < t->roots && !t->stop;)
         help(me, &rounds);
 }
@@ -187,8 +188,8 @@ static void go_up(member *me)
 static void go_down(member *me)
 {
     team *t = me->team;
-    for (int32_t i; (i = t->jobs.begin + me->view.state->next_job++) < t->jobs.end;) {
-        int32_t j = t->plan->top_down[i], parent = t->plan->jobs[j].parent;
+    for (int32_t i; (i = t->jobs.end - 1 - me->view.state->next_job++) >= t->jobs.begin;) {
+        int32_t j = t->plan->solve_order[i], parent = t->plan->jobs[j].parent;
         if (parent >= 0)
             help_until_done(me, parent);
         run_job(me, j);

@@ -1,7 +1,7 @@
 /* Runs a plan's jobs on a team of threads, without locks or barriers.
  *
- * Going up the forest, threads take the leaves in order, and whoever finishes a job's last child
- * goes on with that job. Going down, they take all jobs in order. A shared job is a list of tasks
+ * Threads take the jobs in the plan's order. Going up the forest, a job that is not ready is left
+ * to whoever finishes its last child; going down, the thread waits. A shared job is a list of tasks
  * that are taken in order and depend only on earlier ones, so they may wait for each other. A
  * thread with nothing else to do takes such tasks. */
 #pragma once
