@@ -7,7 +7,7 @@ static const double task_seconds = 5e-6, pivot_seconds = 0.15e-6;
 static const double warps = 2000, blocks = 500;
 
 /* Seconds of the whole card. An entry's price is also that of the memory it takes. */
-static const double flop_seconds = 1 / 35e12, entry_seconds = 25e-12, solve_front_seconds = 5e-9;
+static const double flop_seconds = 1 / 35e12, entry_seconds = 40e-12, solve_front_seconds = 5e-9;
 
 double nz_cuda_front_work(nz_kind kind, int32_t pivots, int32_t border)
 {
