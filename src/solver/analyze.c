@@ -90,6 +90,7 @@ static nz_kind kind_for_values(const nz_solver *solver, bool may_be_definite)
 static nz_status choose(nz_context *ctx, nz_solver *solver, bool lu, bool may_be_definite)
 {
     solver->provisional = true;
+    solver->makeshift = false;
     solver->effort = (nz_effort){0};
     nz_kind kind = NZ_KIND_LU;
     if (!lu) {

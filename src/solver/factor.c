@@ -8,6 +8,10 @@
  * this, since the wait would otherwise count. */
 #define BOLD_SECONDS 1e-3
 
+/* Factors by which the old scaling may miss the new values. */
+#define GREAT_CHANGE 0x1p8
+#define HOPELESS_CHANGE 0x1p100
+
 /* A perturbation of sqrt(epsilon) is one that refinement can undo (Li and Demmel, 1998). After a
  * search a pivot is tiny only if the matrix is singular, and must then stay within rounding. */
 static nz_pivoting pivoting_for(const nz_solver *solver)
@@ -94,7 +98,9 @@ static nz_status equilibrate(nz_context *ctx, nz_solver *solver)
 {
     nz_scaling scaling = nz_scaling_for(solver->plan.kind);
     int rounds = scaling == NZ_SCALING_RUIZ ? 4 : 1;
-    if (!(nz_system_imbalance(&solver->system) < 0x1p100))
+    double imbalance = nz_system_imbalance(&solver->system);
+    solver->makeshift |= !(imbalance < GREAT_CHANGE);
+    if (!(imbalance < HOPELESS_CHANGE))
         RETURN_IF_FAILED(nz_system_scale(ctx, &solver->system, NZ_SCALING_NONE));
     do {
         RETURN_IF_FAILED(nz_system_scale(ctx, &solver->system, scaling));

@@ -106,6 +106,7 @@ nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bo
     if (!singular || !solver->plan.symbolic || kind != solver->plan.kind)
         TRY(nz_plan_with_match(ctx, solver, kind, found.match, changed));
     TRY(adopt_scales(ctx, system, &pool, found.row_scale, changed));
+    solver->makeshift = false;
     solver->effort.matched = true;
     solver->effort.rescaled = !singular;
     solver->effort.deficiency = a->rows - found.rank;

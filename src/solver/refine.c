@@ -4,8 +4,7 @@
 /* Each step must at least halve the error, so more than this would be no bargain. */
 enum { MOST_REFINEMENTS = 30 };
 
-/* Beyond this spread of scales, equilibrations differ so much that a norm may miss what matters to
- * the caller. The componentwise error, which no scaling changes, is then refined too. */
+/* Beyond this spread of scales, equilibrations differ so much that a norm may miss what matters. */
 #define WILD_SPREAD 0x1p20
 
 /* The probe's solution may understate the condition by the square root of n, and by bad luck. */
@@ -187,18 +186,46 @@ static nz_status iterate(nz_context *ctx, const nz_columns *block, nz_dense to, 
                    state->check.verdict.worst_error);
 }
 
+/* A small componentwise error bounds the forward error under every scaling. Cholesky's own scaling
+ * is nearly the best, and needs no such help. Otherwise the goal eases as the rows grow in number,
+ * since some will have a small |A| |x| by chance. */
+static double componentwise_goal(const nz_solver *solver)
+{
+    const nz_system *system = &solver->system;
+    double goal = NZ_ALLOWED_ERROR * nz_epsilon(system->type);
+    if (solver->plan.kind == NZ_KIND_CHOLESKY)
+        return INFINITY;
+    if (solver->augmented || nz_system_spread(system) > WILD_SPREAD)
+        return goal;
+    return goal * NZ_MAX(1, nz_system_rows(system) / 64.0);
+}
+
+/* That goal is out of reach where x has zeros that come from cancellation. So missing it calls for
+ * a better factor only if the precision or the scaling could be to blame. */
+static bool is_blamed_on_factor(const nz_solver *solver, const progress *state, int width)
+{
+    bool missed = false;
+    for (int j = 0; j < width; j++)
+        missed |= state->check.column[j].componentwise > 10 * state->goal.componentwise;
+    return missed && nz_can_escalate(solver) &&
+           (solver->narrow ? nz_system_spread(&solver->system) > WILD_SPREAD
+                           : solver->makeshift && !solver->augmented);
+}
+
 nz_status nz_refine(nz_context *ctx, const nz_columns *block, bool probe, nz_dense to,
                     nz_outcome *outcome)
 {
     const nz_solver *solver = block->task->solver;
+    int width = (int)block->b.cols;
     progress state;
     state.goal = nz_goal_for(solver, NZ_AIMED_ERROR, probe);
-    if (solver->augmented ||
-        (solver->plan.kind != NZ_KIND_CHOLESKY && nz_system_spread(&solver->system) > WILD_SPREAD))
-        state.goal.componentwise = state.goal.normwise;
+    state.goal.componentwise = componentwise_goal(solver);
     nz_status status = iterate(ctx, block, to, &state, outcome);
-    if (status != NZ_ERR_INACCURATE ||
-        state.once_accurate != UINT32_MAX >> (NZ_MAX_WIDTH - block->b.cols))
+    if (status != NZ_OK && status != NZ_ERR_INACCURATE)
+        return status;
+    if (state.check.verdict.failing && is_blamed_on_factor(solver, &state, width))
+        return nz_fail(ctx, NZ_ERR_INACCURATE, "some equations are not met to working precision");
+    if (status == NZ_OK || state.once_accurate != UINT32_MAX >> (NZ_MAX_WIDTH - width))
         return status;
     /* Aiming higher has spoilt answers that were good enough. */
     state.goal = nz_goal_for(solver, NZ_ALLOWED_ERROR, probe);

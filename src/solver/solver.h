@@ -63,6 +63,7 @@ struct nz_solver {
     bool provisional;       /* the plan was made without values */
     bool narrow;            /* mixed precision is in use */
     bool drifting;          /* the last values needed a new scaling */
+    bool makeshift; /* the scaling has had to follow a great change without a new matching */
     nz_effort effort;
     bool factored_async, solved_async; /* ever, so that a graph may do it again unseen */
 
