@@ -68,7 +68,7 @@ static void assert_near(int count, const double *got, const double *wanted)
 
 static void assert_solves(int n, const double *b, const double *wanted)
 {
-    double x[200];
+    double x[200] = {0};
     assert_ok(ctx, nz_solve(ctx, solver, vector(n, b), vector(n, x)));
     assert_near(n, x, wanted);
 }
@@ -213,7 +213,7 @@ static void triangles_are_never_guessed(void **state)
 static void strides_are_honoured(void **state)
 {
     (void)state;
-    double b[] = {6, 5, 1, 8, 5, 3}, x[6];
+    double b[] = {6, 5, 1, 8, 5, 3}, x[6] = {0};
     const double *wanted[] = {VALUES(1, 2), VALUES(1, 0, 2, 1), VALUES(1, 1, 0, 2, 1, 1)};
     assert_ok(ctx, factor(2, M));
     for (int cols = 1; cols <= 3; cols++) {
