@@ -21,6 +21,7 @@ typedef struct nz_survey {
 typedef struct nz_column_norms {
     double residual, b, x;
     double scaled_residual, scaled_b, scaled_x;
+    double unmet; /* the scaled residual as it was written, without the equations that are met */
     double componentwise; /* |b - A x| / (|A| |x| + |b|), row by row (Oettli and Prager, 1964) */
 } nz_column_norms;
 
@@ -93,7 +94,14 @@ NZ_ANYWHERE void nz_raise(double *maximum, double x)
     *maximum = x > *maximum ? x : *maximum;
 }
 
-/* Only `not_finite` means anything once a row is not finite. */
+/* Divides only if the ratio may be larger. */
+NZ_ANYWHERE void nz_raise_to_ratio(double *maximum, double numerator, double denominator)
+{
+    if (__builtin_expect(numerator > *maximum * denominator * (1 - 0x1p-50), 0))
+        nz_raise(maximum, numerator / denominator);
+}
+
+/* Only `not_finite` means anything once a row is not finite. The diagonal is noted apart. */
 NZ_ANYWHERE void nz_note_row(nz_survey *survey, const nz_row_summary *row, int32_t rows_from_here)
 {
     nz_raise(&survey->norm, row->sum);
@@ -102,32 +110,42 @@ NZ_ANYWHERE void nz_note_row(nz_survey *survey, const nz_row_summary *row, int32
     nz_raise(&survey->scale, row->scale);
     nz_raise(&survey->inverse_scale, nz_normalizer(row->scale));
     if (row->sum > 0) {
-        double inverse_peak = 1 / row->peak;
-        nz_raise(&survey->inverse_peak, inverse_peak);
-        nz_raise(&survey->diagonal_gap, 1 - row->diagonal * inverse_peak);
-        nz_raise(&survey->asymmetry, row->asymmetry * inverse_peak);
-        nz_raise(&survey->non_hermitian, row->non_hermitian * inverse_peak);
+        if (!(row->peak * survey->inverse_peak > 1))
+            nz_raise(&survey->inverse_peak, 1 / row->peak);
+        nz_raise_to_ratio(&survey->asymmetry, row->asymmetry, row->peak);
+        nz_raise_to_ratio(&survey->non_hermitian, row->non_hermitian, row->peak);
     } else {
         nz_raise(&survey->empty, rows_from_here);
     }
     if (!row->finite)
         nz_raise(&survey->not_finite, rows_from_here);
+}
+
+NZ_ANYWHERE void nz_note_diagonal(nz_survey *survey, const nz_row_summary *row,
+                                  int32_t rows_from_here)
+{
+    nz_raise_to_ratio(&survey->diagonal_gap, row->peak - row->diagonal, row->peak);
     if (!row->positive)
         nz_raise(&survey->not_positive, rows_from_here);
 }
 
-/* Takes in one row's |b - A x|, |b| and |A| |x|. What is not finite in A x or b shows in the first,
- * and a NaN is kept as infinity. */
-NZ_ANYWHERE void nz_note_equation(nz_column_norms *norms, double residual, double b, double size,
-                                  double scale)
+/* Takes in one row's |b - A x|, |b| and |A| |x|, and returns whether the equation is met to within
+ * `met`, componentwise. A NaN is kept as infinity. */
+NZ_ANYWHERE bool nz_note_equation(nz_column_norms *norms, double residual, double b, double size,
+                                  double scale, double met)
 {
-    residual = residual < INFINITY ? residual : INFINITY;
-    b = b < INFINITY ? b : INFINITY;
+    if (!(residual < INFINITY)) {
+        residual = INFINITY;
+        b = b < INFINITY ? b : INFINITY;
+    }
     nz_raise(&norms->residual, residual);
     nz_raise(&norms->b, b);
     nz_raise(&norms->scaled_residual, residual * scale);
     nz_raise(&norms->scaled_b, b * scale);
-    nz_raise(&norms->componentwise, residual / (size + b));
+    nz_raise_to_ratio(&norms->componentwise, residual, size + b);
+    bool is_met = met > 0 && residual < met * (size + b);
+    nz_raise(&norms->unmet, is_met ? 0 : residual * scale);
+    return is_met;
 }
 
 NZ_ANYWHERE void nz_note_unknown(nz_column_norms *norms, double x, double inverse_scale)

@@ -49,9 +49,10 @@ typedef struct nz_survey_job {
     nz_operand a; /* transposed only if nothing is written and nothing mirrored */
     nz_mirror mirror;
     const int32_t *mirror_offset;
-    void *copy;   /* receives the values as they are; may be NULL */
-    void *scaled; /* receives R A C; may be NULL */
-    bool narrow;  /* `scaled` is in single precision although A is not */
+    void *copy;    /* receives the values as they are; may be NULL */
+    void *scaled;  /* receives R A C; may be NULL */
+    bool diagonal; /* is surveyed too; only if nothing is written */
+    bool narrow;   /* `scaled` is in single precision although A is not */
     nz_survey *survey;
 } nz_survey_job;
 
@@ -79,7 +80,9 @@ NZ_ANYWHERE double nz_next_scale(nz_scale_rule rule, double present, double size
 typedef struct nz_permute_job {
     nz_dense vectors;
     const int32_t *order;
-    const double *scale; /* by row of `vectors`; NULL for ones */
+    /* By row of `vectors`, and NULL for ones. `scale` multiplies the vectors, and `undo` divides
+     * them and the probe: it serves a factor of the unscaled matrix. */
+    const double *scale, *undo;
     bool conjugate;
     void *work;
     bool narrow; /* `work` is in single precision although `vectors` is not */
@@ -91,9 +94,14 @@ typedef struct nz_permute_job {
     nz_check *check;
 } nz_permute_job;
 
+NZ_ANYWHERE double nz_multiplier(const double *scale, const double *undo, int32_t i)
+{
+    return (scale ? scale[i] : 1) * (undo ? nz_normalizer(undo[i]) : 1);
+}
+
 NZ_ANYWHERE double nz_column_factor(const nz_permute_job *job, int column)
 {
-    return job->correction ? nz_normalizer(job->check->column[column].scaled_residual) : 1;
+    return job->correction ? nz_normalizer(job->check->column[column].unmet) : 1;
 }
 
 struct nz_matrix_ops {
@@ -125,9 +133,10 @@ struct nz_matrix_ops {
     nz_status (*scatter)(nz_context *ctx, const nz_permute_job *job);
 
     /* Writes R (b - A x), summed in double precision, and raises check->column. b has any strides;
-     * x and `residual` are row-major without gaps, of A's type and at most NZ_MAX_WIDTH wide. */
+     * x and `residual` are row-major without gaps, of A's type and at most NZ_MAX_WIDTH wide. Zero
+     * is written for an equation whose componentwise error is below `met`. */
     nz_status (*residual)(nz_context *ctx, const nz_operand *a, nz_dense b, const void *x,
-                          void *residual, nz_check *check);
+                          double met, void *residual, nz_check *check);
 
     /* Sets check->verdict from the probe and `width` columns, and if it is a pass copies `from` to
      * `to`, of one type and shape. This saves a GPU a second wait. */

@@ -2,12 +2,13 @@
 
 #include "core/scalar.h"
 
-/* Some tens of microseconds of work; several ranges for each thread even out skewed rows. */
-enum { WORK_PER_THREAD = 30000, RANGES_PER_THREAD = 8 };
+/* About a tenth of a millisecond of work. Several ranges for each thread even out skewed rows. */
+enum { LEAST_SHARED_WORK = 100000, RANGES_PER_THREAD = 8 };
 
+/* All or one: libgomp ends and restarts threads whenever two teams in a row differ in size. */
 int nz_threads_for(const nz_context *ctx, int64_t work)
 {
-    return (int)NZ_MAX(1, NZ_MIN(ctx->threads, work / WORK_PER_THREAD));
+    return work < LEAST_SHARED_WORK ? 1 : ctx->threads;
 }
 
 void nz_parallel_for(const nz_context *ctx, int64_t count, int64_t work, nz_range_body *body,

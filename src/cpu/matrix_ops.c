@@ -105,9 +105,15 @@ typedef struct {
     const nz_operand *a;
     nz_dense b;
     const void *x;
+    double met;
     void *residual;
     nz_check *check;
 } residual_job;
+
+static bool is_plain(const nz_permute_job *job)
+{
+    return job->vectors.cols == 1 && !job->narrow && !job->correction;
+}
 
 #define NZ_BODY "cpu/matrix_ops.inc"
 #include "core/each_type.h"
@@ -174,9 +180,9 @@ static nz_status scatter(nz_context *ctx, const nz_permute_job *job)
 }
 
 static nz_status residual(nz_context *ctx, const nz_operand *a, nz_dense b, const void *x,
-                          void *out, nz_check *check)
+                          double met, void *out, nz_check *check)
 {
-    residual_job job = {a, b, x, out, check};
+    residual_job job = {a, b, x, met, out, check};
     return RUN(residual_rows, a->type, a->csr.rows, (a->nnz + a->csr.rows) * b.cols, &job);
 }
 

@@ -101,61 +101,74 @@ static bool FN(row_is_finite)(const nz_operand *a, int32_t i)
     return true;
 }
 
-SPECIALIZED void FN(survey_range)(const nz_survey_job *job, bool transposed, nz_mirror mirror,
-                                  bool writes, int32_t begin, int32_t end, nz_survey *found)
+/* Stores through these cannot change the matrix or its scales. */
+typedef struct {
+    T *restrict copy, *restrict scaled;
+    NARROW *restrict narrow;
+} FN(outputs);
+
+SPECIALIZED void FN(survey_range)(const nz_survey_job *shared, bool transposed, nz_mirror mirror,
+                                  bool with_diagonal, FN(outputs) to, int32_t begin, int32_t end)
 {
-    const nz_operand a = job->a;
-    T *copy = job->copy, *scaled = job->narrow ? NULL : job->scaled;
-    NARROW *narrow = job->narrow ? job->scaled : NULL;
+    const nz_survey_job job = *shared;
+    const nz_operand a = job.a;
     nz_survey survey = {0};
     for (int32_t i = begin; i < end; i++) {
         nz_row_summary row = {.scale = a.row_scale[i]};
-        WIDE diagonal = 0;
-        for (int64_t p = a.csr.start[i]; p < a.csr.start[i + 1]; p++) {
+        int64_t past = a.csr.start[i + 1];
+        for (int64_t p = a.csr.start[i]; p < past; p++) {
             int32_t j = a.csr.col[p];
             T value = FN(entry)(&a, transposed, p);
             double col_scale = a.col_scale[j], size = MODULUS(value);
-            double scaled_size = size * row.scale * col_scale;
+            WIDE scaled = value * row.scale * col_scale;
+            double scaled_size = IS_COMPLEX ? size * row.scale * col_scale : fabs(RE(scaled));
             row.sum += size;
             row.scaled_sum += scaled_size;
-            row.peak = NZ_MAX(row.peak, scaled_size);
-            diagonal = j == i ? value : diagonal;
-            if (writes && copy)
-                copy[p] = value;
-            if (writes && scaled)
-                scaled[p] = (T)(value * row.scale * col_scale);
-            if (writes && narrow)
-                narrow[p] = (NARROW)(value * row.scale * col_scale);
-            if (mirror != NZ_MIRROR_NONE) {
-                WIDE image = FN(mirror_image)(job, mirror, p);
-                double gap = ABS1(value - image) * row.scale * col_scale;
-                double conjugate_gap = ABS1(value - CONJ(image)) * row.scale * col_scale;
-                row.asymmetry = NZ_MAX(row.asymmetry, gap);
-                row.non_hermitian = NZ_MAX(row.non_hermitian, conjugate_gap);
+            nz_raise(&row.peak, scaled_size);
+            if (with_diagonal && j == i) {
+                row.diagonal = scaled_size;
+                row.positive = RE(value) > 0;
+            }
+            if (to.copy)
+                to.copy[p] = value;
+            if (to.scaled)
+                to.scaled[p] = (T)scaled;
+            if (to.narrow)
+                to.narrow[p] = (NARROW)scaled;
+            if (mirror == NZ_MIRROR_NONE)
+                continue;
+            WIDE image = FN(mirror_image)(&job, mirror, p);
+            if (IS_COMPLEX || __builtin_expect(value != image, 0)) {
+                nz_raise(&row.asymmetry, ABS1(value - image) * row.scale * col_scale);
+                nz_raise(&row.non_hermitian, ABS1(value - CONJ(image)) * row.scale * col_scale);
             }
         }
-        row.diagonal = diagonal == 0 ? 0 : MODULUS(diagonal) * row.scale * a.col_scale[i];
-        row.positive = RE(diagonal) > 0;
-        row.finite = isfinite(row.sum) || FN(row_is_finite)(&a, i);
+        row.finite = row.sum < INFINITY || FN(row_is_finite)(&shared->a, i);
         nz_note_row(&survey, &row, a.csr.rows - i);
+        if (with_diagonal)
+            nz_note_diagonal(&survey, &row, a.csr.rows - i);
     }
-    *found = survey;
+    merge_maxima(job.survey, &survey, sizeof survey, end - begin == a.csr.rows);
 }
 
 static void FN(survey_rows)(void *argument, int64_t begin, int64_t end)
 {
     const nz_survey_job *job = argument;
     int32_t first = (int32_t)begin, past = (int32_t)end;
-    nz_survey found;
-    if (job->a.origin)
-        FN(survey_range)(job, true, NZ_MIRROR_NONE, false, first, past, &found);
-    else if (job->mirror == NZ_MIRROR_LOOK_UP)
-        FN(survey_range)(job, false, NZ_MIRROR_LOOK_UP, true, first, past, &found);
-    else if (job->mirror == NZ_MIRROR_NONE || !IS_COMPLEX)
-        FN(survey_range)(job, false, NZ_MIRROR_NONE, true, first, past, &found);
-    else
-        FN(survey_range)(job, false, NZ_MIRROR_SAME, true, first, past, &found);
-    merge_maxima(job->survey, &found, sizeof found, end - begin == job->a.csr.rows);
+    nz_mirror mirror = job->mirror == NZ_MIRROR_SAME && !IS_COMPLEX ? NZ_MIRROR_NONE : job->mirror;
+    FN(outputs) none = {0}, to = {job->copy, job->narrow ? NULL : job->scaled, NULL};
+    if (job->a.origin && !job->diagonal) {
+        FN(survey_range)(job, true, NZ_MIRROR_NONE, false, none, first, past);
+    } else if (job->diagonal) {
+        FN(survey_range)(job, job->a.origin != NULL, mirror, true, none, first, past);
+    } else if (!job->narrow && mirror == NZ_MIRROR_NONE) {
+        FN(survey_range)(job, false, NZ_MIRROR_NONE, false, to, first, past);
+    } else if (!job->narrow && mirror == NZ_MIRROR_LOOK_UP) {
+        FN(survey_range)(job, false, NZ_MIRROR_LOOK_UP, false, to, first, past);
+    } else {
+        to.narrow = job->narrow ? job->scaled : NULL;
+        FN(survey_range)(job, false, mirror, false, to, first, past);
+    }
 }
 
 static void FN(rescale_rows)(void *argument, int64_t begin, int64_t end)
@@ -178,38 +191,12 @@ static void FN(rescale_rows)(void *argument, int64_t begin, int64_t end)
     }
 }
 
-SPECIALIZED void FN(gather_range)(const nz_permute_job *job, int64_t width, bool narrow,
-                                  int64_t begin, int64_t end)
+SPECIALIZED void FN(set_work)(void *work, bool narrow, int64_t k, WIDE value)
 {
-    const nz_dense from = job->vectors;
-    const double *scales = job->scale;
-    bool probe = job->probe, conjugate = job->conjugate;
-    double factor[NZ_MAX_WIDTH];
-    for (int64_t j = 0; j < width; j++)
-        factor[j] = job->check->factor[j];
-    for (int64_t p = begin; p < end; p++) {
-        int32_t i = job->order[p];
-        const T *row = (const T *)from.data + i * from.row_stride;
-        double scale = scales ? scales[i] : 1;
-        for (int64_t j = 0; j < width + probe; j++) {
-            WIDE value =
-                j < width ? row[j * from.col_stride] * scale * factor[j] : nz_probe_entry(i);
-            value = conjugate ? CONJ(value) : value;
-            if (narrow)
-                ((NARROW *)job->work)[p * (width + probe) + j] = (NARROW)value;
-            else
-                ((T *)job->work)[p * (width + probe) + j] = (T)value;
-        }
-    }
-}
-
-static void FN(gather_rows)(void *argument, int64_t begin, int64_t end)
-{
-    const nz_permute_job *job = argument;
-    if (job->vectors.cols == 1 && !job->narrow)
-        FN(gather_range)(job, 1, false, begin, end);
+    if (narrow)
+        ((NARROW *)work)[k] = (NARROW)value;
     else
-        FN(gather_range)(job, job->vectors.cols, job->narrow, begin, end);
+        ((T *)work)[k] = (T)value;
 }
 
 SPECIALIZED WIDE FN(work_entry)(const void *work, bool narrow, int64_t k)
@@ -217,40 +204,73 @@ SPECIALIZED WIDE FN(work_entry)(const void *work, bool narrow, int64_t k)
     return narrow ? (WIDE)((const NARROW *)work)[k] : (WIDE)((const T *)work)[k];
 }
 
-SPECIALIZED void FN(scatter_range)(const nz_permute_job *shared, int64_t width, bool narrow,
-                                   int64_t begin, int64_t end)
+/* `plain` promises one column, not narrowed, that is no correction. */
+SPECIALIZED void FN(gather_range)(const nz_permute_job *shared, bool plain, int64_t begin,
+                                  int64_t end)
+{
+    const nz_permute_job job = *shared;
+    const nz_dense from = job.vectors;
+    int64_t width = plain ? 1 : from.cols;
+    bool narrow = !plain && job.narrow;
+    for (int64_t p = begin; p < end; p++) {
+        int32_t i = job.order[p];
+        const T *row = (const T *)from.data + i * from.row_stride;
+        double scale = nz_multiplier(job.scale, job.undo, i);
+        int64_t first = p * (width + job.probe);
+        for (int64_t j = 0; j < width; j++) {
+            WIDE value = row[j * from.col_stride] * (plain ? 1 : job.check->factor[j]) * scale;
+            FN(set_work)(job.work, narrow, first + j, job.conjugate ? CONJ(value) : value);
+        }
+        if (job.probe)
+            FN(set_work)
+            (job.work, narrow, first + width, nz_probe_entry(i) * nz_multiplier(NULL, job.undo, i));
+    }
+}
+
+SPECIALIZED void FN(scatter_range)(const nz_permute_job *shared, bool plain, int64_t begin,
+                                   int64_t end)
 {
     const nz_permute_job job = *shared;
     const nz_dense to = job.vectors;
-    double factor[NZ_MAX_WIDTH], probe = 0;
-    for (int64_t j = 0; j < width; j++)
-        factor[j] = job.correction ? nz_normalizer(job.check->factor[j]) : 1;
+    int64_t width = plain ? 1 : to.cols;
+    bool narrow = !plain && job.narrow, correction = !plain && job.correction;
+    double probe = 0;
     for (int64_t p = begin; p < end; p++) {
         int32_t i = job.order[p];
         T *row = (T *)to.data + i * to.row_stride;
-        double scale = job.scale ? job.scale[i] : 1;
+        double scale = nz_multiplier(job.scale, job.undo, i);
         int64_t first = p * (width + job.probe);
         for (int64_t j = 0; j < width; j++) {
-            WIDE value = FN(work_entry)(job.work, narrow, first + j) * factor[j] * scale;
+            WIDE value = FN(work_entry)(job.work, narrow, first + j);
             value = job.conjugate ? CONJ(value) : value;
-            if (!job.correction)
-                row[j * to.col_stride] = (T)value;
+            if (!correction)
+                row[j * to.col_stride] = (T)(value * scale);
             else if (job.active >> j & 1)
-                row[j * to.col_stride] = (T)(row[j * to.col_stride] + value);
+                row[j * to.col_stride] = (T)(row[j * to.col_stride] +
+                                             value * scale * nz_normalizer(job.check->factor[j]));
         }
         if (job.probe)
-            raise_to(&probe, MODULUS(FN(work_entry)(job.work, narrow, first + width)));
+            raise_to(&probe, MODULUS(FN(work_entry)(job.work, narrow, first + width)) *
+                                 nz_multiplier(NULL, job.undo, i));
     }
-    merge_maxima(&job.check->probe, &probe, sizeof probe, end - begin == to.rows);
+    if (job.probe)
+        merge_maxima(&job.check->probe, &probe, sizeof probe, end - begin == to.rows);
 }
 
-static void FN(scatter_rows)(void *argument, int64_t begin, int64_t end)
+static void FN(gather_rows)(void *job, int64_t begin, int64_t end)
 {
-    const nz_permute_job *job = argument;
-    if (job->vectors.cols == 1 && !job->narrow)
-        FN(scatter_range)(job, 1, false, begin, end);
+    if (is_plain(job))
+        FN(gather_range)(job, true, begin, end);
     else
-        FN(scatter_range)(job, job->vectors.cols, job->narrow, begin, end);
+        FN(gather_range)(job, false, begin, end);
+}
+
+static void FN(scatter_rows)(void *job, int64_t begin, int64_t end)
+{
+    if (is_plain(job))
+        FN(scatter_range)(job, true, begin, end);
+    else
+        FN(scatter_range)(job, false, begin, end);
 }
 
 /* sum = the entries [first, past) times x, and size += the magnitudes of the terms. */
@@ -278,7 +298,7 @@ static void FN(multiply_long_row)(const nz_operand *a, const T *x, int64_t width
 {
     WIDE piece[NZ_MAX_WIDTH], lost[NZ_MAX_WIDTH];
     for (int64_t j = 0; j < width; j++)
-        sum[j] = lost[j] = 0;
+        sum[j] = lost[j] = size[j] = 0;
     for (int64_t p = first; p < past; p += PIECE) {
         if (width == 1 && !a->origin)
             FN(multiply_piece)(a, false, x, 1, p, NZ_MIN(past, p + PIECE), piece, size);
@@ -293,47 +313,69 @@ static void FN(multiply_long_row)(const nz_operand *a, const T *x, int64_t width
     }
 }
 
+/* With a constant width of 1 the norms stay in registers: only a long row's sums have an address.
+ */
 SPECIALIZED void FN(residual_range)(const residual_job *job, bool transposed, int64_t width,
+                                    double met, nz_column_norms *norms, WIDE *sum, double *size,
                                     int64_t begin, int64_t end)
 {
     const nz_operand a = *job->a;
     const nz_dense b = job->b;
     const T *x = job->x;
     T *residual = job->residual;
-    nz_column_norms norms[NZ_MAX_WIDTH];
     for (int64_t j = 0; j < width; j++)
         norms[j] = (nz_column_norms){0};
     for (int64_t i = begin; i < end; i++) {
-        WIDE sum[NZ_MAX_WIDTH];
-        double size[NZ_MAX_WIDTH];
         int64_t first = a.csr.start[i], past = a.csr.start[i + 1];
         for (int64_t j = 0; j < width; j++)
             size[j] = 0;
-        if (past - first <= PIECE)
+        if (past - first <= PIECE) {
             FN(multiply_piece)(&a, transposed, x, width, first, past, sum, size);
-        else
-            FN(multiply_long_row)(job->a, x, width, first, past, sum, size);
-        double scale = a.row_scale[i], x_scale = i < a.csr.cols ? nz_normalizer(a.col_scale[i]) : 0;
+        } else {
+            WIDE long_sum[NZ_MAX_WIDTH];
+            double long_size[NZ_MAX_WIDTH];
+            FN(multiply_long_row)(job->a, x, width, first, past, long_sum, long_size);
+            for (int64_t j = 0; j < width; j++) {
+                sum[j] = long_sum[j];
+                size[j] = long_size[j];
+            }
+        }
+        double scale = a.row_scale[i];
         for (int64_t j = 0; j < width; j++) {
             T b_entry = ((const T *)b.data)[i * b.row_stride + j * b.col_stride];
             WIDE difference = b_entry - sum[j];
-            residual[i * width + j] = (T)(difference * scale);
-            nz_note_equation(&norms[j], MODULUS(difference), MODULUS(b_entry), size[j], scale);
+            bool is_met = nz_note_equation(&norms[j], MODULUS(difference), MODULUS(b_entry),
+                                           size[j], scale, met);
+            residual[i * width + j] = is_met ? 0 : (T)(difference * scale);
             if (i < a.csr.cols)
-                nz_note_unknown(&norms[j], MODULUS(x[i * width + j]), x_scale);
+                nz_note_unknown(&norms[j], MODULUS(x[i * width + j]),
+                                nz_normalizer(a.col_scale[i]));
         }
     }
-    merge_maxima(job->check->column, norms, (size_t)width * sizeof *norms,
-                 end - begin == a.csr.rows);
+    for (int64_t j = 0; j < width; j++) {
+        nz_column_norms found = norms[j];
+        merge_maxima(&job->check->column[j], &found, sizeof found, end - begin == a.csr.rows);
+    }
 }
 
 static void FN(residual_rows)(void *argument, int64_t begin, int64_t end)
 {
     const residual_job *job = argument;
-    if (job->b.cols == 1 && !job->a->origin)
-        FN(residual_range)(job, false, 1, begin, end);
+    if (job->b.cols > 1 || job->a->origin) {
+        nz_column_norms norms[NZ_MAX_WIDTH];
+        WIDE sum[NZ_MAX_WIDTH];
+        double size[NZ_MAX_WIDTH];
+        FN(residual_range)
+        (job, job->a->origin != NULL, job->b.cols, job->met, norms, sum, size, begin, end);
+        return;
+    }
+    nz_column_norms norms;
+    WIDE sum;
+    double size;
+    if (job->met == 0)
+        FN(residual_range)(job, false, 1, 0, &norms, &sum, &size, begin, end);
     else
-        FN(residual_range)(job, job->a->origin != NULL, job->b.cols, begin, end);
+        FN(residual_range)(job, false, 1, job->met, &norms, &sum, &size, begin, end);
 }
 
 #undef NARROW

@@ -202,11 +202,13 @@ struct survey_pass {
                                   row.at[NON_HERMITIAN],    row.at[FLAWS] != NOT_FINITE,
                                   row.at[FLAWS] == POSITIVE};
         nz_note_row(&found, &summary, job.a.csr.rows - i);
+        if (job.diagonal)
+            nz_note_diagonal(&found, &summary, job.a.csr.rows - i);
     }
 };
 
 template <typename T>
-static __global__ void __launch_bounds__(ROW_THREADS)
+static __global__ void __launch_bounds__(ROW_THREADS, RESIDENT_BLOCKS)
     survey_kernel(const __grid_constant__ nz_survey_job job, row_team team)
 {
     survey_pass<T> pass = {job, {}};
@@ -248,7 +250,7 @@ struct rescale_pass {
 };
 
 template <typename T>
-static __global__ void __launch_bounds__(ROW_THREADS)
+static __global__ void __launch_bounds__(ROW_THREADS, RESIDENT_BLOCKS)
     rescale_kernel(const __grid_constant__ nz_operand a, row_team team, nz_scale_rule rule,
                    double *new_scale)
 {
@@ -288,8 +290,9 @@ static __global__ void gather_kernel(nz_permute_job job, int shift)
         int64_t p = item >> shift, k = p * (width + job.probe) + j;
         int32_t i = job.order[p];
         wide_of<T> value =
-            j < width ? widen(at<T>(job.vectors, i, j)) * (job.scale ? job.scale[i] : 1) * factor
-                      : make<wide_of<T>>(nz_probe_entry(i));
+            j < width
+                ? widen(at<T>(job.vectors, i, j)) * factor * nz_multiplier(job.scale, job.undo, i)
+                : make<wide_of<T>>(nz_probe_entry(i) * nz_multiplier(NULL, job.undo, i));
         value = conjugate_if(job.conjugate, value);
         if (job.narrow)
             ((narrow_of<T> *)job.work)[k] = convert<narrow_of<T>>(value);
@@ -318,13 +321,13 @@ static __global__ void scatter_kernel(nz_permute_job job, int shift)
         int64_t p = item >> shift, k = p * (width + job.probe) + j;
         wide_of<T> value = job.narrow ? widen(((const narrow_of<T> *)job.work)[k])
                                       : widen(((const T *)job.work)[k]);
+        int32_t i = job.order[p];
         if (j == width) {
-            probe = fmax(probe, magnitude(value));
+            probe = fmax(probe, magnitude(value) * nz_multiplier(NULL, job.undo, i));
             continue;
         }
-        int32_t i = job.order[p];
         T &target = at<T>(job.vectors, i, j);
-        value = conjugate_if(job.conjugate, value * factor * (job.scale ? job.scale[i] : 1));
+        value = conjugate_if(job.conjugate, value * nz_multiplier(job.scale, job.undo, i) * factor);
         target = convert<T>(job.correction ? widen(target) + value : value);
     }
     if (job.probe)
@@ -345,6 +348,7 @@ struct residual_pass {
     const nz_operand &a;
     const nz_dense &b;
     const T *x;
+    double met;
     T *residual;
     int column;
     nz_column_norms norms;
@@ -377,9 +381,9 @@ struct residual_pass {
         wide_of<T> difference =
             widen(wanted) -
             make<wide_of<T>>(row.at[REAL_PART], row.at[REAL_PART + scalar<T>::is_complex]);
-        residual[i * b.cols + column] = convert<T>(difference * a.row_scale[i]);
-        nz_note_equation(&norms, magnitude(difference), magnitude(wanted), row.at[SIZE],
-                         a.row_scale[i]);
+        bool is_met = nz_note_equation(&norms, magnitude(difference), magnitude(wanted),
+                                       row.at[SIZE], a.row_scale[i], met);
+        residual[i * b.cols + column] = is_met ? T{} : convert<T>(difference * a.row_scale[i]);
         if (i < a.csr.cols)
             nz_note_unknown(&norms, magnitude(x[i * b.cols + column]),
                             nz_normalizer(a.col_scale[i]));
@@ -387,21 +391,22 @@ struct residual_pass {
 };
 
 template <typename T>
-static __global__ void __launch_bounds__(ROW_THREADS)
+static __global__ void __launch_bounds__(ROW_THREADS, RESIDENT_BLOCKS)
     residual_kernel(const __grid_constant__ nz_operand a, row_team team,
-                    const __grid_constant__ nz_dense b, const void *x, void *out, nz_check *check)
+                    const __grid_constant__ nz_dense b, const void *x, double met, void *out,
+                    nz_check *check)
 {
-    residual_pass<T> pass = {a, b, (const T *)x, (T *)out, team.column(), {}};
+    residual_pass<T> pass = {a, b, (const T *)x, met, (T *)out, team.column(), {}};
     walk_rows(a.csr, team, pass);
     raise_maxima(check->column, pass.norms, team.columns, (int)b.cols);
 }
 
 static nz_status residual(nz_context *ctx, const nz_operand *a, nz_dense b, const void *x,
-                          void *out, nz_check *check)
+                          double met, void *out, nz_check *check)
 {
     row_team team = team_for(*a, b.cols);
     return launch(ctx, INSTANCE(residual_kernel, a->type), shape_for_rows(ctx, a->csr.rows, team),
-                  *a, team, b, x, out, check);
+                  *a, team, b, x, met, out, check);
 }
 
 /* Every block reaches the verdict for itself, a column to a thread. Only the first records it; the

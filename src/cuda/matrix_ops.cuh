@@ -9,6 +9,9 @@ extern "C" {
 
 enum { ROW_THREADS = 256, ROW_WARPS = ROW_THREADS / WARP, LONG_ROW = 64 /* entries a lane */ };
 
+/* The passes wait on memory, so many warps matter more than registers. */
+enum { RESIDENT_BLOCKS = 4 };
+
 /* A row belongs to `lanes` threads for each of `columns` vectors. Both are powers of two, whose
  * product divides a warp. */
 struct row_team {
@@ -34,7 +37,7 @@ static inline row_team team_for(const nz_operand &a, int64_t width)
 static inline launch_shape shape_for_rows(const nz_context *ctx, int32_t rows, row_team team)
 {
     int64_t blocks = nz_ceil_div((int64_t)rows * team.columns * team.lanes, ROW_THREADS);
-    return {NZ_MIN(blocks, (int64_t)session_of(ctx)->processors * 8), ROW_THREADS};
+    return {NZ_MIN(blocks, (int64_t)session_of(ctx)->processors * RESIDENT_BLOCKS), ROW_THREADS};
 }
 
 /* What a pass collects over a row: some sums, and then some maxima. */
@@ -115,7 +118,7 @@ DEVICE void raise_maxima(Maxima *result, const Maxima &mine, int columns, int wi
 {
     enum { FIELDS = sizeof(Maxima) / sizeof(double) };
     __shared__ double shared[ROW_WARPS][NZ_MAX_WIDTH * sizeof(nz_column_norms) / sizeof(double)];
-    static_assert(FIELDS <= 32);
+
     tally<0, FIELDS> found;
     memcpy(&found, &mine, sizeof found);
     found.reduce(columns, WARP);

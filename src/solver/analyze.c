@@ -37,7 +37,7 @@ static nz_status survey_under(nz_context *ctx, nz_system *system, bool two_sided
 {
     system->two_sided = two_sided;
     RETURN_IF_FAILED(nz_system_scale(ctx, system, scaling));
-    RETURN_IF_FAILED(nz_system_survey(ctx, system, false, false));
+    RETURN_IF_FAILED(nz_system_survey(ctx, system, NZ_TO_CHOOSE));
     RETURN_IF_FAILED(nz_system_fetch(ctx, system));
     return nz_system_check_finite(ctx, system);
 }

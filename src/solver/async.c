@@ -33,7 +33,7 @@ static nz_status queue_factor(nz_context *ctx, nz_solver *solver, const nz_spars
     solver->effort = (nz_effort){0};
     RETURN_IF_FAILED(nz_system_load(ctx, system, a, NULL));
     RETURN_IF_FAILED(nz_system_scale(ctx, system, nz_scaling_for(solver->plan.kind)));
-    RETURN_IF_FAILED(nz_system_survey(ctx, system, true, solver->narrow));
+    RETURN_IF_FAILED(nz_system_survey(ctx, system, nz_purpose_for(solver)));
     RETURN_IF_FAILED(nz_queue_factorization(ctx, solver));
     solver->stage = NZ_STAGE_QUEUED;
     solver->factored_async = true;
@@ -72,7 +72,7 @@ static nz_status queue_task(nz_context *ctx, const nz_task *task)
         goal.queued = true;
         RETURN_IF_FAILED(nz_queue_first_solve(ctx, &block, first == 0));
         for (int step = steps_to_queue(solver); step > 0; step--)
-            RETURN_IF_FAILED(nz_queue_correction(ctx, &block, UINT32_MAX));
+            RETURN_IF_FAILED(nz_queue_correction(ctx, &block, UINT32_MAX, 0));
         /* The probe was not refined, so the factor's error is not known from the verdict. */
         if (steps_to_queue(solver) > 0 && !solver->narrow)
             goal.margin *= 1e3;
@@ -121,7 +121,8 @@ nz_status nz_settle_factorization(nz_context *ctx, nz_solver *solver)
     solver->stats.failed_column = -1;
     solver->effort = (nz_effort){0};
     RETURN_IF_FAILED(nz_judge_values(ctx, solver));
-    if (solver->plan.kind != NZ_KIND_CHOLESKY && nz_scaling_is_stale(solver))
+    if (solver->plan.kind == NZ_KIND_CHOLESKY ? nz_needs_scaled_copy(solver)
+                                              : nz_scaling_is_stale(solver))
         return nz_fail(ctx, NZ_ERR_INACCURATE,
                        "the values have changed too much for the old scaling");
     return nz_judge_factor(ctx, solver);

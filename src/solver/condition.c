@@ -32,7 +32,7 @@ nz_status nz_report_conditioning(nz_context *ctx, nz_solver *solver)
         "the matrix is singular to working precision: the solution may have no correct digit");
 }
 
-/* Scales the engine's vector to a norm near 1 and conjugates it. */
+/* Brings a vector to a norm near 1. */
 static nz_status normalize(nz_context *ctx, const nz_task *task, nz_dense y, bool conjugate)
 {
     const nz_backend *backend = ctx->backend;
@@ -43,29 +43,45 @@ static nz_status normalize(nz_context *ctx, const nz_task *task, nz_dense y, boo
     return backend->matrix->combine(ctx, nz_normalizer(norm), y, conjugate, false, y);
 }
 
-/* Leaves F^-1 F^-H F^-1 times the probe, normalized, as the block's solution. */
+/* Replaces the scaled vector y by F^-1 y or F^-T y.  */
+static nz_status apply_inverse(nz_context *ctx, const nz_task *task, nz_dense y, bool from_probe,
+                               bool transposed)
+{
+    const nz_solver *solver = task->solver;
+    const nz_plan *plan = &solver->plan;
+    nz_permute_job job = {.vectors = nz_column_range(y, 0, !from_probe),
+                          .order = transposed ? plan->col_order : plan->row_order,
+                          .undo = nz_factors_unscaled(solver) ? solver->system.row_scale : NULL,
+                          .work = task->space->part[NZ_WORK],
+                          .narrow = solver->narrow,
+                          .probe = from_probe,
+                          .check = task->check};
+    RETURN_IF_FAILED(ctx->backend->matrix->gather(ctx, &job));
+    RETURN_IF_FAILED(ctx->backend->engine->solve(ctx, plan->factors, transposed, job.work, 1,
+                                                 task->space->part[NZ_ENGINE]));
+    job.vectors = y;
+    job.order = transposed ? plan->row_order : plan->col_order;
+    job.probe = false;
+    return ctx->backend->matrix->scatter(ctx, &job);
+}
+
+/* Leaves F^-1 F^-H F^-1 times the probe, normalized and then unscaled, as the block's solution. */
 static nz_status iterate_inverse(nz_context *ctx, const nz_columns *block)
 {
     const nz_task *task = block->task;
     const nz_plan *plan = &task->solver->plan;
     bool hermitian = plan->kind == NZ_KIND_CHOLESKY || plan->kind == NZ_KIND_LDLH;
-    nz_dense y = nz_vector(ctx->device, plan->type, block->b.rows, task->space->part[NZ_WORK]);
-    nz_permute_job job = {.vectors = nz_column_range(block->solution, 0, 0),
+    for (int step = 0; step < 3; step++) {
+        RETURN_IF_FAILED(apply_inverse(ctx, task, block->solution, step == 0,
+                                       step == 1 && plan->kind == NZ_KIND_LU));
+        RETURN_IF_FAILED(normalize(ctx, task, block->solution, step < 2 && !hermitian));
+    }
+    nz_permute_job job = {.vectors = block->solution,
                           .order = plan->col_order,
-                          .work = y.data,
-                          .narrow = task->solver->narrow,
-                          .probe = true,
+                          .work = task->space->part[NZ_RESIDUAL],
                           .check = task->check};
     RETURN_IF_FAILED(ctx->backend->matrix->gather(ctx, &job));
-    for (int step = 0; step < 3; step++) {
-        RETURN_IF_FAILED(ctx->backend->engine->solve(ctx, plan->factors,
-                                                     step == 1 && plan->kind == NZ_KIND_LU, y.data,
-                                                     1, task->space->part[NZ_ENGINE]));
-        RETURN_IF_FAILED(normalize(ctx, task, y, step < 2 && !hermitian));
-    }
-    job.vectors = block->solution;
     job.scale = nz_system_operand(&task->solver->system, NZ_OP_NONE).col_scale;
-    job.probe = false;
     return ctx->backend->matrix->scatter(ctx, &job);
 }
 
@@ -74,11 +90,11 @@ static nz_status refine_to_zero(nz_context *ctx, const nz_columns *block,
 {
     const nz_system *system = &block->task->solver->system;
     double first = 0, previous = 0;
-    RETURN_IF_FAILED(nz_queue_residual(ctx, block));
+    RETURN_IF_FAILED(nz_queue_residual(ctx, block, 0));
     for (int step = 0; step <= MOST_STEPS; step++) {
         nz_column_norms y;
         if (step > 0)
-            RETURN_IF_FAILED(nz_queue_correction(ctx, block, 1));
+            RETURN_IF_FAILED(nz_queue_correction(ctx, block, 1, 0));
         RETURN_IF_FAILED(ctx->backend->download(ctx, &y, block->task->check->column, sizeof y));
         if (step == 0)
             first = y.scaled_x;

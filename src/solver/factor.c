@@ -1,8 +1,10 @@
 /* Factors a matrix, renewing the scaling, the kind and the pivots until the factor will do. */
 #include "solver/solver.h"
 
-/* Inside a diagonal block, where an exchange costs no fill. */
+/* Inside a diagonal block, where an exchange costs no fill. Pivots from a search are kept longer.
+ */
 #define ENGINE_THRESHOLD 0.1
+#define SEARCHED_THRESHOLD 0.01
 
 /* A GPU factors before the host has seen the survey if a wasted factorization costs no more than
  * this, since the wait would otherwise count. */
@@ -20,8 +22,8 @@ static nz_pivoting pivoting_for(const nz_solver *solver)
     if (nz_never_pivots(solver, solver->plan.kind))
         return (nz_pivoting){0, 0, 1};
     if (solver->effort.searches > 0)
-        return (nz_pivoting){0, epsilon * epsilon, epsilon / 4};
-    return (nz_pivoting){solver->plan.searched ? ENGINE_THRESHOLD / 10 : ENGINE_THRESHOLD, epsilon,
+        return (nz_pivoting){SEARCHED_THRESHOLD, epsilon * epsilon, epsilon / 4};
+    return (nz_pivoting){solver->plan.searched ? SEARCHED_THRESHOLD : ENGINE_THRESHOLD, epsilon,
                          sqrt(epsilon)};
 }
 
@@ -30,8 +32,10 @@ nz_status nz_queue_factorization(nz_context *ctx, nz_solver *solver)
     nz_system *system = &solver->system;
     nz_pivoting pivoting = pivoting_for(solver);
     solver->generation++;
-    return ctx->backend->engine->factor(ctx, solver->plan.factors, system->scaled.data, &pivoting,
-                                        &system->findings->report);
+    return ctx->backend->engine->factor(ctx, solver->plan.factors,
+                                        nz_factors_unscaled(solver) ? system->values
+                                                                    : system->scaled.data,
+                                        &pivoting, &system->findings->report);
 }
 
 static nz_status refuse_for_size(nz_context *ctx, const nz_solver *solver)
@@ -73,9 +77,10 @@ static nz_status queue_survey(nz_context *ctx, nz_solver *solver)
 {
     nz_system *system = &solver->system;
     size_t bytes = (size_t)nz_system_nnz(system) * nz_type_size(solver->plan.type);
-    if (nz_buffer_reserve(ctx, &system->scaled, ctx->device, bytes) != NZ_OK)
+    if (!nz_factors_unscaled(solver) &&
+        nz_buffer_reserve(ctx, &system->scaled, ctx->device, bytes) != NZ_OK)
         return refuse_for_size(ctx, solver);
-    return nz_system_survey(ctx, system, true, solver->narrow);
+    return nz_system_survey(ctx, system, nz_purpose_for(solver));
 }
 
 static nz_status survey(nz_context *ctx, nz_solver *solver)
@@ -118,6 +123,10 @@ static nz_status prepare_values(nz_context *ctx, nz_solver *solver)
         solver->drifting = nz_scaling_is_stale(solver);
         if (solver->drifting && !solver->effort.rescaled)
             RETURN_IF_FAILED(equilibrate(ctx, solver));
+        if (nz_needs_scaled_copy(solver)) {
+            solver->extreme = true;
+            RETURN_IF_FAILED(survey(ctx, solver));
+        }
         nz_status status = nz_judge_values(ctx, solver);
         if (status != NZ_ERR_INACCURATE || switches == 2)
             return status;
@@ -135,7 +144,8 @@ static nz_status factor_boldly(nz_context *ctx, nz_solver *solver, bool *stands)
         return NZ_OK;
     RETURN_IF_FAILED(queue_survey(ctx, solver));
     RETURN_IF_FAILED(factor_and_fetch(ctx, solver));
-    *stands = !nz_scaling_is_stale(solver) && nz_judge_values(ctx, solver) == NZ_OK;
+    *stands = !nz_scaling_is_stale(solver) && !nz_needs_scaled_copy(solver) &&
+              nz_judge_values(ctx, solver) == NZ_OK;
     return NZ_OK;
 }
 

@@ -9,6 +9,13 @@ bool nz_scaling_is_stale(const nz_solver *solver)
     return !(nz_system_imbalance(&solver->system) <= IMBALANCE_ALLOWED);
 }
 
+bool nz_needs_scaled_copy(const nz_solver *solver)
+{
+    const nz_survey *found = &solver->system.found.rows;
+    return nz_factors_unscaled(solver) && NZ_MAX(found->scale, found->inverse_scale) >
+                                              (nz_is_single(solver->plan.type) ? 0x1p22 : 0x1p200);
+}
+
 static nz_status report_asymmetry(nz_context *ctx, const nz_solver *solver, bool hermitian,
                                   const char *why)
 {

@@ -181,7 +181,7 @@ nz_status nz_lstsq_factor(nz_context *ctx, nz_solver *solver)
 {
     nz_system *system = &solver->system;
     nz_lstsq *ls = solver->lstsq;
-    RETURN_IF_FAILED(nz_system_survey(ctx, system, true, false));
+    RETURN_IF_FAILED(nz_system_survey(ctx, system, NZ_TO_KEEP));
     RETURN_IF_FAILED(nz_system_fetch(ctx, system));
 
     RETURN_IF_FAILED(nz_judge_declaration(ctx, solver));
@@ -230,8 +230,8 @@ static nz_status subtract_product(nz_context *ctx, const problem *p, bool adjoin
     nz_operand a = nz_system_operand(&p->solver->system,
                                      adjoint == (p->op == NZ_OP_NONE) ? NZ_OP_ADJOINT : NZ_OP_NONE);
     RETURN_IF_FAILED(ctx->backend->matrix->residual(
-        ctx, &a, b ? *b : constant(ctx->device, to.type, to.rows, on_device->zero), x.data, to.data,
-        &on_device->check));
+        ctx, &a, b ? *b : constant(ctx->device, to.type, to.rows, on_device->zero), x.data, 0,
+        to.data, &on_device->check));
     return norm_of(ctx, p, to, norm);
 }
 

@@ -23,6 +23,8 @@ static void describe_plan(const nz_context *ctx, nz_solver *solver)
     const nz_plan *plan = &solver->plan;
     const nz_factors_info *info = nz_factors_describe(plan->factors);
     nz_solver_stats *stats = &solver->stats;
+    size_t scaled_entries =
+        nz_factors_unscaled(solver) ? 0 : (size_t)nz_system_nnz(&solver->system);
     stats->method = plan->kind == NZ_KIND_CHOLESKY ? NZ_METHOD_CHOLESKY
                     : plan->kind == NZ_KIND_LU     ? NZ_METHOD_LU
                                                    : NZ_METHOD_LDLT;
@@ -30,7 +32,7 @@ static void describe_plan(const nz_context *ctx, nz_solver *solver)
     stats->flops = info->flops;
     stats->factor_type = plan->type;
     stats->peak_bytes = info->bytes + nz_system_bytes(&solver->system, ctx->device) +
-                        (size_t)nz_system_nnz(&solver->system) * nz_type_size(plan->type) +
+                        scaled_entries * nz_type_size(plan->type) +
                         nz_pool_bytes(&plan->pool, ctx->device) +
                         nz_pool_bytes(&plan->symbolic->pool, ctx->device) +
                         nz_workspace_bytes(ctx, solver, 1) + BOOKKEEPING;

@@ -2,7 +2,11 @@
 #include "solver/refine.h"
 
 /* Each step must at least halve the error, so more than this would be no bargain. */
-enum { MOST_REFINEMENTS = 30 };
+enum { MOST_REFINEMENTS = 40 };
+
+/* From the second correction on, equations that hold to this many epsilons are left alone. Their
+ * rounding errors would otherwise drown the residuals of equations with far smaller terms. */
+enum { MET = 8 };
 
 /* Beyond this spread of scales, equilibrations differ so much that a norm may miss what matters. */
 #define WILD_SPREAD 0x1p20
@@ -42,26 +46,30 @@ static nz_status apply_factor(nz_context *ctx, const nz_columns *block, nz_permu
     job.narrow = task->solver->narrow;
     job.check = task->check;
     job.order = transposed ? plan->col_order : plan->row_order;
-    job.scale = job.correction ? NULL : a.row_scale;
+    bool unscaled = nz_factors_unscaled(task->solver),
+         bare = unscaled && !job.correction && !job.probe;
+    job.undo = unscaled && !bare ? a.row_scale : NULL;
+    job.scale = job.correction || bare ? NULL : a.row_scale;
     RETURN_IF_FAILED(ops->gather(ctx, &job));
     RETURN_IF_FAILED(ctx->backend->engine->solve(ctx, plan->factors, transposed, job.work,
                                                  (int)job.vectors.cols + job.probe,
                                                  task->space->part[NZ_ENGINE]));
     job.vectors = nz_column_range(block->solution, 0, job.vectors.cols);
     job.order = transposed ? plan->row_order : plan->col_order;
-    job.scale = a.col_scale;
+    job.scale = bare ? NULL : a.col_scale;
     return ops->scatter(ctx, &job);
 }
 
-nz_status nz_queue_residual(nz_context *ctx, const nz_columns *block)
+nz_status nz_queue_residual(nz_context *ctx, const nz_columns *block, double met)
 {
     const nz_task *task = block->task;
     nz_operand a = nz_system_operand(&task->solver->system, task->op);
-    return ctx->backend->matrix->residual(ctx, &a, block->b, block->solution.data,
+    return ctx->backend->matrix->residual(ctx, &a, block->b, block->solution.data, met,
                                           task->space->part[NZ_RESIDUAL], task->check);
 }
 
-static nz_status correct(nz_context *ctx, const nz_columns *block, uint32_t active, bool probe)
+static nz_status correct(nz_context *ctx, const nz_columns *block, uint32_t active, bool probe,
+                         double met)
 {
     nz_dense residual = block->solution;
     residual.data = block->task->space->part[NZ_RESIDUAL];
@@ -69,12 +77,12 @@ static nz_status correct(nz_context *ctx, const nz_columns *block, uint32_t acti
         ctx, block,
         (nz_permute_job){
             .vectors = residual, .probe = probe, .correction = true, .active = active}));
-    return nz_queue_residual(ctx, block);
+    return nz_queue_residual(ctx, block, met);
 }
 
-nz_status nz_queue_correction(nz_context *ctx, const nz_columns *block, uint32_t active)
+nz_status nz_queue_correction(nz_context *ctx, const nz_columns *block, uint32_t active, double met)
 {
-    return correct(ctx, block, active, false);
+    return correct(ctx, block, active, false, met);
 }
 
 /* The probe rides along with a single column, whose bits the engines keep the same. */
@@ -90,14 +98,14 @@ nz_status nz_queue_first_solve(nz_context *ctx, const nz_columns *block, bool pr
     if (!block->task->solver->narrow) {
         RETURN_IF_FAILED(
             apply_factor(ctx, block, (nz_permute_job){.vectors = block->b, .probe = rides}));
-        return nz_queue_residual(ctx, block);
+        return nz_queue_residual(ctx, block, 0);
     }
     /* b may be out of single precision's range. As a correction to zero it is normalized. */
     RETURN_IF_FAILED(backend->zero(ctx, x.data, (size_t)(x.rows * x.cols) * nz_type_size(x.type)));
     RETURN_IF_FAILED(
         backend->zero(ctx, block->task->check->column, (size_t)x.cols * sizeof(nz_column_norms)));
-    RETURN_IF_FAILED(nz_queue_residual(ctx, block));
-    return correct(ctx, block, UINT32_MAX, rides);
+    RETURN_IF_FAILED(nz_queue_residual(ctx, block, 0));
+    return correct(ctx, block, UINT32_MAX, rides, 0);
 }
 
 enum { MEASURES = 3 }; /* the plain, the scaled and the componentwise error */
@@ -106,6 +114,7 @@ typedef struct {
     nz_goal goal;
     nz_check check;
     double previous[NZ_MAX_WIDTH][MEASURES]; /* the least so far */
+    double unmet[NZ_MAX_WIDTH];
     uint32_t active;
     uint32_t accurate, once_accurate; /* within the allowed error: now, and at some step */
 } progress;
@@ -144,6 +153,12 @@ static void review_columns(const nz_columns *block, progress *state)
             gaining |= errors[k] > goals[k] && errors[k] < state->previous[j][k] / 2;
             state->previous[j][k] = fmin(state->previous[j][k], errors[k]);
         }
+        /* The componentwise error stays near 1 until such small equations are reached. They are
+         * followed down as far as another scaling could bring them to light. */
+        double visible = norms->scaled_x * nz_epsilon(system->type) / nz_system_spread(system);
+        gaining |=
+            errors[2] > goals[2] && norms->unmet > visible && norms->unmet < state->unmet[j] / 16;
+        state->unmet[j] = norms->unmet;
         if (!gaining || !isfinite(errors[0] + errors[1]))
             state->active &= ~bit;
         if (nz_worse(errors[0], errors[1]) <= NZ_ALLOWED_ERROR * nz_epsilon(system->type))
@@ -167,12 +182,13 @@ static nz_status iterate(nz_context *ctx, const nz_columns *block, nz_dense to, 
     state->once_accurate = 0;
     for (int j = 0; j < width; j++)
         for (int k = 0; k < MEASURES; k++)
-            state->previous[j][k] = INFINITY;
+            state->previous[j][k] = state->unmet[j] = INFINITY;
     while (state->check.verdict.failing) {
         review_columns(block, state);
         if (!state->active || outcome->refinements == MOST_REFINEMENTS)
             break;
-        RETURN_IF_FAILED(nz_queue_correction(ctx, block, state->active));
+        RETURN_IF_FAILED(
+            nz_queue_correction(ctx, block, state->active, MET * nz_epsilon(block->b.type)));
         RETURN_IF_FAILED(judge_and_fetch(ctx, block, to, state));
         outcome->refinements++;
     }

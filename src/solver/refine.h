@@ -33,10 +33,12 @@ nz_columns nz_task_block(const nz_task *task, int64_t first);
 nz_dense nz_block_result(const nz_columns *block);
 nz_dense nz_block_destination(const nz_task *task, int64_t first);
 
-/* The steps only queue work. The two solves end by measuring the residual. */
-nz_status nz_queue_residual(nz_context *ctx, const nz_columns *block);
+/* The steps only queue work. The two solves end by measuring the residual; `met` is as for
+ * nz_matrix_ops.residual. */
+nz_status nz_queue_residual(nz_context *ctx, const nz_columns *block, double met);
 nz_status nz_queue_first_solve(nz_context *ctx, const nz_columns *block, bool probe);
-nz_status nz_queue_correction(nz_context *ctx, const nz_columns *block, uint32_t active);
+nz_status nz_queue_correction(nz_context *ctx, const nz_columns *block, uint32_t active,
+                              double met);
 
 /* The goal of `error` epsilons. */
 nz_goal nz_goal_for(const nz_solver *solver, double error, bool probe);

@@ -62,6 +62,7 @@ struct nz_solver {
     struct nz_lstsq *lstsq; /* takes the place of `plan` */
     bool provisional;       /* the plan was made without values */
     bool narrow;            /* mixed precision is in use */
+    bool extreme;           /* values have been too large or too small to factor unscaled */
     bool drifting;          /* the last values needed a new scaling */
     bool makeshift; /* the scaling has had to follow a great change without a new matching */
     nz_effort effort;
@@ -83,6 +84,18 @@ static inline bool nz_is_empty(const nz_solver *solver)
 static inline bool nz_never_pivots(const nz_solver *solver, nz_kind kind)
 {
     return kind == NZ_KIND_CHOLESKY || (solver->options.no_pivoting && kind != NZ_KIND_LU);
+}
+
+/* Powers of two change none of Cholesky's roundings, so it is spared the scaled copy. The scaling
+ * then serves only the checks. */
+static inline bool nz_factors_unscaled(const nz_solver *solver)
+{
+    return solver->plan.kind == NZ_KIND_CHOLESKY && !solver->narrow && !solver->extreme;
+}
+
+static inline nz_survey_purpose nz_purpose_for(const nz_solver *solver)
+{
+    return nz_factors_unscaled(solver) ? NZ_TO_KEEP : solver->narrow ? NZ_TO_NARROW : NZ_TO_SCALE;
 }
 
 /* solver.c */
@@ -124,6 +137,7 @@ nz_status nz_factor_loaded(nz_context *ctx, nz_solver *solver, bool escalate_fir
 
 /* judge.c. These look at `found`, and leave the plan as it is. */
 bool nz_scaling_is_stale(const nz_solver *solver);
+bool nz_needs_scaled_copy(const nz_solver *solver); /* although it is being spared one */
 nz_status nz_judge_declaration(nz_context *ctx, const nz_solver *solver);
 nz_status nz_judge_values(nz_context *ctx, nz_solver *solver);
 nz_status nz_judge_factor(nz_context *ctx, nz_solver *solver);

@@ -136,15 +136,17 @@ static nz_mirror mirror_to_use(const nz_system *system)
     return wanted ? NZ_MIRROR_LOOK_UP : NZ_MIRROR_NONE;
 }
 
-nz_status nz_system_survey(nz_context *ctx, nz_system *system, bool keep, bool narrow)
+nz_status nz_system_survey(nz_context *ctx, nz_system *system, nz_survey_purpose purpose)
 {
+    bool keep = purpose != NZ_TO_CHOOSE;
     const nz_matrix_ops *ops = ctx->backend->matrix;
     nz_survey_job job = {.a = nz_system_operand(system, NZ_OP_NONE),
                          .mirror = mirror_to_use(system),
                          .mirror_offset = system->structure.offset,
                          .copy = keep && system->current != system->values ? system->values : NULL,
-                         .scaled = keep ? system->scaled.data : NULL,
-                         .narrow = narrow,
+                         .scaled = purpose >= NZ_TO_SCALE ? system->scaled.data : NULL,
+                         .diagonal = !keep,
+                         .narrow = purpose == NZ_TO_NARROW,
                          .survey = &system->findings->rows};
     RETURN_IF_FAILED(ctx->backend->zero(ctx, system->findings, sizeof *system->findings));
     RETURN_IF_FAILED(ops->survey(ctx, &job));
@@ -153,6 +155,7 @@ nz_status nz_system_survey(nz_context *ctx, nz_system *system, bool keep, bool n
     if (!system->two_sided)
         return NZ_OK;
     return ops->survey(ctx, &(nz_survey_job){.a = nz_system_operand(system, NZ_OP_TRANSPOSE),
+                                             .diagonal = !keep,
                                              .survey = &system->findings->columns});
 }
 

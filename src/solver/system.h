@@ -50,9 +50,15 @@ nz_status nz_system_load(nz_context *ctx, nz_system *system, const nz_sparse *a,
 
 nz_operand nz_system_operand(const nz_system *system, nz_op op);
 
-/* Queues a survey into `findings`. With `keep` it also makes the system's own copy of the values,
- * and fills `scaled` if that has been reserved: in single precision with `narrow`. */
-nz_status nz_system_survey(nz_context *ctx, nz_system *system, bool keep, bool narrow);
+typedef enum nz_survey_purpose {
+    NZ_TO_CHOOSE, /* looks at the diagonal too, and writes nothing */
+    NZ_TO_KEEP,   /* makes the system's own copy of the values */
+    NZ_TO_SCALE,  /* also fills `scaled`, which has been reserved */
+    NZ_TO_NARROW, /* the same in single precision */
+} nz_survey_purpose;
+
+/* Queues a survey into `findings`. */
+nz_status nz_system_survey(nz_context *ctx, nz_system *system, nz_survey_purpose purpose);
 
 /* Waits, and updates `found`. */
 nz_status nz_system_fetch(nz_context *ctx, nz_system *system);
