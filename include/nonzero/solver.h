@@ -103,8 +103,8 @@ NZ_API nz_status nz_solve_op(nz_context *ctx, nz_solver *solver, nz_op op, nz_de
  * wait or change the pivots, so a CUDA graph can capture them. All operands lie on the context's
  * device, and a waiting call of the same shape must have come first.
  *
- * nz_solver_wait waits for the stream and returns the verdict on the last of each; x means nothing
- * until then. On NZ_ERR_INACCURATE repeat the step with the waiting calls, which renew pivots. */
+ * nz_solver_wait waits for the stream and judges the last factorization and all solves since the
+ * last wait. On NZ_ERR_INACCURATE repeat the step with the waiting calls, and capture anew. */
 NZ_API nz_status nz_factor_async(nz_context *ctx, nz_solver *solver, const nz_sparse *a);
 NZ_API nz_status nz_solve_async(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense b,
                                 nz_dense x);

@@ -80,6 +80,16 @@ NZ_ANYWHERE double nz_normalizer(double norm)
     return nz_power_of_two(-nz_exponent(norm));
 }
 
+/* The reciprocal of such a power. */
+NZ_ANYWHERE double nz_inverse_power(double power)
+{
+    uint64_t bits;
+    memcpy(&bits, &power, sizeof bits);
+    bits = ((uint64_t)2046 << 52) - bits;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
 /* What a survey gathers over one row's entries. */
 typedef struct nz_row_summary {
     double scale;
@@ -108,12 +118,14 @@ NZ_ANYWHERE void nz_note_row(nz_survey *survey, const nz_row_summary *row, int32
     nz_raise(&survey->scaled_norm, row->scaled_sum);
     nz_raise(&survey->peak, row->peak);
     nz_raise(&survey->scale, row->scale);
-    nz_raise(&survey->inverse_scale, nz_normalizer(row->scale));
+    nz_raise(&survey->inverse_scale, nz_inverse_power(row->scale));
     if (row->sum > 0) {
         if (!(row->peak * survey->inverse_peak > 1))
             nz_raise(&survey->inverse_peak, 1 / row->peak);
-        nz_raise_to_ratio(&survey->asymmetry, row->asymmetry, row->peak);
-        nz_raise_to_ratio(&survey->non_hermitian, row->non_hermitian, row->peak);
+        if (row->asymmetry + row->non_hermitian > 0) {
+            nz_raise_to_ratio(&survey->asymmetry, row->asymmetry, row->peak);
+            nz_raise_to_ratio(&survey->non_hermitian, row->non_hermitian, row->peak);
+        }
     } else {
         nz_raise(&survey->empty, rows_from_here);
     }

@@ -96,7 +96,7 @@ typedef struct nz_permute_job {
 
 NZ_ANYWHERE double nz_multiplier(const double *scale, const double *undo, int32_t i)
 {
-    return (scale ? scale[i] : 1) * (undo ? nz_normalizer(undo[i]) : 1);
+    return (scale ? scale[i] : 1) * (undo ? nz_inverse_power(undo[i]) : 1);
 }
 
 NZ_ANYWHERE double nz_column_factor(const nz_permute_job *job, int column)

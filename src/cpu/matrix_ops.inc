@@ -223,7 +223,7 @@ SPECIALIZED void FN(gather_range)(const nz_permute_job *shared, bool plain, int6
         }
         if (job.probe)
             FN(set_work)
-            (job.work, narrow, first + width, nz_probe_entry(i) * nz_multiplier(NULL, job.undo, i));
+        (job.work, narrow, first + width, nz_probe_entry(i) * nz_multiplier(NULL, job.undo, i));
     }
 }
 
@@ -246,8 +246,9 @@ SPECIALIZED void FN(scatter_range)(const nz_permute_job *shared, bool plain, int
             if (!correction)
                 row[j * to.col_stride] = (T)(value * scale);
             else if (job.active >> j & 1)
-                row[j * to.col_stride] = (T)(row[j * to.col_stride] +
-                                             value * scale * nz_normalizer(job.check->factor[j]));
+                row[j * to.col_stride] =
+                    (T)(row[j * to.col_stride] +
+                        value * scale * nz_inverse_power(job.check->factor[j]));
         }
         if (job.probe)
             raise_to(&probe, MODULUS(FN(work_entry)(job.work, narrow, first + width)) *
@@ -349,7 +350,7 @@ SPECIALIZED void FN(residual_range)(const residual_job *job, bool transposed, in
             residual[i * width + j] = is_met ? 0 : (T)(difference * scale);
             if (i < a.csr.cols)
                 nz_note_unknown(&norms[j], MODULUS(x[i * width + j]),
-                                nz_normalizer(a.col_scale[i]));
+                                nz_inverse_power(a.col_scale[i]));
         }
     }
     for (int64_t j = 0; j < width; j++) {

@@ -312,7 +312,7 @@ template <typename T>
 static __global__ void scatter_kernel(nz_permute_job job, int shift)
 {
     int width = (int)job.vectors.cols, j = threadIdx.x & ((1 << shift) - 1);
-    double factor = j < width && job.correction ? nz_normalizer(job.check->factor[j]) : 1,
+    double factor = j < width && job.correction ? nz_inverse_power(job.check->factor[j]) : 1,
            probe = 0;
     bool wanted = j < width ? !job.correction || job.active >> j & 1 : j < width + job.probe;
     if (blockIdx.x == 0 && (int)threadIdx.x < width)
@@ -386,7 +386,7 @@ struct residual_pass {
         residual[i * b.cols + column] = is_met ? T{} : convert<T>(difference * a.row_scale[i]);
         if (i < a.csr.cols)
             nz_note_unknown(&norms, magnitude(x[i * b.cols + column]),
-                            nz_normalizer(a.col_scale[i]));
+                            nz_inverse_power(a.col_scale[i]));
     }
 };
 

@@ -236,6 +236,7 @@ static nz_status factor_locked(nz_context *ctx, nz_solver *solver, const nz_spar
                                            : nz_factor_loaded(ctx, solver, false);
     solver->system.current = solver->system.values;
     solver->stage = status == NZ_OK ? NZ_STAGE_FACTORED : NZ_STAGE_ANALYZED;
+    solver->factored_async &= status == NZ_OK;
     solver->stats.factor_ms = nz_now_ms() - start;
     return status;
 }

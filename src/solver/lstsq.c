@@ -4,7 +4,7 @@
  * K [s; y] = [r; 0] and setting x += y, r = d s keeps r = b - A x, and shrinks the part of r along
  * a singular value sigma by d^2 / (sigma^2 + d^2). At each step A^H r = d^2 y. A is not scaled,
  * since that would change the answer. */
-#include "solver/solver.h"
+#include "solver/augmented.h"
 
 /* |A^H r| / (|A| |r|) in epsilons: what the iteration aims at, and settles for when it stalls. */
 enum { AIMED_GRADIENT = 20, ALLOWED_GRADIENT = 200 };
@@ -13,184 +13,6 @@ enum { AIMED_GRADIENT = 20, ALLOWED_GRADIENT = 200 };
 #define SLOW 0.2
 #define SHRINK 32
 enum { MOST_STEPS = 200 };
-
-/* Vectors of m + n entries. */
-enum { RIGHT, SOLVED, RESIDUAL, SCRATCH, VECTORS };
-
-typedef struct {
-    double zero[2], signs[2], norm;
-    nz_check check;
-} scalars;
-
-typedef struct nz_lstsq {
-    pthread_mutex_t lock; /* solves take turns, since they may change d */
-    nz_solver *inner;
-    nz_sparse *k; /* the upper triangle, which is A: it borrows the system's values */
-    nz_pool pool;
-    double *shift;
-    scalars *scalars;
-    nz_dense vectors;
-    nz_buffer x;
-    nz_staging staging;
-    double norm; /* at least the 2-norm of A */
-    double delta;
-    bool factored; /* with that delta */
-} nz_lstsq;
-
-void nz_lstsq_destroy(nz_lstsq *ls)
-{
-    if (!ls)
-        return;
-    pthread_mutex_destroy(&ls->lock);
-    nz_solver_destroy(ls->inner);
-    nz_sparse_destroy(ls->k);
-    nz_pool_free(&ls->pool);
-
-    nz_buffer_free(&ls->x);
-    nz_staging_free(&ls->staging);
-    nz_free(ls);
-}
-
-static nz_status make_augmented_matrix(nz_context *ctx, const nz_system *system, nz_lstsq *ls)
-{
-    const nz_csr *a = &system->host;
-    int64_t size = (int64_t)a->rows + a->cols, nnz = nz_system_nnz(system);
-    nz_status status;
-    nz_pool pool = {0};
-    nz_pattern *pattern = NULL;
-    int64_t *start = nz_take(ctx, &pool, size + 1, sizeof *start);
-    int64_t *col = nz_take(ctx, &pool, nnz, sizeof *col);
-    TRY(pool.failed ? nz_out_of_memory(ctx) : NZ_OK);
-    for (int64_t i = 0; i <= size; i++)
-        start[i] = a->start[NZ_MIN(i, a->rows)];
-    for (int64_t p = 0; p < nnz; p++)
-        col[p] = (int64_t)a->rows + a->col[p];
-    nz_indices upper = {.rows = size,
-                        .cols = size,
-                        .entries = nnz,
-                        .row = start,
-                        .col = col,
-                        .index_type = NZ_INT64,
-                        .symmetry = NZ_HERMITIAN,
-                        .triangle = NZ_UPPER};
-    TRY(nz_pattern_create(ctx, &upper, &pattern));
-    TRY(nz_sparse_on_pattern(ctx, pattern,
-                             nz_vector(ctx->device, system->type, nnz, system->values), NZ_BORROW,
-                             &ls->k));
-done:
-    nz_pattern_destroy(pattern);
-    nz_pool_free(&pool);
-    return status;
-}
-
-/* A given order is of the columns, and follows all the rows. */
-static nz_status make_inner_solver(nz_context *ctx, const nz_solver *solver, nz_lstsq *ls)
-{
-    const nz_csr *a = &solver->system.structure.csr;
-    nz_solver_options options = {.method = NZ_METHOD_LDLT, .ordering = solver->options.ordering};
-    int64_t *order = NULL;
-    if (solver->given_order) {
-        options.permutation_size = (int64_t)a->rows + a->cols;
-        options.permutation = order = nz_alloc(ctx, options.permutation_size, sizeof *order);
-        if (!order)
-            return nz_out_of_memory(ctx);
-        for (int64_t k = 0; k < options.permutation_size; k++)
-            order[k] = k < a->rows ? k : a->rows + solver->given_order[k - a->rows];
-    }
-    nz_status status = nz_solver_create(ctx, &options, &ls->inner);
-    nz_free(order);
-    RETURN_IF_FAILED(status);
-    ls->inner->augmented = true;
-    return nz_analyze_as(ctx, ls->inner, ls->k->pattern, solver->system.type, NULL, true);
-}
-
-static void describe(nz_solver *solver)
-{
-    const nz_lstsq *ls = solver->lstsq;
-    const nz_solver_stats *inner = &ls->inner->stats;
-    nz_solver_stats *stats = &solver->stats;
-    size_t vector = (size_t)ls->vectors.rows * nz_type_size(ls->vectors.type);
-    stats->method = NZ_METHOD_LSTSQ;
-    stats->ordering = inner->ordering;
-    stats->factor_entries = inner->factor_entries;
-    stats->flops = inner->flops;
-    stats->peak_bytes = inner->peak_bytes + nz_system_bytes(&solver->system, solver->device) +
-                        nz_pool_bytes(&ls->pool, solver->device) +
-                        nz_pattern_bytes(ls->k->pattern, solver->device) + vector;
-    stats->pivot_searches += inner->pivot_searches;
-    ls->inner->stats.pivot_searches = 0;
-}
-
-nz_status nz_lstsq_analyze(nz_context *ctx, nz_solver *solver)
-{
-    nz_system *system = &solver->system;
-    int64_t size = (int64_t)system->structure.csr.rows + system->structure.csr.cols;
-    nz_lstsq_destroy(solver->lstsq);
-    nz_lstsq *ls = solver->lstsq = nz_alloc(ctx, 1, sizeof *ls);
-    if (!ls)
-        return nz_out_of_memory(ctx);
-    *ls = (nz_lstsq){.lock = PTHREAD_MUTEX_INITIALIZER};
-    ls->shift = nz_take_on(ctx, &ls->pool, ctx->device, size, sizeof *ls->shift);
-    ls->scalars = nz_take_on(ctx, &ls->pool, ctx->device, 1, sizeof *ls->scalars);
-    ls->vectors = nz_column_major(
-        ctx->device, system->type, size, VECTORS,
-        nz_take_on(ctx, &ls->pool, ctx->device, size * VECTORS, nz_type_size(system->type)));
-    if (ls->pool.failed)
-        return nz_out_of_memory(ctx);
-    RETURN_IF_FAILED(
-        ctx->backend->upload(ctx, ls->scalars, &(scalars){.signs = {1, -1}}, sizeof(scalars)));
-    RETURN_IF_FAILED(make_augmented_matrix(ctx, system, ls));
-    RETURN_IF_FAILED(make_inner_solver(ctx, solver, ls));
-    system->two_sided = true;
-    RETURN_IF_FAILED(nz_system_scale(ctx, system, NZ_SCALING_NONE));
-    solver->stats.analyses++;
-    describe(solver);
-    return NZ_OK;
-}
-
-static nz_dense constant(nz_device device, nz_type type, int64_t rows, const void *value)
-{
-    nz_dense vector = nz_vector(device, type, rows, value);
-    vector.row_stride = 0;
-    return vector;
-}
-
-static nz_status factor_with(nz_context *ctx, nz_solver *solver, double delta)
-{
-    nz_lstsq *ls = solver->lstsq;
-    int64_t m = nz_system_rows(&solver->system), size = ls->vectors.rows;
-    nz_dense shift = nz_vector(ctx->device, NZ_FLOAT64, size, ls->shift);
-    for (int side = 0; side < 2; side++) {
-        nz_dense part = nz_row_range(shift, side ? m : 0, side ? size - m : m);
-        nz_dense sign = constant(ctx->device, NZ_FLOAT64, part.rows, &ls->scalars->signs[side]);
-        RETURN_IF_FAILED(ctx->backend->matrix->combine(ctx, delta, sign, false, false, part));
-    }
-    ls->delta = delta;
-    nz_status status = nz_factor_shifted(ctx, ls->inner, ls->k, shift);
-    ls->factored = status == NZ_OK;
-    return status;
-}
-
-/* Without pivoting the factor's error is epsilon |A|^2 / d^2, which refinement must overcome. */
-static double first_delta(const nz_lstsq *ls)
-{
-    return cbrt(nz_epsilon(ls->vectors.type)) * ls->norm;
-}
-
-nz_status nz_lstsq_factor(nz_context *ctx, nz_solver *solver)
-{
-    nz_system *system = &solver->system;
-    nz_lstsq *ls = solver->lstsq;
-    RETURN_IF_FAILED(nz_system_survey(ctx, system, NZ_TO_KEEP));
-    RETURN_IF_FAILED(nz_system_fetch(ctx, system));
-
-    RETURN_IF_FAILED(nz_judge_declaration(ctx, solver));
-    ls->norm = sqrt(system->found.rows.norm) * sqrt(system->found.columns.norm);
-    ls->norm = ls->norm == 0 ? 1 : fmin(ls->norm, DBL_MAX);
-    nz_status status = factor_with(ctx, solver, first_delta(ls));
-    describe(solver);
-    return status;
-}
 
 /* One right-hand side. For A^H the two blocks of K change places, and d its sign. */
 typedef struct {
@@ -230,8 +52,8 @@ static nz_status subtract_product(nz_context *ctx, const problem *p, bool adjoin
     nz_operand a = nz_system_operand(&p->solver->system,
                                      adjoint == (p->op == NZ_OP_NONE) ? NZ_OP_ADJOINT : NZ_OP_NONE);
     RETURN_IF_FAILED(ctx->backend->matrix->residual(
-        ctx, &a, b ? *b : constant(ctx->device, to.type, to.rows, on_device->zero), x.data, 0,
-        to.data, &on_device->check));
+        ctx, &a, b ? *b : nz_constant_vector(ctx->device, to.type, to.rows, on_device->zero),
+        x.data, 0, to.data, &on_device->check));
     return norm_of(ctx, p, to, norm);
 }
 
@@ -244,7 +66,7 @@ static nz_status handle_stall(nz_context *ctx, problem *p, double correction, bo
     RETURN_IF_FAILED(subtract_product(ctx, p, false, NULL, unknowns_of(p, SOLVED),
                                       equations_of(p, SCRATCH), &image));
     *done = image <= least * correction || ls->delta <= least;
-    return *done ? NZ_OK : factor_with(ctx, p->solver, fmax(ls->delta / SHRINK, least));
+    return *done ? NZ_OK : nz_lstsq_regularize(ctx, p->solver, fmax(ls->delta / SHRINK, least));
 }
 
 /* Adds A^+ r to x, for the r among the equations of RIGHT, and leaves there what A cannot reach. */
@@ -338,6 +160,7 @@ static nz_dense column_as(nz_dense view, nz_type type, int64_t j)
     nz_dense part = nz_column_range(view, j / 2, 1);
     part.type = type;
     part.row_stride *= 2;
+    part.cols = 2;
     part.col_stride = 1;
     return nz_column_range(part, j % 2, 1);
 }
@@ -359,7 +182,7 @@ static nz_status solve_columns(nz_context *ctx, nz_solver *solver, nz_op op, nz_
                  fmin((double)NZ_MAX(b.rows, x.rows) * epsilon, sqrt(epsilon)),
                  0};
     if (!ls->factored)
-        RETURN_IF_FAILED(factor_with(ctx, solver, first_delta(ls)));
+        RETURN_IF_FAILED(nz_lstsq_regularize(ctx, solver, nz_first_delta(ls)));
     RETURN_IF_FAILED(nz_buffer_reserve(ctx, &ls->x, ctx->device,
                                        (size_t)(x.rows * x.cols) * nz_type_size(x.type)));
     RETURN_IF_FAILED(nz_bring_to_device(ctx, &ls->staging, b, &b));
@@ -391,7 +214,7 @@ nz_status nz_lstsq_solve(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense 
         status = nz_fail(ctx, NZ_ERR_INACCURATE,
                          "the rank of the matrix is too unclear for least squares");
     pthread_mutex_lock(&solver->lock);
-    describe(solver);
+    nz_lstsq_describe(solver);
     solver->stats.backward_error = found.backward_error;
     solver->stats.refinements = found.refinements;
     solver->stats.solve_ms = nz_now_ms() - start;

@@ -11,6 +11,10 @@
 #define USUAL_THRESHOLD 0.1
 #define STRICT_THRESHOLD 0.5
 
+/* A structurally singular matrix is searched only for its inertia, and its zero pivots gather in
+ * one dense front. */
+enum { MOST_DEFICIENCY = 4096 };
+
 /* `bytes` of the device's memory as the host can read them. */
 static nz_status on_host(nz_context *ctx, nz_pool *pool, const void *data, size_t bytes,
                          const void **out)
@@ -122,7 +126,9 @@ static nz_status report_singular(nz_context *ctx, nz_solver *solver, const nz_fo
     int64_t n = nz_system_rows(&solver->system);
     solver->stats.failed_column = found->first_zero;
     if (found->zero == 0)
-        return nz_fail(ctx, NZ_ERR_SINGULAR, "the matrix is structurally singular");
+        return nz_fail(ctx, NZ_ERR_SINGULAR,
+                       "the matrix is structurally singular, of rank at most %d",
+                       (int32_t)n - solver->effort.deficiency);
     if (solver->plan.kind == NZ_KIND_LDLH && found->zero >= solver->effort.deficiency)
         solver->stats.inertia =
             (nz_inertia){n - found->negative - found->zero, found->negative, found->zero};
@@ -140,6 +146,8 @@ nz_status nz_renew_pivots(nz_context *ctx, nz_solver *solver)
     int32_t n = plan->symbolic->n;
     size_t bytes = (size_t)nz_system_nnz(&solver->system) * nz_type_size(plan->type);
     nz_pivoting pivoting = {.threshold = effort->searches ? STRICT_THRESHOLD : USUAL_THRESHOLD};
+    if (effort->deficiency > (plan->kind == NZ_KIND_LDLH ? MOST_DEFICIENCY : 0))
+        return report_singular(ctx, solver, &(nz_found_pivots){.first_zero = -1});
     if (effort->deficiency > 0)
         pivoting.tiny = pow(nz_epsilon(plan->type), 0.75);
     nz_status status;

@@ -4,9 +4,16 @@
 /* Each step must at least halve the error, so more than this would be no bargain. */
 enum { MOST_REFINEMENTS = 40 };
 
+/* A factor that needs more steps than this would slow every later solve too, so it is replaced
+ * where that costs little. */
+enum { PATIENCE = 4 };
+#define CHEAP_SEARCH_FLOPS 2e10
+
 /* From the second correction on, equations that hold to this many epsilons are left alone. Their
  * rounding errors would otherwise drown the residuals of equations with far smaller terms. */
 enum { MET = 8 };
+
+enum { COMPONENTWISE_ERROR = 100 }; /* the goal, in epsilons */
 
 /* Beyond this spread of scales, equilibrations differ so much that a norm may miss what matters. */
 #define WILD_SPREAD 0x1p20
@@ -108,15 +115,21 @@ nz_status nz_queue_first_solve(nz_context *ctx, const nz_columns *block, bool pr
     return correct(ctx, block, UINT32_MAX, rides, 0);
 }
 
-enum { MEASURES = 3 }; /* the plain, the scaled and the componentwise error */
+enum { PLAIN, SCALED, COMPONENTWISE, MEASURES };
+
+typedef struct {
+    double least[MEASURES];
+    double unmet;
+    int setbacks;
+} column_history;
 
 typedef struct {
     nz_goal goal;
     nz_check check;
-    double previous[NZ_MAX_WIDTH][MEASURES]; /* the least so far */
-    double unmet[NZ_MAX_WIDTH];
+    column_history history[NZ_MAX_WIDTH];
     uint32_t active;
     uint32_t accurate, once_accurate; /* within the allowed error: now, and at some step */
+    bool sluggish;                    /* a scaled error is not */
 } progress;
 
 static nz_status judge_and_fetch(nz_context *ctx, const nz_columns *block, nz_dense to,
@@ -135,36 +148,53 @@ static nz_status judge_and_fetch(nz_context *ctx, const nz_columns *block, nz_de
     return NZ_OK;
 }
 
-/* A column goes on while it misses the goal, and the last step halved an error that still does. */
+/* The componentwise error stays near 1 until the smallest equations are reached, which takes a step
+ * for each factor of epsilon, and sometimes a second try. They are followed down as far as another
+ * scaling could bring them to light. */
+static bool is_reaching_small_equations(const nz_system *system, const nz_column_norms *norms,
+                                        column_history *history)
+{
+    history->setbacks = norms->unmet < history->unmet / 16 ? 0 : history->setbacks + 1;
+    history->unmet = fmin(history->unmet, norms->unmet);
+    return history->setbacks <= 2 &&
+           norms->unmet > norms->scaled_x * nz_epsilon(system->type) / nz_system_spread(system);
+}
+
+/* A column goes on while the last step halved an error that still misses the goal. */
 static void review_columns(const nz_columns *block, progress *state)
 {
     const nz_system *system = &block->task->solver->system;
     const nz_survey *survey = nz_survey_for(&system->found, block->task);
+    const double goals[MEASURES] = {state->goal.normwise, state->goal.normwise,
+                                    state->goal.componentwise};
+    double allowed = NZ_ALLOWED_ERROR * nz_epsilon(system->type);
     state->accurate = 0;
+    state->sluggish = false;
     for (int j = 0; j < block->b.cols; j++) {
         const nz_column_norms *norms = &state->check.column[j];
+        column_history *history = &state->history[j];
         double errors[MEASURES] = {nz_plain_error(norms, survey), nz_scaled_error(norms, survey),
                                    norms->componentwise};
-        double goals[MEASURES] = {state->goal.normwise, state->goal.normwise,
-                                  state->goal.componentwise};
-        uint32_t bit = (uint32_t)1 << j;
-        bool gaining = false;
+        bool gaining = errors[SCALED] <= allowed && errors[COMPONENTWISE] > goals[COMPONENTWISE] &&
+                       is_reaching_small_equations(system, norms, history);
         for (int k = 0; k < MEASURES; k++) {
-            gaining |= errors[k] > goals[k] && errors[k] < state->previous[j][k] / 2;
-            state->previous[j][k] = fmin(state->previous[j][k], errors[k]);
+            gaining |= errors[k] > goals[k] && errors[k] < history->least[k] / 2;
+            history->least[k] = fmin(history->least[k], errors[k]);
         }
-        /* The componentwise error stays near 1 until such small equations are reached. They are
-         * followed down as far as another scaling could bring them to light. */
-        double visible = norms->scaled_x * nz_epsilon(system->type) / nz_system_spread(system);
-        gaining |=
-            errors[2] > goals[2] && norms->unmet > visible && norms->unmet < state->unmet[j] / 16;
-        state->unmet[j] = norms->unmet;
-        if (!gaining || !isfinite(errors[0] + errors[1]))
-            state->active &= ~bit;
-        if (nz_worse(errors[0], errors[1]) <= NZ_ALLOWED_ERROR * nz_epsilon(system->type))
-            state->accurate |= bit;
+        state->sluggish |= errors[SCALED] > allowed;
+        double normwise = nz_worse(errors[PLAIN], errors[SCALED]);
+        if (!gaining || !isfinite(normwise))
+            state->active &= ~((uint32_t)1 << j);
+        if (normwise <= allowed)
+            state->accurate |= (uint32_t)1 << j;
     }
     state->once_accurate |= state->accurate;
+}
+
+static bool prefers_new_pivots(const nz_solver *solver)
+{
+    return !solver->narrow && !solver->augmented && solver->stats.flops < CHEAP_SEARCH_FLOPS &&
+           nz_can_escalate(solver);
 }
 
 static nz_status iterate(nz_context *ctx, const nz_columns *block, nz_dense to, progress *state,
@@ -181,11 +211,12 @@ static nz_status iterate(nz_context *ctx, const nz_columns *block, nz_dense to, 
     state->active = state->accurate = all;
     state->once_accurate = 0;
     for (int j = 0; j < width; j++)
-        for (int k = 0; k < MEASURES; k++)
-            state->previous[j][k] = state->unmet[j] = INFINITY;
+        state->history[j] = (column_history){{INFINITY, INFINITY, INFINITY}, INFINITY, 0};
     while (state->check.verdict.failing) {
         review_columns(block, state);
-        if (!state->active || outcome->refinements == MOST_REFINEMENTS)
+        if (!state->active || outcome->refinements == MOST_REFINEMENTS ||
+            (outcome->refinements >= PATIENCE && state->sluggish &&
+             prefers_new_pivots(block->task->solver)))
             break;
         RETURN_IF_FAILED(
             nz_queue_correction(ctx, block, state->active, MET * nz_epsilon(block->b.type)));
@@ -208,7 +239,8 @@ static nz_status iterate(nz_context *ctx, const nz_columns *block, nz_dense to, 
 static double componentwise_goal(const nz_solver *solver)
 {
     const nz_system *system = &solver->system;
-    double goal = NZ_ALLOWED_ERROR * nz_epsilon(system->type);
+    double goal =
+        (solver->augmented ? NZ_ALLOWED_ERROR : COMPONENTWISE_ERROR) * nz_epsilon(system->type);
     if (solver->plan.kind == NZ_KIND_CHOLESKY)
         return INFINITY;
     if (solver->augmented || nz_system_spread(system) > WILD_SPREAD)

@@ -101,11 +101,13 @@ nz_solver_stats nz_solver_statistics(const nz_solver *solver)
     if (!solver)
         return (nz_solver_stats){0};
     nz_solver *locks = (nz_solver *)solver;
-    pthread_rwlock_rdlock(&locks->factor_lock);
+    /* This fails only in a progress callback, whose own thread then holds the lock. */
+    bool locked = pthread_rwlock_rdlock(&locks->factor_lock) == 0;
     pthread_mutex_lock(&locks->lock);
     nz_solver_stats stats = solver->stats;
     pthread_mutex_unlock(&locks->lock);
-    pthread_rwlock_unlock(&locks->factor_lock);
+    if (locked)
+        pthread_rwlock_unlock(&locks->factor_lock);
     return stats;
 }
 

@@ -1,10 +1,11 @@
 /* The solver's insides.
  *
- *   analyze.c    the method, and the first plan        plan.c       ordering and engine
- *   factor.c     factoring until the factor will do    escalate.c   the remedies for one that won't
- *   pivots.c     matchings and pivot searches          condition.c  is the matrix singular?
- *   solve.c      checks, locks and retries             refine.c     one block of columns
- *   async.c      the same without waiting              lstsq.c      rectangular systems
+ *   analyze.c    chooses the method, with plan.c for the ordering and the engine's plan
+ *   factor.c     factors until judge.c is content
+ *   escalate.c   orders the remedies, of which pivots.c has those that run on the host
+ *   solve.c      locks and retries around refine.c, and around condition.c if there is doubt
+ *   async.c      queues the same steps without waiting
+ *   lstsq.c      iterates on the factor that augmented.c makes
  *
  * Inside this folder NZ_ERR_INACCURATE means "this factor will not do": a call for escalation. */
 #pragma once
@@ -165,7 +166,7 @@ nz_status nz_check_solve(nz_context *ctx, const nz_solver *solver, nz_op op, nz_
 /* async.c. Waits for a queued factorization, and judges it. */
 nz_status nz_settle_factorization(nz_context *ctx, nz_solver *solver);
 
-/* lstsq.c */
+/* augmented.c and lstsq.c */
 nz_status nz_lstsq_analyze(nz_context *ctx, nz_solver *solver);
 nz_status nz_lstsq_factor(nz_context *ctx, nz_solver *solver);
 nz_status nz_lstsq_solve(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense b, nz_dense x);

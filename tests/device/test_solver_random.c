@@ -143,8 +143,8 @@ static model scaled(model a, const double *rows, const double *cols, bool divide
 
 static void draw_scales(trial *t)
 {
-    double decades = (double[]){0, 0.02, 0.2, 0.95}[random_below(&t->seed, 4)] *
-                     (nz_is_single(t->type) ? 12 : 150);
+    double decades =
+        (double[]){0, 0.02, 0.2, 1}[random_below(&t->seed, 4)] * (nz_is_single(t->type) ? 12 : 150);
     for (int i = 0; i < t->a.rows; i++) {
         t->row_scale[i] = ldexp(1, (int)(3.32 * random_uniform(&t->seed, -decades, decades)));
         t->col_scale[i] = t->family >= DEFINITE
