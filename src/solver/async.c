@@ -72,7 +72,8 @@ static nz_status queue_task(nz_context *ctx, const nz_task *task)
         goal.queued = true;
         RETURN_IF_FAILED(nz_queue_first_solve(ctx, &block, first == 0));
         for (int step = steps_to_queue(solver); step > 0; step--)
-            RETURN_IF_FAILED(nz_queue_correction(ctx, &block, UINT32_MAX, 0));
+            RETURN_IF_FAILED(nz_queue_correction(ctx, &block, UINT32_MAX,
+                                                 NZ_MET_ERROR * nz_epsilon(block.b.type)));
         /* The probe was not refined, so the factor's error is not known from the verdict. */
         if (steps_to_queue(solver) > 0 && !solver->narrow)
             goal.margin *= 1e3;

@@ -26,14 +26,6 @@ typedef struct nz_lstsq {
     bool factored; /* with that delta */
 } nz_lstsq;
 
-static inline nz_dense nz_constant_vector(nz_device device, nz_type type, int64_t rows,
-                                          const void *value)
-{
-    nz_dense vector = nz_vector(device, type, rows, value);
-    vector.row_stride = 0;
-    return vector;
-}
-
 /* The d that each factorization starts with. */
 double nz_first_delta(const nz_lstsq *ls);
 

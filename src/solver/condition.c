@@ -35,12 +35,9 @@ nz_status nz_report_conditioning(nz_context *ctx, nz_solver *solver)
 /* Brings a vector to a norm near 1. */
 static nz_status normalize(nz_context *ctx, const nz_task *task, nz_dense y, bool conjugate)
 {
-    const nz_backend *backend = ctx->backend;
-    double norm, *on_device = &task->check->probe;
-    RETURN_IF_FAILED(backend->zero(ctx, on_device, sizeof norm));
-    RETURN_IF_FAILED(backend->matrix->column_norms(ctx, y, on_device));
-    RETURN_IF_FAILED(backend->download(ctx, &norm, on_device, sizeof norm));
-    return backend->matrix->combine(ctx, nz_normalizer(norm), y, conjugate, false, y);
+    double norm;
+    RETURN_IF_FAILED(nz_fetch_norm(ctx, y, &task->check->probe, &norm));
+    return ctx->backend->matrix->combine(ctx, nz_normalizer(norm), y, conjugate, false, y);
 }
 
 /* Replaces the scaled vector y by F^-1 y or F^-T y.  */
@@ -138,8 +135,7 @@ nz_status nz_examine(nz_context *ctx, nz_solver *solver, nz_workspace *space)
 {
     nz_type type = solver->system.type;
     int32_t n = nz_system_rows(&solver->system);
-    nz_dense zero = nz_vector(ctx->device, type, n, space->part[NZ_ZERO]);
-    zero.row_stride = 0;
+    nz_dense zero = nz_constant_vector(ctx->device, type, n, space->part[NZ_ZERO]);
     nz_task task = {.solver = solver, .space = space, .check = space->part[NZ_CHECK]};
     nz_columns block = {&task, zero, nz_vector(ctx->device, type, n, space->part[NZ_PROBE])};
     nz_conditioning conditioning = NZ_UNEXAMINED;
@@ -157,11 +153,36 @@ nz_status nz_examine(nz_context *ctx, nz_solver *solver, nz_workspace *space)
     return NZ_OK;
 }
 
-nz_status nz_examine_alone(nz_context *ctx, nz_solver *solver)
+static nz_status probe(nz_context *ctx, nz_solver *solver, nz_workspace *space)
+{
+    nz_task task = {.solver = solver, .space = space, .check = space->part[NZ_CHECK]};
+    nz_dense y = nz_vector(ctx->device, solver->system.type, nz_system_rows(&solver->system),
+                           space->part[NZ_PROBE]);
+    nz_goal goal = nz_goal_for(solver, NZ_AIMED_ERROR, true);
+    nz_verdict verdict = {.worst_error = goal.epsilon * solver->system.found.report.max_multiplier};
+    double norm;
+    RETURN_IF_FAILED(apply_inverse(ctx, &task, y, true, false));
+    RETURN_IF_FAILED(nz_fetch_norm(ctx, y, &task.check->probe, &norm));
+    nz_judge_probe(&verdict, &goal, &solver->system.found.rows, norm);
+    return verdict.doubtful ? nz_examine(ctx, solver, space) : NZ_OK;
+}
+
+static nz_status in_own_workspace(nz_context *ctx, nz_solver *solver,
+                                  nz_status (*work)(nz_context *, nz_solver *, nz_workspace *))
 {
     nz_workspace *space;
     RETURN_IF_FAILED(nz_workspace_acquire(ctx, solver, (nz_workspace_request){.cols = 1}, &space));
-    nz_status status = nz_examine(ctx, solver, space);
+    nz_status status = work(ctx, solver, space);
     nz_workspace_release(solver, space);
     return status;
+}
+
+nz_status nz_examine_alone(nz_context *ctx, nz_solver *solver)
+{
+    return in_own_workspace(ctx, solver, nz_examine);
+}
+
+nz_status nz_probe_alone(nz_context *ctx, nz_solver *solver)
+{
+    return in_own_workspace(ctx, solver, probe);
 }

@@ -120,11 +120,10 @@ nz_status nz_judge_factor(nz_context *ctx, nz_solver *solver)
     nz_record_conditioning(solver, solver->augmented ? NZ_REGULAR : NZ_UNEXAMINED, 0);
     RETURN_IF_FAILED(solver->plan.kind == NZ_KIND_CHOLESKY ? judge_cholesky(ctx, solver)
                                                            : judge_pivots(ctx, solver));
-    /* The signs of a single-precision factor are those of the matrix only if refinement converges.
-     */
-    if (solver->narrow && solver->conditioning == NZ_UNEXAMINED &&
-        solver->plan.kind == NZ_KIND_LDLH)
-        RETURN_IF_FAILED(nz_examine_alone(ctx, solver));
+    /* Single precision or a makeshift scaling can let rounding change the signs of the pivots. */
+    if (solver->plan.kind == NZ_KIND_LDLH && solver->conditioning == NZ_UNEXAMINED &&
+        (solver->narrow || (solver->makeshift && !solver->options.no_pivoting)))
+        RETURN_IF_FAILED(nz_probe_alone(ctx, solver));
     solver->stats.inertia = inertia_of(solver);
     return NZ_OK;
 }

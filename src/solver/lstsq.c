@@ -38,10 +38,7 @@ static nz_dense unknowns_of(const problem *p, int vector)
 
 static nz_status norm_of(nz_context *ctx, const problem *p, nz_dense v, double *norm)
 {
-    double *on_device = &p->solver->lstsq->scalars->norm;
-    RETURN_IF_FAILED(ctx->backend->zero(ctx, on_device, sizeof *norm));
-    RETURN_IF_FAILED(ctx->backend->matrix->column_norms(ctx, v, on_device));
-    return ctx->backend->download(ctx, norm, on_device, sizeof *norm);
+    return nz_fetch_norm(ctx, v, &p->solver->lstsq->scalars->norm, norm);
 }
 
 /* to = b - op(A) x, or with the adjoint of that, and its norm. A NULL b is zero. */

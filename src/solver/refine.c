@@ -9,10 +9,6 @@ enum { MOST_REFINEMENTS = 40 };
 enum { PATIENCE = 4 };
 #define CHEAP_SEARCH_FLOPS 2e10
 
-/* From the second correction on, equations that hold to this many epsilons are left alone. Their
- * rounding errors would otherwise drown the residuals of equations with far smaller terms. */
-enum { MET = 8 };
-
 enum { COMPONENTWISE_ERROR = 100 }; /* the goal, in epsilons */
 
 /* Beyond this spread of scales, equilibrations differ so much that a norm may miss what matters. */
@@ -218,8 +214,8 @@ static nz_status iterate(nz_context *ctx, const nz_columns *block, nz_dense to, 
             (outcome->refinements >= PATIENCE && state->sluggish &&
              prefers_new_pivots(block->task->solver)))
             break;
-        RETURN_IF_FAILED(
-            nz_queue_correction(ctx, block, state->active, MET * nz_epsilon(block->b.type)));
+        RETURN_IF_FAILED(nz_queue_correction(ctx, block, state->active,
+                                             NZ_MET_ERROR * nz_epsilon(block->b.type)));
         RETURN_IF_FAILED(judge_and_fetch(ctx, block, to, state));
         outcome->refinements++;
     }

@@ -6,6 +6,10 @@
 /* In units of the matrix's epsilon. Refinement aims at the first, and settles for the second. */
 enum { NZ_AIMED_ERROR = 20, NZ_ALLOWED_ERROR = 45 };
 
+/* From the second correction on, equations that hold to this many epsilons are left alone. Their
+ * rounding errors would otherwise drown the residuals of equations with far smaller terms. */
+enum { NZ_MET_ERROR = 8 };
+
 /* One call's right-hand sides. Complex ones for a real matrix are twice as many real columns. */
 typedef struct nz_task {
     nz_solver *solver;

@@ -99,6 +99,22 @@ static inline nz_survey_purpose nz_purpose_for(const nz_solver *solver)
     return nz_factors_unscaled(solver) ? NZ_TO_KEEP : solver->narrow ? NZ_TO_NARROW : NZ_TO_SCALE;
 }
 
+static inline nz_dense nz_constant_vector(nz_device device, nz_type type, int64_t rows,
+                                          const void *value)
+{
+    nz_dense vector = nz_vector(device, type, rows, value);
+    vector.row_stride = 0;
+    return vector;
+}
+
+/* The norm of a vector, by way of one double on the device. */
+static inline nz_status nz_fetch_norm(nz_context *ctx, nz_dense v, double *scratch, double *norm)
+{
+    RETURN_IF_FAILED(ctx->backend->zero(ctx, scratch, sizeof *norm));
+    RETURN_IF_FAILED(ctx->backend->matrix->column_norms(ctx, v, scratch));
+    return ctx->backend->download(ctx, norm, scratch, sizeof *norm);
+}
+
 /* solver.c */
 nz_status nz_check_device(nz_context *ctx, const nz_solver *solver);
 void nz_forget_analysis(nz_solver *solver);
@@ -151,8 +167,10 @@ nz_status nz_escalate(nz_context *ctx, nz_solver *solver);
 nz_status nz_examine(nz_context *ctx, nz_solver *solver, nz_workspace *space);
 void nz_record_conditioning(nz_solver *solver, nz_conditioning conditioning, double condition);
 
-/* Takes a workspace for itself. */
+/* These take a workspace for themselves. The second spends one solve, and examines only in doubt.
+ */
 nz_status nz_examine_alone(nz_context *ctx, nz_solver *solver);
+nz_status nz_probe_alone(nz_context *ctx, nz_solver *solver);
 
 /* The status of a solve whose residual is small. */
 nz_status nz_report_conditioning(nz_context *ctx, nz_solver *solver);
