@@ -1,5 +1,4 @@
-/* A back end's engine, without the solver's scaling, refinement and fallbacks to hide its faults.
- */
+/* A back end's engine, without the solver's refinement and fallbacks to hide its faults. */
 #include "core/backend.h"
 #include "core/scalar.h"
 #include "cpu/engine/engine.h"
@@ -361,9 +360,9 @@ static void run_variants(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        VARIANTS(dense_fronts),  VARIANTS(trees_and_stages),     VARIANTS(every_width),
-        VARIANTS(planned_pairs), VARIANTS(pivots_inside_blocks), VARIANTS(extreme_pairs),
-        VARIANTS(bad_pivots),    VARIANTS(needless_pairs),       VARIANTS(largest_multiplier),
+        VARIANTS(dense_fronts),   VARIANTS(trees_and_stages),     VARIANTS(every_width),
+        VARIANTS(planned_pairs),  VARIANTS(pivots_inside_blocks), VARIANTS(extreme_pairs),
+        VARIANTS(bad_pivots),     VARIANTS(needless_pairs),       VARIANTS(largest_multiplier),
         VARIANTS(large_families),
     };
     return RUN_TESTS(tests);

@@ -140,7 +140,7 @@ nz_status nz_cpu_plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind
         destroy(plan);
         return nz_out_of_memory(ctx);
     }
-    size_t zeroed, header = 128;
+    size_t zeroed, header = 128; /* at least what the heap adds to a block */
     plan->info.bytes = nz_pool_bytes(&plan->pool, NZ_CPU) + header +
                        carve_values(plan, choose_threads(ctx, plan), NULL, &zeroed);
     *out = plan;

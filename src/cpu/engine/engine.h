@@ -1,5 +1,4 @@
-/* nz_cpu_engine plans with the widest instruction set that the machine has. Tests take the others.
- */
+/* nz_cpu_engine plans with the widest instruction set at hand. Tests take the others too. */
 #pragma once
 
 #include "core/engine.h"

@@ -1,7 +1,6 @@
 /* Entries of factors and solutions decay with distance, and arithmetic on subnormal numbers can be
  * a hundred times slower. So each thread flushes such results to zero while it is in the engine. It
- * also rounds to nearest and does not trap, whatever the caller chose, and then gets its mode back.
- */
+ * also rounds to nearest and does not trap, whatever the caller chose, until it leaves. */
 #pragma once
 
 #include <stdint.h>

@@ -155,7 +155,7 @@ static int farthest_first(const void *a, const void *b)
     return x->end != y->end ? (x->end > y->end ? -1 : 1) : x->job - y->job;
 }
 
-/* Times a factorization or a solve over some jobs, and gives the threads that it can keep busy. */
+/* Times a factorization or a solve over some jobs, and gives the threads that it keeps busy. */
 static int32_t time_jobs(const cutter *cut, nz_span jobs, bool solving, arrival *times)
 {
     const nz_factors *plan = cut->plan;

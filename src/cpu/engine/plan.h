@@ -6,8 +6,7 @@
  * up to the diagonal. That is the layout a matrix product wants, so nothing large is ever repacked.
  *
  * The rows of a front are its pivots, zeros up to a whole strip, its border, and zeros again. The
- * pivots' columns are the panel, which is kept; the others are the update, which the parent adds.
- */
+ * pivots' columns are the panel, which is kept; the others are the update for the parent. */
 #pragma once
 
 #include "analysis/symbolic.h"

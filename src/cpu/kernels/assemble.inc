@@ -76,11 +76,11 @@ INLINE void FN(add_columns)(vec *target, int32_t origin, const int32_t *parent_r
 typedef union {
     ints strip[NZ_MAX_TILE / LANES];
     FN(lane_int) row[NZ_MAX_TILE];
-} FN(row_map);
+} row_map;
 
 /* Leaves `map` all -1, as it found it. */
 INLINE void FN(add_child)(const front_view *v, const nz_front *child, nz_span rows, nz_span columns,
-                          FN(row_map) * map)
+                          row_map *map)
 {
     const int32_t *parent_row = child->parent_row;
     nz_span mine = nz_find_span(parent_row, child->border, rows);
@@ -106,9 +106,10 @@ INLINE void FN(add_child)(const front_view *v, const nz_front *child, nz_span ro
             const vec *low = update + nz_triangle_size(i / LANES, LANES);
             const vec *high = update + nz_triangle_size((next - 1) / LANES, LANES);
             FN(add_columns)(FN(panel_strip)(v, side, row), 0, parent_row, inner, low, high, from);
-            if (outer.begin < outer.end)
-                FN(add_columns)
-            (FN(update_strip)(v, side, row), v->pivot_rows, parent_row, outer, low, high, from);
+            if (outer.begin >= outer.end)
+                continue;
+            vec *target = FN(update_strip)(v, side, row);
+            FN(add_columns)(target, v->pivot_rows, parent_row, outer, low, high, from);
         }
     }
 }
@@ -116,7 +117,7 @@ INLINE void FN(add_child)(const front_view *v, const nz_front *child, nz_span ro
 static void FN(add_children)(const front_view *v, nz_span rows, nz_span columns)
 {
     const nz_front *fronts = v->work->plan->fronts;
-    FN(row_map) map;
+    row_map map;
     memset(&map, -1, (size_t)(rows.end - rows.begin) * sizeof *map.row);
     for (int32_t c = v->front->child; c >= 0; c = fronts[c].sibling)
         FN(add_child)(v, &fronts[c], rows, columns, &map);

@@ -26,9 +26,9 @@ INLINE const uint16_t *FN(load_child)(const front_view *v, const nz_front *child
 
 typedef struct {
     REAL peak, total; /* of multipliers; a NaN shows only in the total */
-} FN(sizes);
+} magnitudes;
 
-INLINE T FN(measured)(T multiplier, FN(sizes) * sizes)
+INLINE T FN(measured)(T multiplier, magnitudes *sizes)
 {
     sizes->peak = NZ_MAX(ABS1(multiplier), sizes->peak);
     sizes->total += ABS1(multiplier);
@@ -37,11 +37,11 @@ INLINE T FN(measured)(T multiplier, FN(sizes) * sizes)
 
 /* Takes the two steps of a pair as one, unless it is better split. `w` is its first column, and the
  * products go to the second step's targets. */
-INLINE bool FN(run_pair)(const front_view *v, const uint16_t *word, T *x, T *w, FN(sizes) * sizes)
+INLINE bool FN(run_pair)(const front_view *v, const uint16_t *word, T *x, T *w, magnitudes *sizes)
 {
     uint32_t p = word[0], count = word[1] - 1;
     REAL sign = v->sign;
-    FN(pair) inverse, d = {x[p], w[0], x[p + 1]};
+    two_by_two inverse, d = {x[p], w[0], x[p + 1]};
     if (sign < 0)
         d.first = RE(d.first), d.second = RE(d.second);
     int negative = FN(invert_pair)(v, d, &inverse);
@@ -73,7 +73,7 @@ INLINE void FN(run_steps)(const front_view *v, int sides, const uint16_t *word, 
     T *u = x + bundle->factor[0].begin, *l = x + bundle->factor[sides - 1].begin;
     const bool *paired = sides == 1 ? v->work->plan->paired : NULL;
     REAL sign = v->sign;
-    FN(sizes) sizes = {0};
+    magnitudes sizes = {0};
     for (int32_t n = v->front->pivots; n > 0; n--) {
         uint32_t p = word[0], in_u = word[1], in_l = word[sides];
         if (paired && paired[v->front->first + p] && FN(run_pair)(v, word, x, l, &sizes)) {

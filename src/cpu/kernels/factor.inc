@@ -66,9 +66,9 @@ static void FN(factor_columns)(const front_view *v, nz_span rows, nz_span column
         int32_t end = NZ_MIN(first + NZ_BLOCK, columns.end);
         block_view block;
         FN(view_block)(&block, v, first);
-        FN(update)
-        (v, (nz_span){NZ_MAX(rows.begin, first), rows.end}, (nz_span){first, end},
-         (nz_span){columns.begin, first}, 0);
+        nz_span below = {NZ_MAX(rows.begin, first), rows.end}, earlier = {columns.begin, first};
+        if (first > columns.begin)
+            FN(update)(v, below, (nz_span){first, end}, earlier, 0);
         if (rows.begin == columns.begin)
             FN(factor_block)(&block, &peak);
         FN(finish_rows)(&block, (nz_span){NZ_MAX(rows.begin, end), rows.end}, &peak);

@@ -23,6 +23,9 @@
 #define operands FN(operands)
 #define front_view FN(front_view)
 #define block_view FN(block_view)
+#define row_map FN(row_map)
+#define two_by_two FN(two_by_two)
+#define magnitudes FN(magnitudes)
 #define sweep_view FN(sweep_view)
 
 #define NZ_BODY "cpu/kernels/body.inc"

@@ -157,12 +157,12 @@ INLINE bool FN(eliminate_one)(const block_view *b, int sides, uint32_t j, REAL t
 /* A 2x2 pivot or its inverse, by its lower triangle. */
 typedef struct {
     T first, below, second;
-} FN(pair);
+} two_by_two;
 
 /* Inverts a 2x2 pivot and counts its negative eigenvalues, or returns -1 if it has a tiny one or
  * its determinant suffers cancellation. Two 1x1 pivots are then as stable. The entries are scaled
  * first, so that the determinant can neither overflow nor underflow needlessly. */
-INLINE int FN(invert_pair)(const front_view *v, FN(pair) d, FN(pair) * inverse)
+INLINE int FN(invert_pair)(const front_view *v, two_by_two d, two_by_two *inverse)
 {
     REAL size = NZ_MAX(ABS1(d.below), NZ_MAX(ABS1(d.first), ABS1(d.second))), scale = 1 / size;
     T a = d.first * scale, b = d.below * scale, c = d.second * scale;
@@ -172,15 +172,14 @@ INLINE int FN(invert_pair)(const front_view *v, FN(pair) d, FN(pair) * inverse)
           2 * ABS1(determinant) >= NZ_MAX(ABS1(along), ABS1(across))))
         return -1;
     T factor = FN(reciprocal)(determinant * size);
-    *inverse = (FN(pair)){FN(times)(c, factor), -FN(times)(b, factor), FN(times)(a, factor)};
+    *inverse = (two_by_two){FN(times)(c, factor), -FN(times)(b, factor), FN(times)(a, factor)};
     return RE(determinant) < 0 ? 1 : RE(a) < 0 ? 2 : 0;
 }
 
-INLINE void FN(record_pair)(const front_view *v, int32_t column, FN(pair) d, FN(pair) inverse)
+INLINE void FN(record_pair)(const front_view *v, int32_t column, two_by_two d, two_by_two inverse)
 {
-    FN(record)
-    (v, column, d.first, inverse.first, 1, FN(mirror)(d.below, v->sign),
-     FN(mirror)(inverse.below, v->sign));
+    T above = FN(mirror)(d.below, v->sign), inverse_above = FN(mirror)(inverse.below, v->sign);
+    FN(record)(v, column, d.first, inverse.first, 1, above, inverse_above);
     FN(record)(v, column + 1, d.second, inverse.second, -1, d.below, inverse.below);
 }
 
@@ -189,7 +188,8 @@ static bool FN(eliminate_two)(const block_view *b, uint32_t j, REAL threshold, i
 {
     const front_view *v = b->v;
     REAL sign = v->sign;
-    FN(pair) d = {FN(entry)(b, j, j), FN(entry)(b, j + 1, j), FN(entry)(b, j + 1, j + 1)}, inverse;
+    two_by_two d = {FN(entry)(b, j, j), FN(entry)(b, j + 1, j), FN(entry)(b, j + 1, j + 1)},
+               inverse;
     int negative = FN(invert_pair)(v, d, &inverse);
     if (negative < 0)
         return false;

@@ -1,5 +1,4 @@
-/* Arithmetic on the rows of a solve. A row is one chunk if WIDTH is 1 or 2, else several vectors.
- */
+/* Arithmetic on the rows of a solve. A row is one chunk if WIDTH is 1 or 2, else several. */
 
 #define CHUNK_REALS (WIDTH ? WIDTH * PARTS : LANES)
 #define chunk WN(chunk)

@@ -38,8 +38,7 @@ INLINE reals FN(evens)(reals a, reals b, int odd)
     return FN(shuffle)(a, b, 2 * FN(lane_numbers)() + odd);
 }
 
-/* Turns LANES rows of `count` real numbers into `count` vectors that each hold a column, or back.
- */
+/* Turns LANES rows of `count` real numbers into `count` vectors of one column each, or back. */
 INLINE void FN(transpose_rows)(reals *v, int count, bool back)
 {
     ints zip = (FN(lane_numbers)() >> 1) + (FN(lane_numbers)() & 1) * LANES;

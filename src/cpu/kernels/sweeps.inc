@@ -2,6 +2,8 @@
  * rows, as the factorization does their updates. Going backward, it reads its border from x. */
 #include "cpu/kernels/rows.inc"
 
+#include "cpu/kernels/exchange.inc"
+
 static void WN(forward_product)(const sweep_view *v, nz_span rows, nz_span columns)
 {
     if (WIDTH)
@@ -63,61 +65,6 @@ INLINE void WN(permute_if_moved)(const sweep_view *v, int32_t first, bool forwar
         WN(permute)(v, first, forward);
 }
 
-/* Fills some rows with x where they are pivots, and zero elsewhere. */
-INLINE void WN(load_pivots)(const sweep_view *v, nz_span rows)
-{
-    const nz_front *front = v->front;
-    nz_span pivots = nz_pivots_in(front, rows);
-    WN(clear_rows)(v, rows);
-    for (int32_t i = pivots.begin; i < pivots.end; i++)
-        WN(load_row)(v, front->column ? front->column[i] : i, front->first + i);
-}
-
-/* Writes the pivots in some rows to x; going forward, divided by D. */
-INLINE void WN(store_pivots)(const sweep_view *v, nz_span rows, bool forward)
-{
-    const nz_front *front = v->front;
-    const nz_diagonal *diagonal = &v->work->plan->diagonal;
-    const T *inverse = diagonal->inverse, *inverse_off = diagonal->inverse_off;
-    nz_span pivots = nz_pivots_in(front, rows);
-    REAL sign = FN(mirror_sign)(v->work->plan);
-    for (int32_t i = pivots.begin; i < pivots.end; i++) {
-        int32_t row = front->column ? front->column[i] : i;
-        int64_t p = front->diagonal + row;
-        for (int32_t k = 0; k < WN(chunks)(v); k++) {
-            chunk y = forward ? (chunk){0} : WN(row)(v, row)[k];
-            if (forward) {
-                WN(subtract)(&y, -inverse[p], WN(row)(v, row) + k);
-                if (inverse_off)
-                    WN(subtract)(&y, -inverse_off[p], WN(row)(v, row + diagonal->mate[p]) + k);
-                WN(mirror_chunk)(&y, sign);
-            }
-            WN(store)(WN(x_row)(v, front->first + i), k, WN(x_pitch)(v), &y);
-        }
-    }
-}
-
-INLINE REAL *WN(find_rows)(const sweep_view *v, const nz_front *front)
-{
-    return (front->exported ? (REAL *)v->work->rows : v->stack) + front->rows * v->pitch;
-}
-
-INLINE void WN(add_children)(const sweep_view *v, nz_span rows)
-{
-    const nz_front *fronts = v->work->plan->fronts;
-    int32_t chunks = WN(chunks)(v);
-    for (int32_t c = v->front->child; c >= 0; c = fronts[c].sibling) {
-        const nz_front *child = &fronts[c];
-        const int32_t *parent_row = child->parent_row;
-        const chunk *from =
-            (chunk *)WN(find_rows)(v, child) + nz_whole_strips(child->columns, LANES) * chunks;
-        nz_span mine = nz_find_span(parent_row, child->border, rows);
-        for (int32_t i = mine.begin; i < mine.end; i++)
-            for (int32_t k = 0; k < chunks; k++)
-                WN(row)(v, parent_row[i])[k] += from[i * chunks + k];
-    }
-}
-
 /* Solves for some pivot rows, to which all earlier ones have been applied. */
 INLINE void WN(forward_diagonal)(const sweep_view *v, nz_span rows)
 {
@@ -165,8 +112,8 @@ INLINE void WN(forward_task)(const sweep_view *v, int32_t task, const nz_relay *
     WN(add_children)(v, rows);
     for (int32_t p = 0; p < earlier; p++) {
         nz_await(relay, 0, p + 1);
-        WN(forward_product)
-        (v, rows, (nz_span){p * NZ_SOLVE_TILE, NZ_MIN((p + 1) * NZ_SOLVE_TILE, v->columns)});
+        nz_span columns = {p * NZ_SOLVE_TILE, NZ_MIN((p + 1) * NZ_SOLVE_TILE, v->columns)};
+        WN(forward_product)(v, rows, columns);
     }
     if (rows.begin >= v->pivot_rows)
         return;
@@ -175,16 +122,6 @@ INLINE void WN(forward_task)(const sweep_view *v, int32_t task, const nz_relay *
     WN(store_pivots)(v, rows, true);
     if (rows.end > v->pivot_rows)
         WN(forward_product)(v, (nz_span){v->pivot_rows, rows.end}, (nz_span){0, v->columns});
-}
-
-INLINE void WN(load_border)(const sweep_view *v)
-{
-    const nz_front *front = v->front;
-    int32_t end = nz_front_rows(front, LANES);
-    if (front->border)
-        WN(clear_rows)(v, (nz_span){end - LANES, end});
-    for (int32_t i = 0; i < front->border; i++)
-        WN(load_row)(v, v->pivot_rows + i, front->position[i]);
 }
 
 /* Task 0 fetches the border, and the others make the tiles of pivots from the last to the first;
@@ -296,11 +233,11 @@ static void WN(couple)(const nz_solving *work, nz_span positions)
     const nz_entry_lists *lists = &work->plan->symbolic->coupling;
     sweep_view v = WN(view_solve)(work, 0);
     for (int32_t p = positions.begin; p < positions.end; p++) {
-        if (work->transposed)
-            WN(push)
-        (&v, p, lists->index, work->plan->coupling, lists->start[p], lists->start[p + 1]);
-        else WN(pull)(&v, p, lists->index, work->plan->coupling, lists->start[p],
-                      lists->start[p + 1]);
+        int64_t begin = lists->start[p], end = lists->start[p + 1];
+        if (begin < end && work->transposed)
+            WN(push)(&v, p, lists->index, work->plan->coupling, begin, end);
+        else if (begin < end)
+            WN(pull)(&v, p, lists->index, work->plan->coupling, begin, end);
     }
 }
 
