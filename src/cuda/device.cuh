@@ -63,6 +63,8 @@ static nz_status launch(nz_context *ctx, void (*kernel)(Parameters...), launch_s
 {
     if (shape.blocks == 0)
         return NZ_OK;
+    if (shape.blocks > INT32_MAX)
+        return nz_fail(ctx, NZ_ERR_LIMIT, "the work needs more blocks than one launch can have");
     on_card card(ctx);
     if (shape.shared_bytes > 32 * 1024)
         RETURN_IF_FAILED(

@@ -4,6 +4,8 @@
 
 #include "cuda/device.cuh"
 
+#include <type_traits>
+
 template <int SIZE>
 DEVICE int team_member()
 {
@@ -50,31 +52,33 @@ DEVICE int votes_before(unsigned votes, int member)
     return __popc(votes & ((1U << member) - 1));
 }
 
-struct running_sum {
-    int before, total;
+template <typename V>
+struct running_sum_of {
+    V before, total;
 };
+typedef running_sum_of<int> running_sum;
 
-template <int SIZE>
-DEVICE running_sum team_scan(int value)
+template <int SIZE, typename V = int>
+DEVICE running_sum_of<V> team_scan(std::common_type_t<V> value)
 {
     enum { WIDTH = SIZE < WARP ? SIZE : WARP, WARPS = SIZE / WIDTH };
-    int through = value, member = team_member<WIDTH>();
+    int member = team_member<WIDTH>();
+    V through = value;
 #pragma unroll
     for (int distance = 1; distance < WIDTH; distance *= 2) {
-        int other = __shfl_up_sync(ALL_LANES, through, distance);
+        V other = __shfl_up_sync(ALL_LANES, through, distance);
         through += member >= distance ? other : 0;
     }
     if constexpr (WARPS == 1) {
         return {through - value, shuffle(through, (threadIdx.x | (WIDTH - 1)) % WARP)};
     } else {
-        __shared__ int of_warp[WARPS];
+        __shared__ V of_warp[WARPS];
         __syncthreads();
         if (member == WARP - 1)
             of_warp[threadIdx.x / WARP] = through;
         __syncthreads();
-        int own = member < WARPS ? of_warp[member] : 0;
-        int earlier = __reduce_add_sync(ALL_LANES, member < (int)threadIdx.x / WARP ? own : 0);
-        return {earlier + through - value, __reduce_add_sync(ALL_LANES, own)};
+        running_sum_of<V> warps = team_scan<WARPS, V>(of_warp[member % WARPS]);
+        return {shuffle(warps.before, threadIdx.x / WARP) + through - value, warps.total};
     }
 }
 

@@ -12,7 +12,7 @@
 
 /* Work is counted in entries. */
 enum { ROW_WORK = 3, CHUNK_WORK = 16384, TASK_WORK = 1024, STAGE_WORK = 1500, LEAST_WORK = 200000 };
-enum { BAND_BITS = 5, LEAST_ROWS_PER_LEVEL = 16 };
+enum { BAND_BITS = 5, LEAST_ROWS_PER_LEVEL = 16, MEMORIZED_ROWS = 10000 };
 
 typedef struct {
     const nz_csr *a;
@@ -45,6 +45,15 @@ static void count_rows(void *argument, int64_t begin, int64_t end)
     }
     nz_atomic_min(&job->first_without_pivot, missing);
     __atomic_fetch_add(&job->work, work, __ATOMIC_RELAXED);
+}
+
+/* A processor learns the rows of a small matrix by heart. */
+static bool is_erratic(const int32_t *count, int32_t rows, int64_t work)
+{
+    int32_t changes = 0;
+    for (int32_t i = 1; i < rows; i++)
+        changes += count[i] != count[i - 1];
+    return changes > NZ_MAX(rows / 4, MEMORIZED_ROWS) && work < (int64_t)rows * (ROW_WORK + 12);
 }
 
 /* Turns a place in the order of elimination into a row, and back. */
@@ -98,24 +107,41 @@ static void sort_by_stage(const tiling *t, int64_t *stage_end, int32_t *order)
     }
 }
 
-/* Cuts the stages into tasks between tiles, and gives the work along the longest path. */
+static int32_t chunk_at(const tiling *t, const nz_row_schedule *plan, int32_t k)
+{
+    return mirrored(t, plan->order[k]) / t->chunk_rows;
+}
+
+/* Cuts order[begin..end), a stage, into tasks between its tiles, and gives the work of the largest.
+ * Of the stage before, from task `after` on, a task needs only chunks up to its own. */
+static int64_t cut_stage(const tiling *t, int32_t begin, int32_t end, int32_t after,
+                         nz_row_schedule *plan)
+{
+    int32_t first = plan->task_count;
+    int64_t work = 0, largest = 0;
+    for (int32_t k = begin; k < end; k++) {
+        work += ROW_WORK + t->count[plan->order[k]];
+        if (k + 1 < end && (work < TASK_WORK || chunk_at(t, plan, k) == chunk_at(t, plan, k + 1)))
+            continue;
+        while (after < first &&
+               chunk_at(t, plan, nz_task_begin(plan, after)) <= chunk_at(t, plan, k))
+            after++;
+        plan->tasks[plan->task_count++] = (nz_row_task){k + 1, after};
+        largest = NZ_MAX(largest, work);
+        work = 0;
+    }
+    return largest;
+}
+
+/* Gives about the work along the longest path. */
 static int64_t cut_tasks(const tiling *t, const int64_t *stage_end, nz_row_schedule *plan)
 {
     int64_t span = 0;
-    for (int32_t stage = 1; stage <= t->stages; stage++) {
-        int32_t after = plan->task_count, end = (int32_t)stage_end[stage];
-        int64_t work = 0, largest = 0;
-        for (int32_t k = (int32_t)stage_end[stage - 1]; k < end; k++) {
-            work += ROW_WORK + t->count[plan->order[k]];
-            if (k + 1 < end &&
-                (work < TASK_WORK ||
-                 (mirrored(t, plan->order[k]) ^ mirrored(t, plan->order[k + 1])) < t->chunk_rows))
-                continue;
-            plan->tasks[plan->task_count++] = (nz_row_task){k + 1, after};
-            largest = NZ_MAX(largest, work);
-            work = 0;
-        }
-        span += largest + STAGE_WORK;
+    for (int32_t stage = 1, previous = 0; stage <= t->stages; stage++) {
+        int32_t first = plan->task_count;
+        span += STAGE_WORK + cut_stage(t, (int32_t)stage_end[stage - 1], (int32_t)stage_end[stage],
+                                       previous, plan);
+        previous = first;
     }
     return span;
 }
@@ -165,6 +191,7 @@ nz_status nz_cpu_schedule_triangle(nz_context *ctx, const nz_triangular_job *job
     count_job counting = {a, job->upper, plan, .first_without_pivot = a->rows};
     nz_parallel_for(ctx, a->rows, 8 * (int64_t)a->rows, count_rows, &counting);
     plan->first_without_pivot = (int32_t)counting.first_without_pivot;
+    plan->erratic = is_erratic(plan->count, a->rows, counting.work);
     if (ctx->threads > 1 && counting.work >= LEAST_WORK)
         find_tasks(ctx, &counting, pool);
     *analysis = plan;

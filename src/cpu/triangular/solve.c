@@ -9,8 +9,9 @@
 #include <omp.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <string.h>
 
-enum { WIDE_BYTES = 64, AHEAD = 12, SPINS = 2000 };
+enum { WIDE_BYTES = 64, LINE = 64, AHEAD = 8, MOST_FETCHED = 64, SPINS = 20000 };
 
 typedef struct {
     const nz_triangular_job *job;
@@ -29,28 +30,56 @@ typedef struct {
     nz_range_body *deliver;
 } typed_kernels;
 
+/* Asks for the entries of a row, which a thread is soon to solve. */
+static inline void fetch_row(const nz_csr *a, const char *values, size_t size, int64_t edge,
+                             int32_t count, bool upper)
+{
+    int64_t first = upper ? edge - count : edge, end = first + NZ_MIN(count, MOST_FETCHED) + 1;
+    for (int64_t p = first; p < end; p += LINE / sizeof *a->col)
+        __builtin_prefetch(a->col + p);
+    for (size_t at = first * size; at < end * size; at += LINE)
+        __builtin_prefetch(values + at);
+}
+
 #define NZ_BODY "cpu/triangular/solve.inc"
 #include "core/each_type.h"
 
-static void await(const atomic_int *counter, int least)
-{
-    for (int spins = 0; atomic_load_explicit(counter, memory_order_acquire) < least; spins++)
-        if (spins >= SPINS)
-            sched_yield();
-}
-
-/* No task starts before all of the stage before it have finished, so one counter is enough. */
-static void share_tasks(sweep *s, row_solver *solve_rows, int threads)
+/* Waits for what task `own` needs, and meanwhile fetches its rows. Those before *known are done. */
+static void await(const sweep *s, const atomic_bool *finished, int32_t *known, int32_t own)
 {
     const nz_row_schedule *plan = s->plan;
-    _Alignas(128) atomic_int taken = 0;
-    _Alignas(128) atomic_int finished = 0;
-#pragma omp parallel num_threads(threads)
-    for (int k; (k = atomic_fetch_add(&taken, 1)) < plan->task_count;) {
-        await(&finished, plan->tasks[k].after);
-        solve_rows(s, plan->order, k ? plan->tasks[k - 1].end : 0, plan->tasks[k].end);
-        atomic_fetch_add_explicit(&finished, 1, memory_order_release);
+    const nz_sparse_view *a = &s->job->a;
+    size_t size = nz_type_size(a->type);
+    const char *values = (const char *)a->values + s->member * a->batch_stride * size;
+    int32_t next = nz_task_begin(plan, own);
+    for (int spins = 0; *known < plan->tasks[own].after;) {
+        if (atomic_load_explicit(&finished[*known], memory_order_acquire)) {
+            ++*known;
+        } else if (next < plan->tasks[own].end) {
+            int32_t i = plan->order[next++];
+            int64_t edge = a->rows.csr.start[i + s->job->upper] - s->job->upper;
+            fetch_row(&a->rows.csr, values, size, edge, plan->count[i], s->job->upper);
+        } else if (spins < SPINS) {
+            spins++;
+        } else {
+            sched_yield();
+        }
     }
+}
+
+/* Spare threads stay in the team, because libgomp restarts them when its size changes. */
+static void share_tasks(sweep *s, row_solver *solve_rows, int threads, atomic_bool *finished)
+{
+    const nz_row_schedule *plan = s->plan;
+    _Alignas(2 * LINE) atomic_int taken = 0;
+    memset(finished, 0, plan->task_count * sizeof *finished);
+#pragma omp parallel num_threads(threads)
+    if (omp_get_thread_num() < plan->threads)
+        for (int32_t k, known = 0; (k = atomic_fetch_add(&taken, 1)) < plan->task_count;) {
+            await(s, finished, &known, k);
+            solve_rows(s, plan->order, nz_task_begin(plan, k), plan->tasks[k].end);
+            atomic_store_explicit(&finished[k], true, memory_order_release);
+        }
 }
 
 typedef struct {
@@ -61,6 +90,7 @@ typedef struct {
     int64_t groups; /* of columns; at least one, which looks at the pivots */
     size_t work_bytes;
     char *work;
+    atomic_bool *finished; /* by task */
 } systems;
 
 static void solve_system(const systems *all, int64_t index, int thread, bool alone)
@@ -81,9 +111,8 @@ static void solve_system(const systems *all, int64_t index, int thread, bool alo
     if (in_x)
         s.work = (char *)job->x.data + s.member * job->x.batch_stride * nz_type_size(job->x.type);
 
-    int threads = alone ? 1 : NZ_MIN(all->ctx->threads, all->plan->threads);
-    if (threads > 1)
-        share_tasks(&s, solve_rows, threads);
+    if (!alone && all->ctx->threads > 1 && all->plan->threads > 1)
+        share_tasks(&s, solve_rows, all->ctx->threads, all->finished);
     else
         solve_rows(&s, NULL, 0, rows);
     if (job->singular_row && s.column == 0 && s.member < job->a.batch)
@@ -105,7 +134,9 @@ static nz_status solve(nz_context *ctx, const nz_triangular_job *job, const void
     threads = NZ_MIN(NZ_MIN(threads, count), (int64_t)(nz_memory_left(ctx) / 4 / all.work_bytes));
     if (2 * threads <= NZ_MIN(ctx->threads, all.plan->threads) || threads == 0)
         threads = 1;
-    if (!(all.work = nz_scratch(ctx, threads, all.work_bytes)))
+    all.work = nz_scratch(ctx, threads, all.work_bytes);
+    all.finished = nz_scratch(ctx, all.plan->task_count, sizeof *all.finished);
+    if (!all.work || !all.finished)
         return nz_out_of_memory(ctx);
     if (threads == 1) {
         for (int64_t index = 0; index < count; index++)

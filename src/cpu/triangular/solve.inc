@@ -1,20 +1,39 @@
 #define INLINE static inline __attribute__((always_inline))
 
+/* The first one to four entries times their unknowns, padded with zeros instead of branching. */
+INLINE T FN(padded_product)(const int32_t *col, const T *value, int64_t count, int step,
+                            const T *unknowns)
+{
+    static const T zero = 0;
+    T part[4];
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; k++) {
+        int64_t e = count - 4 + k, at = NZ_MAX(e, 0) * step;
+        const T *factor[] = {&zero, value + at}, *x[] = {&zero, unknowns + col[at]};
+        part[k] = *factor[k == 3 || e >= 0] * *x[k == 3 || e >= 0];
+    }
+    return (part[0] + part[1]) + part[2] + part[3];
+}
+
 /* sum -= the entries col[0], col[step]... times their unknowns. The nearest come last. A long row
  * of one column has four sums, to hide the latency of addition. */
-INLINE void FN(subtract_row)(T *restrict sum, int width, const int32_t *col, const T *value,
-                             int64_t count, int step, const T *unknowns)
+INLINE void FN(subtract_row)(T *restrict sum, int width, bool erratic, const int32_t *col,
+                             const T *value, int64_t count, int step, const T *unknowns)
 {
     int64_t e = 0;
-    if (width == 1 && count >= 12) {
+    if (erratic && count > 0) {
+        e = (count - 1) % 4 + 1;
+        sum[0] -= FN(padded_product)(col, value, e, step, unknowns);
+    }
+    if (width == 1 && count >= (erratic ? 5 : 12)) {
         T part[4] = {0};
-        for (; e + 4 < count; e += 4)
+        for (; e + 4 <= count - !erratic; e += 4)
 #pragma GCC unroll 4
             for (int k = 0; k < 4; k++)
                 part[k] += value[(e + k) * step] * unknowns[col[(e + k) * step]];
         sum[0] -= (part[0] + part[1]) + (part[2] + part[3]);
     }
-    for (; e < count; e++) {
+    for (; !erratic && e < count; e++) {
         const T *x = unknowns + (int64_t)col[e * step] * width;
 #pragma GCC unroll 16
         for (int j = 0; j < width; j++)
@@ -24,7 +43,7 @@ INLINE void FN(subtract_row)(T *restrict sum, int width, const int32_t *col, con
 
 /* With conjugated values, the conjugate system is solved; `deliver` undoes that. */
 INLINE void FN(solve_rows)(sweep *s, const int32_t *order, int32_t begin, int32_t end, int width,
-                           int step)
+                           bool erratic, int step)
 {
     const nz_triangular_job *job = s->job;
     const nz_csr a = job->a.rows.csr;
@@ -40,14 +59,13 @@ INLINE void FN(solve_rows)(sweep *s, const int32_t *order, int32_t begin, int32_
         int64_t i = order ? order[k] : step < 0 ? a.rows - 1 - k : k;
         int64_t edge = step < 0 ? a.start[i + 1] - 1 : a.start[i];
         if (order && k + 2 * AHEAD < end) {
-            int64_t later = order[k + 2 * AHEAD], soon = a.start[order[k + AHEAD]];
+            int64_t later = order[k + 2 * AHEAD], soon = order[k + AHEAD];
             __builtin_prefetch(&a.start[later]);
             __builtin_prefetch(&count[later]);
             __builtin_prefetch(&b[later * rhs.row_stride]);
             __builtin_prefetch(&unknowns[later * width], 1);
-            __builtin_prefetch(&a.col[soon]);
-            __builtin_prefetch(&values[soon]);
-            __builtin_prefetch(&values[soon] + 64 / sizeof(T));
+            fetch_row(&a, (const char *)values, sizeof(T), a.start[soon + (step < 0)] - (step < 0),
+                      count[soon], step < 0);
         }
         T sum[WIDE_BYTES / sizeof(T)];
 #pragma GCC unroll 16
@@ -55,7 +73,8 @@ INLINE void FN(solve_rows)(sweep *s, const int32_t *order, int32_t begin, int32_
             sum[j] = j < columns ? alpha * b[i * rhs.row_stride + j * rhs.col_stride] : 0;
             sum[j] = conjugate ? CONJ(sum[j]) : sum[j];
         }
-        FN(subtract_row)(sum, width, a.col + edge, values + edge, count[i], step, unknowns);
+        FN(subtract_row)
+        (sum, width, erratic, a.col + edge, values + edge, count[i], step, unknowns);
         if (!unit) {
             T pivot = i < without_pivot ? values[edge + count[i] * step] : 0;
             if (pivot == 0)
@@ -72,15 +91,17 @@ INLINE void FN(solve_rows)(sweep *s, const int32_t *order, int32_t begin, int32_
 
 static void FN(solve_one_column)(sweep *s, const int32_t *order, int32_t begin, int32_t end)
 {
-    if (s->job->upper)
-        FN(solve_rows)(s, order, begin, end, 1, -1);
+    if (s->plan->erratic)
+        FN(solve_rows)(s, order, begin, end, 1, true, s->job->upper ? -1 : 1);
+    else if (s->job->upper)
+        FN(solve_rows)(s, order, begin, end, 1, false, -1);
     else
-        FN(solve_rows)(s, order, begin, end, 1, 1);
+        FN(solve_rows)(s, order, begin, end, 1, false, 1);
 }
 
 static void FN(solve_many_columns)(sweep *s, const int32_t *order, int32_t begin, int32_t end)
 {
-    FN(solve_rows)(s, order, begin, end, WIDE_BYTES / sizeof(T), s->job->upper ? -1 : 1);
+    FN(solve_rows)(s, order, begin, end, WIDE_BYTES / sizeof(T), false, s->job->upper ? -1 : 1);
 }
 
 static void FN(deliver)(void *argument, int64_t begin, int64_t end)

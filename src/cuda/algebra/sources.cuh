@@ -110,11 +110,27 @@ DEVICE void deal_words(dealer<TEAM> *table, source own, Visit visit)
     team_sync<TEAM>();
 }
 
-DEVICE int32_t *write_columns(int32_t *col, word w)
+/* Writes the `count` columns of the words that next_word() gives. The cache takes as long for a
+ * store of one column as for one of four. */
+template <typename Next>
+DEVICE void write_columns(int32_t *col, int count, Next next_word)
 {
-    for (unsigned bits = w.mask; bits; bits &= bits - 1)
-        *col++ = w.key * 32 + __ffs(bits) - 1;
-    return col;
+    struct alignas(16) four {
+        int32_t col[4];
+    };
+    word w = {};
+    auto next = [&] {
+        w = w.mask ? w : next_word();
+        int32_t column = w.key * 32 + __ffs(w.mask) - 1;
+        w.mask &= w.mask - 1;
+        return column;
+    };
+    for (; count > 0 && (uintptr_t)col % sizeof(four); count--)
+        *col++ = next();
+    for (; count >= 4; count -= 4, col += 4)
+        *(four *)col = {{next(), next(), next(), next()}};
+    for (; count > 0; count--)
+        *col++ = next();
 }
 
 /* A team packs each row of B, except one so long that it would hold up the rest. */

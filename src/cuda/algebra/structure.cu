@@ -126,19 +126,30 @@ DEVICE int hash_row(const factors &f, const source_list &list, bool wanted, word
     return fits ? words : -1;
 }
 
-/* There are few words, so each finds its place by looking at all. */
+/* There are few words, so each finds its place by looking at all. Unless the row is long, it passes
+ * through the slots, from where the team can write it side by side. */
 template <int TEAM>
-DEVICE void write_sorted(const word *members, int count, int32_t *col)
+DEVICE void write_sorted(word_table<TEAM> *table, int words, int cells, int32_t *col)
 {
-    for (int k = team_member<TEAM>(); k < count; k += TEAM) {
-        word own = members[k];
+    int32_t *stage = (int32_t *)table->slots;
+    bool staged = cells <= 2 * word_table<TEAM>::SLOTS;
+    for (int k = team_member<TEAM>(); k < words; k += TEAM) {
+        word own = table->members[k];
         int before = 0;
 #pragma unroll 4
-        for (int other = 0; other < count; other++) {
-            word w = members[other];
+        for (int other = 0; other < words; other++) {
+            word w = table->members[other];
             before += w.key < own.key ? __popc(w.mask) : 0;
         }
-        write_columns(col + before, own);
+        if (!staged)
+            write_columns(col + before, __popc(own.mask), [=] { return own; });
+        for (unsigned bits = staged ? own.mask : 0; bits; bits &= bits - 1)
+            stage[before++] = own.key * 32 + __ffs(bits) - 1;
+    }
+    __syncwarp();
+    for (int k = team_member<TEAM>(); staged && k < cells; k += TEAM) {
+        col[k] = stage[k];
+        stage[k] = k % 2 ? 0 : NO_KEY;
     }
 }
 
@@ -179,8 +190,8 @@ static __global__ void __launch_bounds__(THREADS)
         }
         cells = team_scan<TEAM>(cells).total;
         __syncwarp();
-        if (job.col && words > 0)
-            write_sorted<TEAM>(table->members, words, job.col + job.start[list.row]);
+        if (job.col)
+            write_sorted(table, words, cells, job.col + job.start[list.row]);
         if (item >= items || member > 0)
             continue;
         if (saves)
@@ -231,13 +242,15 @@ DEVICE int drain(const bitmap &set, int32_t low, int32_t *col)
     for (unsigned bits = summary; bits; bits &= bits - 1)
         own += __popc(masks[__ffs(bits) - 1]);
     running_sum cells = team_scan<THREADS>(own);
-    col = col ? col + cells.before : NULL;
-    for (unsigned bits = summary; bits; bits &= bits - 1) {
-        int index = __ffs(bits) - 1;
-        if (col)
-            col = write_columns(col, {low + first + index, masks[index]});
-        masks[index] = 0;
-    }
+    unsigned unread = summary;
+    if (col)
+        write_columns(col + cells.before, own, [&] {
+            int index = __ffs(unread) - 1;
+            unread &= unread - 1;
+            return word{low + first + index, masks[index]};
+        });
+    for (unsigned bits = summary; bits; bits &= bits - 1)
+        masks[__ffs(bits) - 1] = 0;
     set.summary[threadIdx.x] = 0;
     return cells.total;
 }

@@ -9,7 +9,7 @@ extern "C" {
 #include "core/algebra_ops.h"
 }
 
-enum { THREADS = 256, UNROLL = 4, TILE = THREADS * UNROLL };
+enum { THREADS = 256, UNROLL = 4, TILE = THREADS * UNROLL, FEW_SLOTS = 1 << 20 };
 enum { GROUPS = 8, STRETCH = GROUPS * WARP }; /* the slots that a warp merges */
 
 /* The bits of 32 slots. */
@@ -105,7 +105,8 @@ static __global__ void __launch_bounds__(THREADS) place_entries(nz_csr a, nz_csr
 
 static __global__ void count_bits(merge_plan plan)
 {
-    FOR_EACH_ITEM (stretch, plan.stretches) {
+    FOR_EACH_ITEM(stretch, plan.stretches)
+    {
         int from_d = 0, tied = 0;
         for (int k = 0; k < GROUPS; k++) {
             slot_bits bits = plan.bits[stretch * GROUPS + k];
@@ -157,7 +158,8 @@ static __global__ void __launch_bounds__(THREADS)
 {
     merge_stretches(plan, blockIdx.x, a.col, d.col, col,
                     [](int32_t j, int32_t k) { return j | k; });
-    FOR_EACH_ITEM (i, a.rows + 1) {
+    FOR_EACH_ITEM(i, a.rows + 1)
+    {
         int64_t slot = a.start[i] + d.start[i];
         start[i] = slot - ties_before(plan, slot);
     }
@@ -177,35 +179,54 @@ static __global__ void __launch_bounds__(THREADS)
                     [=](S x, S y) { return stored<S>(alpha * loaded(x) + beta * loaded(y)); });
 }
 
+static nz_status mark_and_count(nz_context *ctx, nz_csr a, nz_csr d, const merge_plan *plan)
+{
+    size_t bytes = (1 + plan->stretches * GROUPS) * sizeof(slot_bits);
+    RETURN_IF_FAILED(ctx->backend->zero(ctx, plan->bits - 1, bytes));
+    RETURN_IF_FAILED(
+        launch(ctx, place_entries, {nz_ceil_div(plan->d_entries, TILE), THREADS}, a, d, *plan));
+    RETURN_IF_FAILED(launch(ctx, count_bits, shape_for(ctx, plan->stretches), *plan));
+    return nz_cuda_prefix_sums(ctx, plan->before, 2 * plan->stretches);
+}
+
+static nz_status fetch_cell_count(nz_context *ctx, const merge_plan *plan, int64_t *cells)
+{
+    int64_t marks = 0;
+    RETURN_IF_FAILED(
+        ctx->backend->download(ctx, &marks, plan->before + 2 * plan->stretches, sizeof marks));
+    *cells = plan->slots - (marks - plan->d_entries);
+    return NZ_OK;
+}
+
+/* A small sum makes room for a column in every slot, to wait for the card once and not twice. */
 static nz_status find_structure(nz_context *ctx, const nz_terms *terms, nz_pool *pool,
                                 nz_symbolic_result *out)
 {
     nz_csr a = terms->a.rows.csr, d = terms->d.rows.csr;
     int64_t d_entries = terms->d.rows.map.cells, slots = terms->a.rows.map.cells + d_entries;
-    int64_t stretches = slots / STRETCH + 1, groups = 1 + stretches * GROUPS, marks = 0;
+    int64_t stretches = slots / STRETCH + 1, groups = 1 + stretches * GROUPS;
+    int64_t words = groups + 2 * stretches + a.rows + 2, cells = 0;
+    bool small = slots <= FEW_SLOTS && slots * sizeof(int32_t) <= nz_spare_bytes(ctx);
     merge_plan *plan = (merge_plan *)nz_take(ctx, pool, 1, sizeof *plan);
-    int64_t *words =
-        (int64_t *)nz_take_on(ctx, pool, NZ_CUDA, groups + 2 * stretches + a.rows + 2, 8);
+    int64_t *memory = (int64_t *)nz_take_on(ctx, pool, NZ_CUDA, 2 * words + (small ? slots : 0), 4);
     if (pool->failed)
         return nz_out_of_memory(ctx);
-    *plan = {slots, stretches, d_entries, (slot_bits *)words + 1, words + groups};
+    *plan = {slots, stretches, d_entries, (slot_bits *)memory + 1, memory + groups};
     int64_t *start = plan->before + 2 * stretches + 1;
+    int32_t *col = (int32_t *)(memory + words);
 
-    RETURN_IF_FAILED(ctx->backend->zero(ctx, words, groups * sizeof(slot_bits)));
-    RETURN_IF_FAILED(
-        launch(ctx, place_entries, {nz_ceil_div(d_entries, TILE), THREADS}, a, d, *plan));
-    RETURN_IF_FAILED(launch(ctx, count_bits, shape_for(ctx, stretches), *plan));
-    RETURN_IF_FAILED(nz_cuda_prefix_sums(ctx, plan->before, 2 * stretches));
-    RETURN_IF_FAILED(
-        ctx->backend->download(ctx, &marks, plan->before + 2 * stretches, sizeof marks));
-
-    int64_t cells = slots - (marks - d_entries);
-    int32_t *col = (int32_t *)nz_take_on(ctx, pool, NZ_CUDA, cells, sizeof *col);
-    if (!col)
-        return nz_out_of_memory(ctx);
-    *out = {{a.rows, a.cols, start, col}, cells, plan};
+    RETURN_IF_FAILED(mark_and_count(ctx, a, d, plan));
+    if (!small) {
+        RETURN_IF_FAILED(fetch_cell_count(ctx, plan, &cells));
+        if (!(col = (int32_t *)nz_take_on(ctx, pool, NZ_CUDA, cells, sizeof *col)))
+            return nz_out_of_memory(ctx);
+    }
     int64_t blocks = nz_ceil_div(NZ_MAX(slots, a.rows + 1), THREADS * GROUPS);
-    return launch(ctx, write_pattern, {blocks, THREADS}, a, d, *plan, start, col);
+    RETURN_IF_FAILED(launch(ctx, write_pattern, {blocks, THREADS}, a, d, *plan, start, col));
+    if (small)
+        RETURN_IF_FAILED(fetch_cell_count(ctx, plan, &cells));
+    *out = {{a.rows, a.cols, start, col}, cells, plan};
+    return NZ_OK;
 }
 
 static nz_status compute(nz_context *ctx, const nz_terms *terms, const void *kept,
