@@ -73,7 +73,7 @@ static void *acquire(const nz_context *ctx, nz_device device, size_t bytes)
         if (total <= book->limit && book->hooks.allocate)
             data = book->hooks.allocate(book->hooks.user, bytes,
                                         device == NZ_CPU ? NULL : ctx->stream);
-        else if (total <= book->limit)
+        else if (total <= book->limit && ctx->backend)
             data = ctx->backend->allocate(ctx, bytes);
         if (data) {
             size_t peak = book->peak_bytes;

@@ -112,7 +112,7 @@ static __device__ inline void atomic_raise(double *target, double value)
 template <typename R>
 static __device__ inline R max_or_nan(R a, R b)
 {
-    return a > b || a != a ? a : b;
+    return a > b || isnan(a) ? a : b;
 }
 
 template <typename R>
