@@ -191,6 +191,7 @@ static void FN(rescale_rows)(void *argument, int64_t begin, int64_t end)
     }
 }
 
+/* NOLINTBEGIN(bugprone-branch-clone,misc-redundant-expression): alike in single precision */
 SPECIALIZED void FN(set_work)(void *work, bool narrow, int64_t k, WIDE value)
 {
     if (narrow)
@@ -203,6 +204,7 @@ SPECIALIZED WIDE FN(work_entry)(const void *work, bool narrow, int64_t k)
 {
     return narrow ? (WIDE)((const NARROW *)work)[k] : (WIDE)((const T *)work)[k];
 }
+/* NOLINTEND(bugprone-branch-clone,misc-redundant-expression) */
 
 /* `plain` promises one column, not narrowed, that is no correction. */
 SPECIALIZED void FN(gather_range)(const nz_permute_job *shared, bool plain, int64_t begin,

@@ -237,7 +237,7 @@ static double componentwise_goal(const nz_solver *solver)
     const nz_system *system = &solver->system;
     double goal =
         (solver->augmented ? NZ_ALLOWED_ERROR : COMPONENTWISE_ERROR) * nz_epsilon(system->type);
-    if (solver->plan.kind == NZ_KIND_CHOLESKY)
+    if (solver->plan.kind == NZ_KIND_CHOLESKY && !solver->narrow)
         return INFINITY;
     if (solver->augmented || nz_system_spread(system) > WILD_SPREAD)
         return goal;
@@ -250,7 +250,7 @@ static bool is_blamed_on_factor(const nz_solver *solver, const progress *state, 
 {
     bool missed = false;
     for (int j = 0; j < width; j++)
-        missed |= state->check.column[j].componentwise > 10 * state->goal.componentwise;
+        missed |= state->check.column[j].componentwise > 2 * state->goal.componentwise;
     return missed && nz_can_escalate(solver) &&
            (solver->narrow ? nz_system_spread(&solver->system) > WILD_SPREAD
                            : solver->makeshift && !solver->augmented);

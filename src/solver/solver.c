@@ -21,7 +21,7 @@ static nz_status check_options(nz_context *ctx, const nz_solver_options *options
 
 static nz_status copy_permutation(nz_context *ctx, const nz_solver_options *options, int32_t **out)
 {
-    int64_t n = options->permutation_size;
+    int64_t n = options->permutation ? options->permutation_size : 0;
     int32_t *order = *out = nz_alloc_zero(ctx, n, sizeof *order);
     if (!order)
         return nz_out_of_memory(ctx);

@@ -23,7 +23,8 @@ static size_t cells_of(model a)
 model model_create(int rows, int cols)
 {
     model a = {rows, cols, NULL, NULL};
-    a.values = zeros(cells_of(a), sizeof *a.values);
+    /* OpenBLAS's zgemv reads one stride past the end of a strided vector. */
+    a.values = zeros(cells_of(a) + (size_t)rows, sizeof *a.values);
     a.stored = zeros(cells_of(a), sizeof *a.stored);
     return a;
 }
