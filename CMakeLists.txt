@@ -55,6 +55,8 @@ set(by_hand -O2 -fno-tree-vectorize -ffp-contract=fast)
 set_property(SOURCE src/cpu/kernels/baseline.c PROPERTY COMPILE_OPTIONS ${by_hand})
 set_property(SOURCE src/cpu/kernels/avx2.c PROPERTY COMPILE_OPTIONS ${by_hand} -mavx2 -mfma)
 set_property(SOURCE src/cpu/kernels/avx512.c PROPERTY COMPILE_OPTIONS ${by_hand} -mavx512vl -mavx512dq -mfma)
+# Lets the compiler turn the residual's comparisons into vector selections.
+set_property(SOURCE src/cpu/matrix_ops.c PROPERTY COMPILE_OPTIONS -fno-trapping-math)
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(FILTER sources EXCLUDE REGEX "/src/cpu/kernels/avx")
 endif()

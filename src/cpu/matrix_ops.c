@@ -7,6 +7,14 @@
 
 #include <complex.h>
 
+#ifdef __x86_64__
+#define WITH_AVX2 __attribute__((target("avx2")))
+#define HAS_AVX2 __builtin_cpu_supports("avx2")
+#else
+#define WITH_AVX2
+#define HAS_AVX2 false
+#endif
+
 /* Rows longer than this are summed in pieces, so that the error does not grow with the length. */
 enum { PIECE = 64 };
 
@@ -109,6 +117,32 @@ typedef struct {
     void *residual;
     nz_check *check;
 } residual_job;
+
+/* nz_column_norms for several columns, with each norm in an array of its own. */
+typedef struct {
+    double residual[NZ_MAX_WIDTH], b[NZ_MAX_WIDTH], x[NZ_MAX_WIDTH];
+    double scaled_residual[NZ_MAX_WIDTH], scaled_b[NZ_MAX_WIDTH], scaled_x[NZ_MAX_WIDTH];
+    double unmet[NZ_MAX_WIDTH], componentwise[NZ_MAX_WIDTH];
+} block_norms;
+
+static inline nz_column_norms norms_of_column(const block_norms *all, int64_t j)
+{
+    return (nz_column_norms){
+        all->residual[j], all->b[j],        all->x[j],     all->scaled_residual[j],
+        all->scaled_b[j], all->scaled_x[j], all->unmet[j], all->componentwise[j]};
+}
+
+static inline void set_column_norms(block_norms *all, int64_t j, nz_column_norms column)
+{
+    all->residual[j] = column.residual;
+    all->b[j] = column.b;
+    all->x[j] = column.x;
+    all->scaled_residual[j] = column.scaled_residual;
+    all->scaled_b[j] = column.scaled_b;
+    all->scaled_x[j] = column.scaled_x;
+    all->unmet[j] = column.unmet;
+    all->componentwise[j] = column.componentwise;
+}
 
 static bool is_plain(const nz_permute_job *job)
 {
