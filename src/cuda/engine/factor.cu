@@ -289,8 +289,8 @@ static __global__ void __launch_bounds__(WARP, resident_warps<T>)
 template <typename T>
 static __global__ void keep_coupling(gpu_coupling coupling, int64_t count, const T *values)
 {
-    FOR_EACH_ITEM(e, count)
-    ((T *)coupling.values)[e] = values[coupling.source[e]];
+    FOR_EACH_ITEM (e, count)
+        ((T *)coupling.values)[e] = values[coupling.source[e]];
 }
 
 /* Subnormal pivots are unusable too, since their reciprocals overflow. */

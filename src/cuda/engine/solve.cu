@@ -50,9 +50,10 @@ DEVICE void backward_small(const gpu_plan &plan, const sweep<T> &s, front_vector
 {
     const gpu_strip *strips = plan.strips + front.first_strip;
     columns<T> held = s.in_shared(v.held);
-    divide_by_pivots(plan, s, held, front.first_pivot, front.pivots);
-    fetch_rows<T>({from_row(held, front.pivots), NULL},
-                  rows_at_slots(plan, s.solved, front, front.pivots), front.border, AWAIT);
+    FOR_EACH_VALUE (row, front.pivots + front.border, col, s.width)
+        held(row, col) = row < front.pivots
+                             ? divided_by_pivot(plan, s, front.first_pivot + row, col)
+                             : await(&s.solved(position_of(plan, front, row), col));
     __syncthreads();
     FOR_EACH_WARP_ROWS (first, front.pivots) {
         T sum[4] = {};
@@ -111,7 +112,8 @@ DEVICE void sweep_strip(const gpu_plan &plan, const sweep<T> &s, block_vectors<T
     close_copy_group();
 
     if (BACKWARD) {
-        divide_by_pivots(plan, s, held, position, strip.rows);
+        FOR_EACH_VALUE (row, strip.rows, col, s.width)
+            held(row, col) = divided_by_pivot(plan, s, position + row, col);
         __syncthreads();
     } else {
         gather_front(plan, s, held, front, own, strip.rows);
@@ -124,9 +126,9 @@ DEVICE void sweep_strip(const gpu_plan &plan, const sweep<T> &s, block_vectors<T
         fragments<T, TILE> a = load_fragments<T, TILE>(
             tile_of<T>(plan, s.side, BACKWARD ? other : strip, BACKWARD ? strip : other, BACKWARD),
             first, 0);
-        fetch_rows<T>({known, NULL},
-                      rows_at_slots(plan, BACKWARD ? s.solved : s.y, front, other.first_slot),
-                      other.rows, AWAIT);
+        FOR_EACH_VALUE (row, other.rows, col, s.width)
+            known(row, col) = await(&(BACKWARD ? s.solved : s.y)(
+                position_of(plan, front, other.first_slot + row), col));
         __syncthreads();
         apply_fragments(sum, a, s.conjugated, known, other.rows);
     }

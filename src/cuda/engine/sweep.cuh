@@ -112,49 +112,15 @@ DEVICE bool has_every_bit(float value)
 }
 
 template <typename T>
-DEVICE T peek(const T *from)
+DEVICE T await(const T *from)
 {
     const real_of<T> *parts = (const real_of<T> *)from;
-    return make<T>(load_relaxed(parts), scalar<T>::is_complex ? load_relaxed(parts + 1) : 0);
-}
-
-/* Rows of a group of columns: those that `index` lists, or without it the first. */
-template <typename T>
-struct picked_rows {
-    columns<T> all;
-    const int32_t *index;
-};
-
-enum fetch_mode { READ, AWAIT, AWAIT_AND_ADD };
-
-/* The block brings `count` rows into shared memory, with several loads in flight in each thread. */
-template <typename T>
-DEVICE void fetch_rows(picked_rows<T> to, picked_rows<T> from, int count, fetch_mode mode)
-{
-    enum { BATCH = 4 };
-    int shift = 32 - __clz(to.all.width - 1), col = threadIdx.x & ((1 << shift) - 1),
-        step = blockDim.x >> shift;
-    for (int first = threadIdx.x >> shift; first < count && col < to.all.width;
-         first += BATCH * step) {
-        int source[BATCH], target[BATCH];
-        T value[BATCH];
-#pragma unroll
-        for (int i = 0, row = first; i < BATCH && row < count; i++, row += step) {
-            source[i] = from.index ? from.index[row] : row;
-            target[i] = to.index ? to.index[row] : row;
-        }
-#pragma unroll
-        for (int i = 0; i < BATCH && first + i * step < count; i++)
-            value[i] = peek(&from.all(source[i], col));
-#pragma unroll
-        for (int i = 0; i < BATCH && first + i * step < count; i++) {
-            while (mode != READ && (has_every_bit(re(value[i])) || has_every_bit(im(value[i])))) {
-                keep_waiting();
-                value[i] = peek(&from.all(source[i], col));
-            }
-            T &place = to.all.values[target[i] * to.all.stride + col];
-            place = mode == AWAIT_AND_ADD ? place + value[i] : value[i];
-        }
+    for (;;) {
+        real_of<T> real = load_relaxed(parts),
+                   imaginary = scalar<T>::is_complex ? load_relaxed(parts + 1) : 0;
+        if (!has_every_bit(real) && !has_every_bit(imaginary))
+            return make<T>(real, imaginary);
+        keep_waiting();
     }
 }
 
@@ -203,14 +169,10 @@ DEVICE void multiply(T sum[4], operand<T> a, int first_row, bool conjugated, col
                         from_row(b, first), a.depth - first);
 }
 
-/* The rows of a whole vector that belong to a front's pivots, or its border, from `slot` on. */
-template <typename T>
-DEVICE picked_rows<T> rows_at_slots(const gpu_plan &plan, columns<T> vector, const gpu_front &front,
-                                    int slot)
+DEVICE int position_of(const gpu_plan &plan, const gpu_front &front, int slot)
 {
-    if (slot < front.pivots)
-        return {from_row(vector, front.first_pivot + slot), NULL};
-    return {vector, plan.border + front.first_border + slot - front.pivots};
+    return slot < front.pivots ? front.first_pivot + slot
+                               : plan.border[front.first_border + slot - front.pivots];
 }
 
 template <typename T>
@@ -219,16 +181,11 @@ DEVICE T *carry_of(const sweep<T> &s, const gpu_front &front, int slot, int col)
     return &s.carry(front.first_border + slot - front.pivots, col);
 }
 
-/* Starts a backward task with y / D, for `count` rows from `position` on. */
 template <typename T>
-DEVICE void divide_by_pivots(const gpu_plan &plan, const sweep<T> &s, columns<T> held, int position,
-                             int count)
+DEVICE T divided_by_pivot(const gpu_plan &plan, const sweep<T> &s, int position, int col)
 {
-    const T *pivots = (const T *)plan.pivots + position;
-    prefetch(pivots, count);
-    fetch_rows<T>({held, NULL}, {from_row(s.y, position), NULL}, count, AWAIT);
-    FOR_EACH_VALUE (row, count, col, s.width)
-        held(row, col) = held(row, col) * quick_reciprocal(pivots[row]);
+    T pivot = ((const T *)plan.pivots)[position];
+    return await(&s.y(position, col)) * quick_reciprocal(pivot);
 }
 
 template <typename T>
@@ -238,15 +195,16 @@ DEVICE void store_solution(const sweep<T> &s, int position, int col, T value)
     s.x(position, col) = value;
 }
 
-/* What the stages that are solved already contribute to a row of the right-hand side. */
+/* A row of the right-hand side, less what the stages that are solved already contribute. */
 template <typename T>
-DEVICE T coupled_part(const sweep<T> &s, int position, int col)
+DEVICE T right_hand_side(const sweep<T> &s, int position, int col)
 {
     const gpu_coupling &coupling = *s.coupling;
-    T sum = {};
-    for (int64_t e = coupling.start[position]; e < coupling.start[position + 1]; e++)
-        sum += ((const T *)coupling.values)[e] * s.x(coupling.index[e], col);
-    return sum;
+    T value = s.x(position, col);
+    if (coupling.start)
+        for (int64_t e = coupling.start[position]; e < coupling.start[position + 1]; e++)
+            value -= ((const T *)coupling.values)[e] * s.x(coupling.index[e], col);
+    return value;
 }
 
 /* Sums the right-hand side and the children's carries, in a fixed order, for the `rows` rows of one
@@ -256,13 +214,10 @@ DEVICE void gather_front(const gpu_plan &plan, const sweep<T> &s, columns<T> hel
                          const gpu_front &front, int strip, int rows)
 {
     int first_slot = strip ? plan.strips[front.first_strip + strip].first_slot : 0;
-    int position = front.first_pivot + first_slot,
-        pivots = max(0, min(rows, front.pivots - first_slot));
-    for (int i = pivots * s.width + threadIdx.x; i < rows * s.width; i += blockDim.x)
-        held.values[i] = T{};
-    fetch_rows<T>({held, NULL}, {from_row(s.x, position), NULL}, pivots, READ);
-    FOR_EACH_VALUE (row, s.coupling->start ? pivots : 0, col, s.width)
-        held(row, col) -= coupled_part(s, position + row, col);
+    FOR_EACH_VALUE (row, rows, col, s.width)
+        held(row, col) = first_slot + row < front.pivots
+                             ? right_hand_side(s, front.first_pivot + first_slot + row, col)
+                             : T{};
     __syncthreads();
     for (int first = 0; first < front.children; first += WARP) {
         gpu_child child =
@@ -273,8 +228,11 @@ DEVICE void gather_front(const gpu_plan &plan, const sweep<T> &s, columns<T> hel
         for (unsigned left = __ballot_sync(ALL_LANES, reaches); left; left &= left - 1) {
             int lane = __ffs((int)left) - 1, count = shuffle(part.count, lane);
             int64_t start = shuffle(child.first_border + part.begin, lane);
-            fetch_rows<T>({from_row(held, -first_slot), plan.border_slot + start},
-                          {from_row(s.carry, start), NULL}, count, AWAIT_AND_ADD);
+            FOR_EACH_VALUE (row, count, col, s.width) {
+                int slot = plan.border_slot[start + row];
+                T carry = await(&s.carry(start + row, col));
+                held(slot - first_slot, col) += carry;
+            }
             __syncthreads();
         }
     }
