@@ -87,7 +87,10 @@ static bool reaches(nz_context *ctx, const void *data)
         cudaGetLastError();
         return false;
     }
-    return found.type != cudaMemoryTypeUnregistered && found.devicePointer == data;
+    /* `devicePointer` is NULL until this thread has used the card, so it only tells of peers. */
+    if (found.type == cudaMemoryTypeDevice)
+        return found.device == ctx->gpu || found.devicePointer == data;
+    return found.type != cudaMemoryTypeUnregistered;
 }
 
 static size_t free_bytes(nz_context *ctx)

@@ -108,6 +108,7 @@ typedef struct CUstream_st *cudaStream_t;
 
 struct cudaPointerAttributes {
     cudaMemoryType type;
+    int device;
     const void *devicePointer;
 };
 

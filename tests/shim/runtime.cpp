@@ -105,7 +105,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *found, const void *d
     std::lock_guard<std::mutex> lock(card_lock);
     auto block = allocations.upper_bound((const char *)data);
     bool inside = block != allocations.begin() && (--block, data < block->first + block->second);
-    *found = {inside ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered, inside ? data : nullptr};
+    *found = {inside ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered, 0, nullptr};
     return cudaSuccess;
 }
 
