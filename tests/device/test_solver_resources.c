@@ -1,4 +1,5 @@
 /* Memory, threads and the asynchronous mode. */
+#include "support/budget.h"
 #include "support/problem.h"
 
 #include <math.h>
@@ -8,11 +9,6 @@
 #include <string.h>
 
 static const double M[] = {4, 1, 2, 3};
-
-static int64_t allocations(const nz_context *ctx)
-{
-    return nz_context_memory(ctx, NZ_CPU).allocations + nz_context_memory(ctx, NZ_CUDA).allocations;
-}
 
 static size_t live_bytes(const nz_context *ctx)
 {
@@ -50,8 +46,8 @@ static void repeated_calls_allocate_nothing(void **state)
         for (int round = 0; round < 3; round++) {
             assert_ok(ctx, nz_factor(ctx, solver, matrix));
             assert_ok(ctx, nz_solve_op(ctx, solver, (nz_op)round, trial < 4 ? x : on_host, x));
-            assert_true(round == 0 || allocations(ctx) == before);
-            before = allocations(ctx);
+            assert_true(round == 0 || test_allocations(ctx) == before);
+            before = test_allocations(ctx);
         }
         nz_solver_destroy(solver);
         nz_dense_destroy(&x);
@@ -143,7 +139,7 @@ static void release(void *countdown, void *data, size_t bytes)
         assert_ok(ctx, first_ == NZ_ERR_MEMORY ? (call) : first_);                                 \
     } while (0)
 
-static void fail_each_allocation(model a, nz_solver_options options, bool shifted)
+static void survive_each_failure(model a, nz_solver_options options, bool shifted)
 {
     uint64_t seed = 3;
     model b = random_vectors(&seed, NZ_COMPLEX128, a.rows, 1),
@@ -182,11 +178,11 @@ static void every_allocation_may_fail(void **state)
     (void)state;
     uint64_t seed = 4;
     for (nz_method method = NZ_METHOD_CHOLESKY; method <= NZ_METHOD_LU; method++)
-        fail_each_allocation(random_matrix(&seed, NZ_FLOAT64, 20, method, NZ_HERMITIAN),
+        survive_each_failure(random_matrix(&seed, NZ_FLOAT64, 20, method, NZ_HERMITIAN),
                              (nz_solver_options){0}, true);
-    fail_each_allocation(random_vectors(&seed, NZ_FLOAT64, 9, 5), (nz_solver_options){0}, false);
+    survive_each_failure(random_vectors(&seed, NZ_FLOAT64, 9, 5), (nz_solver_options){0}, false);
     if (!test_on_shim())
-        fail_each_allocation(
+        survive_each_failure(
             growth_matrix(&seed, 130),
             (nz_solver_options){.ordering = NZ_ORDERING_NATURAL, .mixed_precision = true}, false);
 }
@@ -297,11 +293,11 @@ static nz_status queue_step(nz_context *ctx, nz_solver *solver, nz_sparse *matri
     nz_sparse *source = sparse_from(ctx, a, NZ_FLOAT64, NZ_GENERAL, NULL);
     assert_ok(ctx, nz_sparse_set_values(ctx, matrix, nz_sparse_values(source)));
     nz_dense x = dense_from(ctx, b, NZ_FLOAT64);
-    int64_t before = allocations(ctx);
+    int64_t before = test_allocations(ctx);
     assert_ok(ctx, nz_factor_async(ctx, solver, matrix));
     assert_ok(ctx, nz_solve_async(ctx, solver, NZ_OP_NONE, x, x));
     nz_status status = nz_solver_wait(ctx, solver);
-    assert_int_equal(allocations(ctx), before);
+    assert_int_equal(test_allocations(ctx), before);
     model found = model_from(ctx, x);
     if (status <= NZ_NEAR_SINGULAR)
         assert_true(backward_error_of(a, found, b) <= 1e-14);
