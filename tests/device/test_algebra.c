@@ -310,6 +310,30 @@ static void uneven_rows_give_the_same_bits_in_little_memory(void **state)
     }
 }
 
+/* Past the sizes for which a sum takes short cuts. B is A with every other row left out. */
+static void a_large_sum_doubles_the_common_entries(void **state)
+{
+    (void)state;
+    uint64_t seed = 2;
+    nz_context *ctx = test_context(NULL);
+    plain_rows rows = uneven_rows(&seed, test_on_shim() ? 4000 : 16000, 50000, 0, 30);
+    plain_rows half = rows_create(rows.rows, rows.cols, rows.start[rows.rows]);
+    nz_sparse *a = sparse_of_rows(ctx, &rows), *c = NULL;
+    for (int64_t i = 0, count = 0; i < rows.rows; half.start[++i] = count)
+        for (int64_t p = rows.start[i]; i % 2 && p < rows.start[i + 1]; p++, count++) {
+            half.col[count] = rows.col[p];
+            half.value[count] = rows.value[p];
+            rows.value[p] *= 2;
+        }
+    nz_sparse *b = sparse_of_rows(ctx, &half);
+    assert_ok(ctx, nz_sparse_add(ctx, ONE, b, ONE, a, &c));
+    assert_rows(ctx, c, &rows);
+    DESTROY_ALL(a, b, c);
+    rows_free(&rows);
+    rows_free(&half);
+    test_context_close(ctx);
+}
+
 static bool refuse(void *user, const char *phase, double fraction)
 {
     (void)user, (void)phase, (void)fraction;
@@ -364,6 +388,7 @@ int main(void)
         cmocka_unit_test(results_go_into_any_matrix_with_their_pattern),
         cmocka_unit_test(bad_arguments_are_refused),
         cmocka_unit_test(uneven_rows_give_the_same_bits_in_little_memory),
+        cmocka_unit_test(a_large_sum_doubles_the_common_entries),
         cmocka_unit_test(a_product_can_be_cancelled),
         cmocka_unit_test(every_allocation_may_fail),
     };

@@ -9,7 +9,7 @@
 #include <omp.h>
 #include <stdatomic.h>
 
-enum { NARROWEST = 64, WIDEST = 1 << 21, RANGES_PER_THREAD = 64, LEAST_RANGE = 4 };
+enum { NARROWEST = 64, WIDEST = 1 << 21, RANGES_PER_THREAD = 64, RANGE_WORK = 20000 };
 
 int64_t nz_product_work(const nz_terms *terms)
 {
@@ -25,18 +25,20 @@ nz_windows nz_fit_windows(const nz_context *ctx, int64_t work, int64_t widest,
     int threads = nz_threads_for(ctx, work);
     threads = (int)NZ_MAX(1, NZ_MIN(threads, columns / NARROWEST));
     int64_t width = (int64_t)NZ_MAX(NARROWEST, NZ_MIN((double)widest, columns / threads));
-    return (nz_windows){threads, (int32_t)nz_round_up(width, NARROWEST)};
+    int64_t turns = NZ_MIN(2 + work / threads / RANGE_WORK, RANGES_PER_THREAD);
+    return (nz_windows){threads, (int32_t)nz_round_up(width, NARROWEST), threads * turns};
 }
 
-nz_status nz_share_rows(nz_context *ctx, int threads, int64_t count, const char *phase,
+nz_status nz_share_rows(nz_context *ctx, nz_windows team, int64_t count, const char *phase,
                         nz_numbered_body *body, void *job)
 {
+    int threads = team.threads;
     bool reports = phase && ctx->progress;
     if (threads == 1 && !reports) {
         body(job, 0, 0, count);
         return NZ_OK;
     }
-    int64_t step = NZ_MAX(LEAST_RANGE, count / ((int64_t)threads * RANGES_PER_THREAD));
+    int64_t step = NZ_MAX(1, nz_ceil_div(count, team.ranges));
     _Atomic nz_status status = NZ_OK;
 #pragma omp parallel for num_threads(threads) schedule(dynamic) if (threads > 1)
     for (int64_t begin = 0; begin < count; begin += step) {
@@ -103,8 +105,8 @@ static nz_status compute(nz_context *ctx, const nz_terms *terms, const void *pla
                        nz_scratch(ctx, (int64_t)windows.threads * windows.width, size)};
     if (!job.sums)
         return nz_out_of_memory(ctx);
-    return nz_share_rows(ctx, windows.threads, c->rows.csr.rows * c->batch, NULL,
-                         multiply_rows[c->type], &job);
+    return nz_share_rows(ctx, windows, c->rows.csr.rows * c->batch, NULL, multiply_rows[c->type],
+                         &job);
 }
 
 const nz_algebra_ops nz_cpu_sparse_product = {nz_cpu_product_structure, compute};

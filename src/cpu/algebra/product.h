@@ -14,6 +14,7 @@ int64_t nz_product_work(const nz_terms *terms);
 typedef struct nz_windows {
     int threads;
     int32_t width;
+    int64_t ranges; /* into which the rows are best cut */
 } nz_windows;
 
 /* The widest windows, up to `widest`, and the most threads that the memory limit allows. */
@@ -23,5 +24,5 @@ nz_windows nz_fit_windows(const nz_context *ctx, int64_t work, int64_t widest,
 /* Hands out ranges of [0, count) to numbered threads. With a `phase`, it reports progress and may
  * be cancelled. */
 typedef void nz_numbered_body(void *job, int thread, int64_t begin, int64_t end);
-nz_status nz_share_rows(nz_context *ctx, int threads, int64_t count, const char *phase,
+nz_status nz_share_rows(nz_context *ctx, nz_windows team, int64_t count, const char *phase,
                         nz_numbered_body *body, void *job);

@@ -216,14 +216,14 @@ nz_status nz_cpu_product_structure(nz_context *ctx, const nz_terms *terms, nz_po
     if (job.width >= cols)
         pack_rows(ctx, terms, &optional, &job.packed);
 
-    TRY(nz_share_rows(ctx, windows.threads, rows, "counting the product", visit_rows, &job));
+    TRY(nz_share_rows(ctx, windows, rows, "counting the product", visit_rows, &job));
     nz_prefix_sums(job.start, rows);
     out->cells = job.start[rows];
     if (!pool)
         goto done;
     if (!(job.col = nz_take(ctx, pool, out->cells, sizeof *job.col)))
         TRY(nz_out_of_memory(ctx));
-    TRY(nz_share_rows(ctx, windows.threads, rows, "forming the product", visit_rows, &job));
+    TRY(nz_share_rows(ctx, windows, rows, "forming the product", visit_rows, &job));
     out->csr = (nz_csr){rows, cols, job.start, job.col};
 done:
     nz_pool_free(&temporary);

@@ -60,10 +60,12 @@ DEVICE look_up index_cells(cell_index<TEAM> *index, const int32_t *col, int coun
     look_up how;
     if (TEAM < WARP || !index_words(index->slots, &how, col, count)) {
         __syncwarp();
-        how = {1 << (31 - __clz(max(__reduce_max_sync(ALL_LANES, count) - 1, TEAM))), 0, 0};
-#pragma unroll 4
-        for (int k = team_member<TEAM>(); k < 2 * how.half; k += TEAM)
-            index->cols[k] = k < count ? col[k] : INT32_MAX;
+        how = {1 << (31 - __clz(max(__reduce_max_sync(ALL_LANES, count) - 1, 2 * TEAM))), 0, 0};
+#pragma unroll 1
+        for (int first = team_member<TEAM>(); first < 2 * how.half; first += 4 * TEAM)
+#pragma unroll
+            for (int k = first; k < first + 4 * TEAM; k += TEAM)
+                index->cols[k] = k < count ? __ldg(col + k) : INT32_MAX;
     }
     __syncwarp();
     return how;
@@ -90,7 +92,7 @@ DEVICE void find_cells(const cell_index<TEAM> *index, look_up how, const int32_t
     unsigned offset[COUNT] = {}; /* in bytes, which saves a multiplication at each step */
 #pragma unroll
     for (int distance = CELLS_PER_LANE * TEAM / 2; distance > 0; distance /= 2)
-        if (distance <= TEAM || distance <= how.half)
+        if (distance <= 2 * TEAM || distance <= how.half)
 #pragma unroll
             for (int u = 0; u < COUNT; u++)
                 if (*(const int32_t *)((const char *)&index->cols[distance] + offset[u]) <= col[u])

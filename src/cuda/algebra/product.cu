@@ -23,7 +23,7 @@ struct scaled_run {
 /* As many of a run's entries as a team takes at once. */
 template <typename T>
 struct alignas(16) step {
-    uint64_t entries; /* 256 times the first, plus their number */
+    uint64_t entries; /* the first, with their number in the top byte */
     T factor;
 };
 
@@ -84,15 +84,18 @@ DEVICE void add_steps(accumulator<T, TEAM> *acc, const step<T> *steps, look_up h
                       const nz_sparse_view &b, const S *values)
 {
     int member = team_member<TEAM>(), cell[IN_FLIGHT];
+    const int32_t *own_col = b.rows.csr.col + member;
+    const S *own_value = values + member;
     int32_t col[IN_FLIGHT];
     S value[IN_FLIGHT];
     T factor[IN_FLIGHT];
 #pragma unroll
     for (int u = 0; u < IN_FLIGHT; u++) {
         step<T> own = steps[u];
-        bool active = member < (int)(own.entries % 256);
-        col[u] = active ? b.rows.csr.col[own.entries / 256 + member] : -1;
-        value[u] = active ? values[own.entries / 256 + member] : S{};
+        bool active = member < (int)(own.entries >> 56);
+        uint64_t first = own.entries << 8 >> 8;
+        col[u] = active ? own_col[first] : -1;
+        value[u] = active ? own_value[first] : S{};
         factor[u] = own.factor;
     }
     find_cells<IN_FLIGHT>(&acc->index, how, col, cell);
@@ -114,7 +117,7 @@ DEVICE void add_runs(accumulator<T, TEAM> *acc, look_up how, scaled_run<T> own,
     for (int most = __reduce_max_sync(ALL_LANES, steps.total); most > 0; most -= TEAM) {
 #pragma unroll 1
         for (; own.count > 0 && steps.before < TEAM; own.begin += TEAM, own.count -= TEAM)
-            acc->steps[steps.before++] = {(uint64_t)own.begin * 256 + min(own.count, TEAM),
+            acc->steps[steps.before++] = {own.begin | (uint64_t)min(own.count, TEAM) << 56,
                                           own.factor};
         if (member >= steps.total)
             acc->steps[member].entries = 0;
@@ -135,7 +138,8 @@ static __global__ void __launch_bounds__(THREADS)
     accumulator<T, TEAM> *acc = &accumulators[threadIdx.x / TEAM];
     const nz_terms &terms = job.terms;
     int member = team_member<TEAM>();
-    unsigned set = blockIdx.x % (unsigned)job.c.batch, block = blockIdx.x / (unsigned)job.c.batch;
+    unsigned block = job.c.batch > 1 ? blockIdx.x / (unsigned)job.c.batch : blockIdx.x;
+    unsigned set = blockIdx.x - block * (unsigned)job.c.batch;
     auto values_of = [=](const nz_sparse_view &m) { return (S *)m.values + set * m.batch_stride; };
 
     cell_range cells = cells_of<TEAM>(job, (int64_t)block * (THREADS / TEAM) + threadIdx.x / TEAM);
@@ -144,6 +148,7 @@ static __global__ void __launch_bounds__(THREADS)
     const int32_t *col = job.c.rows.csr.col + cells.begin;
     if (!__any_sync(ALL_LANES, cells.count > 0))
         return;
+#pragma unroll 1
     for (int k = member; k < cells.count; k += TEAM)
         acc->sums[k] = make<T>(0);
     look_up how = index_cells(&acc->index, col, cells.count);
@@ -158,6 +163,7 @@ static __global__ void __launch_bounds__(THREADS)
     T alpha = coefficient<T>(terms.alpha);
     bool adds = nz_reads_addend(&terms);
     if (adds) {
+#pragma unroll 1
         for (int k = member; k < cells.count; k += TEAM)
             acc->sums[k] = alpha * acc->sums[k];
         scaled_run<T> own = {};
@@ -165,6 +171,7 @@ static __global__ void __launch_bounds__(THREADS)
             own = run_of(terms.d.rows.csr, cells.row, cells, col, coefficient<T>(terms.beta));
         add_runs(acc, how, own, terms.d, values_of(terms.d));
     }
+#pragma unroll 1
     for (int k = member; k < cells.count; k += TEAM)
         values_of(job.c)[cells.begin + k] = stored<S>(adds ? acc->sums[k] : alpha * acc->sums[k]);
 }

@@ -85,7 +85,8 @@ DEVICE void deal_words(dealer<TEAM> *table, source own, Visit visit)
     int member = team_member<TEAM>();
     running_sum words = team_scan<TEAM>(own.count);
     table->before[member] = words.before;
-    table->sources[member] = from_word(own, -words.before);
+    if (own.count > 0)
+        table->sources[member] = from_word(own, -words.before);
     team_sync<TEAM>();
     source from = {};
     bool wanted = true;

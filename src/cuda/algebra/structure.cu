@@ -212,7 +212,7 @@ DEVICE source clip(source s, int32_t low, int32_t *next)
     if (end < s.count)
         atomicMin(next, key_at(end));
     s.count = end;
-    return from_word(s, begin);
+    return begin > 0 ? from_word(s, begin) : s;
 }
 
 /* Each thread owns a run of 2^span_bits words, and a summary of those that are not zero. */

@@ -9,7 +9,13 @@ extern "C" {
 #include "core/algebra_ops.h"
 }
 
-enum { THREADS = 256, UNROLL = 4, TILE = THREADS * UNROLL, FEW_SLOTS = 1 << 20 };
+enum {
+    THREADS = 256,
+    UNROLL = 4,
+    TILE = THREADS * UNROLL,
+    FEW_SLOTS = 1 << 20,
+    FEW_STRETCHES = 1024
+};
 enum { GROUPS = 8, STRETCH = GROUPS * WARP }; /* the slots that a warp merges */
 
 /* The bits of 32 slots. */
@@ -103,18 +109,37 @@ static __global__ void __launch_bounds__(THREADS) place_entries(nz_csr a, nz_csr
     }
 }
 
+/* The counts of a stretch, with the ties in the upper half. */
+DEVICE int64_t count_stretch(const merge_plan &plan, int64_t stretch)
+{
+    int64_t counts = 0;
+    for (int k = 0; k < GROUPS; k++) {
+        slot_bits bits = plan.bits[stretch * GROUPS + k];
+        counts += __popc(bits.from_d) + ((int64_t)__popc(bits.tied) << 32);
+    }
+    return counts;
+}
+
 static __global__ void count_bits(merge_plan plan)
 {
     FOR_EACH_ITEM(stretch, plan.stretches)
     {
-        int from_d = 0, tied = 0;
-        for (int k = 0; k < GROUPS; k++) {
-            slot_bits bits = plan.bits[stretch * GROUPS + k];
-            from_d += __popc(bits.from_d), tied += __popc(bits.tied);
-        }
-        plan.before[stretch] = from_d;
-        plan.before[plan.stretches + stretch] = tied;
+        int64_t counts = count_stretch(plan, stretch);
+        plan.before[stretch] = counts & UINT32_MAX;
+        plan.before[plan.stretches + stretch] = counts >> 32;
     }
+}
+
+/* The counts and their sums at once, for few stretches. */
+static __global__ void __launch_bounds__(FEW_STRETCHES) count_in_one_block(merge_plan plan)
+{
+    int64_t stretch = threadIdx.x,
+            own = stretch < plan.stretches ? count_stretch(plan, stretch) : 0;
+    int64_t earlier = team_scan<FEW_STRETCHES, int64_t>(own).before;
+    if (stretch < plan.stretches)
+        plan.before[stretch] = earlier & UINT32_MAX;
+    if (stretch <= plan.stretches)
+        plan.before[plan.stretches + stretch] = plan.d_entries + (earlier >> 32);
 }
 
 /* Gives each cell of a block's stretches merge(A's entry, D's entry), with E{} for one that is not
@@ -185,6 +210,8 @@ static nz_status mark_and_count(nz_context *ctx, nz_csr a, nz_csr d, const merge
     RETURN_IF_FAILED(ctx->backend->zero(ctx, plan->bits - 1, bytes));
     RETURN_IF_FAILED(
         launch(ctx, place_entries, {nz_ceil_div(plan->d_entries, TILE), THREADS}, a, d, *plan));
+    if (plan->stretches < FEW_STRETCHES)
+        return launch(ctx, count_in_one_block, {1, FEW_STRETCHES}, *plan);
     RETURN_IF_FAILED(launch(ctx, count_bits, shape_for(ctx, plan->stretches), *plan));
     return nz_cuda_prefix_sums(ctx, plan->before, 2 * plan->stretches);
 }
