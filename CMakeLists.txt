@@ -52,6 +52,10 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/(core/|cuda/([a-z]+/)?)[^/]*$")
 # The engine's kernels are vectorized by hand, and it chooses among them at run time.
 set(by_hand -O2 -fno-tree-vectorize -ffp-contract=fast)
+if(NZ_SANITIZE)
+  # Instrumenting the unrolled kernels would take the compiler minutes.
+  set(by_hand -Og -g1 -DNZ_COMPACT_KERNELS)
+endif()
 set_property(SOURCE src/cpu/kernels/baseline.c PROPERTY COMPILE_OPTIONS ${by_hand})
 set_property(SOURCE src/cpu/kernels/avx2.c PROPERTY COMPILE_OPTIONS ${by_hand} -mavx2 -mfma)
 set_property(SOURCE src/cpu/kernels/avx512.c PROPERTY COMPILE_OPTIONS ${by_hand} -mavx512vl -mavx512dq -mfma)

@@ -57,7 +57,7 @@ static void write_step(const writer *w, const nz_draft_front *m, int32_t p)
 {
     const nz_draft_step *step = &w->draft->steps[m->first + p];
     int lower = w->draft->plan->sides - 1;
-    uint8_t rows[2][NZ_BUNDLE_ROWS];
+    uint8_t rows[2][NZ_BUNDLE_ROWS] = {0};
     uint16_t *word = w->program + step->word;
     *word++ = *value_at(m, 0, p, p) = m->lines[p].row = (uint16_t)(m->first + p);
     for (int side = 0; side <= lower; side++) {

@@ -43,7 +43,7 @@ const nz_draft_front *nz_draft_receiver(const nz_draft *draft, const nz_front *c
 
 static void add_child(const nz_draft *d, const nz_front *child)
 {
-    uint8_t slot[NZ_BUNDLE_ROWS];
+    uint8_t slot[NZ_BUNDLE_ROWS] = {0};
     nz_draft_line *lines = nz_draft_receiver(d, child, slot)->lines;
     uint64_t clique = 0;
     for (int32_t i = child->border - 1; i >= 0; i--) {

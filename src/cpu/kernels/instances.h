@@ -10,8 +10,13 @@
 #endif
 
 /* For functions whose constant arguments size their loops and arrays of registers. */
+#if defined(NZ_COMPACT_KERNELS)
+#define INLINE static inline
+#define UNROLLED_FOR for
+#else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED_FOR _Pragma("GCC unroll 16") for
+#endif
 
 #define PARTS (1 + IS_COMPLEX)
 #define LANES ((int)(VECTOR_BYTES / sizeof(REAL)))
