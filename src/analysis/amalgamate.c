@@ -251,27 +251,42 @@ static double pack_trees(const merger *m, int32_t begin, int32_t end)
     return longest;
 }
 
-/* The sum is over fixed parts, so that its rounding does not depend on the threads. */
-static double count_fronts_and_work(const merger *m, int threads)
+/* The sum is over fixed slices, so that its rounding does not depend on the threads. */
+enum { SLICES = 32 };
+
+typedef struct {
+    const merger *m;
+    int32_t fronts[SLICES];
+    double work[SLICES];
+} tally;
+
+static void tally_slices(void *job, nz_part slices)
 {
-    enum { PARTS = 32 };
-    int32_t n = m->graph->n, fronts = 0;
-    double work[PARTS], total = 0;
-#pragma omp parallel for num_threads(threads) reduction(+ : fronts)
-    for (int part = 0; part < PARTS; part++) {
-        double sum = 0;
-        int32_t end = nz_part_start(n, part + 1, PARTS);
-        for (int32_t j = nz_part_start(n, part, PARTS); j < end; j++) {
+    tally *t = job;
+    const merger *m = t->m;
+    for (int slice = slices.begin; slice < slices.end; slice++) {
+        int32_t fronts = 0, end = nz_part_start(m->graph->n, slice + 1, SLICES);
+        double work = 0;
+        for (int32_t j = nz_part_start(m->graph->n, slice, SLICES); j < end; j++) {
             if (m->out->joins[j] == j) {
                 fronts++;
-                sum += m->fronts[j].work;
+                work += m->fronts[j].work;
             }
         }
-        work[part] = sum;
+        t->fronts[slice] = fronts;
+        t->work[slice] = work;
     }
-    for (int part = 0; part < PARTS; part++)
-        total += work[part];
-    m->out->fronts = fronts;
+}
+
+static double count_fronts_and_work(const merger *m, int threads)
+{
+    tally t = {.m = m};
+    double total = 0;
+    nz_for_parts(threads, SLICES, tally_slices, &t);
+    for (int slice = 0; slice < SLICES; slice++) {
+        m->out->fronts += t.fronts[slice];
+        total += t.work[slice];
+    }
     return total;
 }
 
@@ -280,7 +295,7 @@ nz_status nz_amalgamate(nz_context *ctx, nz_pool *pool, const nz_problem *proble
 {
     nz_status status = NZ_OK;
     int32_t n = graph->n;
-    int threads = nz_team(ctx, 8 * (int64_t)n);
+    int threads = nz_threads_for(ctx, 8 * (int64_t)n);
     *out = (nz_grouping){
         .joins = nz_take(ctx, pool, n, sizeof *out->joins),
         .pivots = nz_take(ctx, pool, n, sizeof *out->pivots),

@@ -281,10 +281,10 @@ static nz_status search_all(nz_context *ctx, const nz_assignment *p, search *s, 
 }
 
 /* Turns the result for the vertices of a symmetric matrix into one for its rows and columns. */
-static void restore_sides(const nz_assignment *p)
+static void restore_sides(void *job, nz_part vertices)
 {
-#pragma omp parallel for num_threads(p->threads)
-    for (int32_t i = 0; i < p->n; i++) {
+    const nz_assignment *p = job;
+    for (int32_t i = vertices.begin; i < vertices.end; i++) {
         int32_t mate = p->rows.mate[i];
         p->cols.dual[i] = p->rows.dual[i] /= 2;
         p->cols.mate[mate < 0 ? i : mate] = mate < 0 ? -1 : i;
@@ -314,7 +314,7 @@ nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank)
     nz_match_greedily(p);
     TRY(search_all(ctx, p, &s, roots, rank));
     if (p->symmetric)
-        restore_sides(p);
+        nz_for_lines(p, restore_sides, p);
 done:
     nz_pool_free(&pool);
     return status;

@@ -5,6 +5,7 @@
 
 #include "core/csr.h"
 #include "core/memory.h"
+#include "core/parallel.h"
 
 enum {
     NZ_OCTAVE_BITS = 4,
@@ -27,6 +28,11 @@ typedef struct nz_assignment {
     nz_side rows, cols;
 } nz_assignment;
 
+static inline void nz_for_lines(const nz_assignment *p, nz_part_body *body, const void *job)
+{
+    nz_for_parts(p->threads, p->n, body, (void *)job);
+}
+
 /* Sets duals that nearly balance the matrix and leave no slack negative. */
 void nz_guess_duals(const nz_assignment *p);
 
@@ -46,6 +52,10 @@ nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank);
 
 /* Moves the duals of a perfect matching away from the bounds that the other entries set. */
 nz_status nz_centre_duals(nz_context *ctx, const nz_assignment *p);
+
+/* Shifts a common term between the sides so that the most extreme dual is least so; gives its size.
+ */
+int64_t nz_share_duals_evenly(const nz_assignment *p);
 
 /* Sets duals without regard to a matching: each line's largest entry becomes about 1. */
 nz_status nz_equilibrate_duals(nz_context *ctx, const nz_assignment *p);

@@ -6,7 +6,6 @@
 #include "analysis/sorted.h"
 #include "core/scalar.h"
 
-#include <omp.h>
 #include <string.h>
 
 enum { WORD = 64 };
@@ -18,10 +17,13 @@ typedef struct {
     int32_t words;               /* in `used` */
     int32_t *page;               /* each used word's place in `used` */
     int32_t *slots;              /* WORD for each used word */
+    int64_t most_rows;           /* of the fronts that this thread measured */
 } row_set;
 
 typedef struct {
     nz_symbolic *symbolic;
+    const bool *packed;
+    int64_t words; /* in a set */
     row_set *sets;
 } builder;
 
@@ -124,37 +126,32 @@ static void build_border(void *state, int32_t front, int thread)
                       s->lower.index);
 }
 
-/* Completes the border sizes, and gives the most rows of any front. Packed fronts are leaves, so
- * their entries alone make their borders. */
-static int64_t measure_borders(const builder *b, const nz_layout *layout, int threads, size_t words)
+/* Completes the border sizes. Packed fronts are leaves, so their entries alone make their borders.
+ */
+static void measure_borders(void *job, nz_part fronts)
 {
+    const builder *b = job;
     nz_symbolic *s = b->symbolic;
-    int64_t most = 0;
-#pragma omp parallel num_threads(threads) reduction(max : most)
-    {
-#pragma omp for
-        for (int t = 0; t < threads; t++)
-            memset(b->sets[t].bits, 0, words * sizeof(uint64_t));
-        row_set *set = &b->sets[omp_get_thread_num()];
-#pragma omp for nowait
-        for (int32_t f = 0; f < s->fronts; f++) {
-            if (layout->packed[f]) {
-                insert_own_rows(set, s, f);
-                s->border_start[f] = count_and_clear(set) - nz_front_pivots(s, f);
-            }
-            most = NZ_MAX(most, s->border_start[f] + nz_front_pivots(s, f));
+    row_set *set = &b->sets[fronts.index];
+    memset(set->bits, 0, (size_t)b->words * sizeof *set->bits);
+    for (int32_t f = fronts.begin; f < fronts.end; f++) {
+        if (b->packed[f]) {
+            insert_own_rows(set, s, f);
+            s->border_start[f] = count_and_clear(set) - nz_front_pivots(s, f);
         }
+        set->most_rows = NZ_MAX(set->most_rows, s->border_start[f] + nz_front_pivots(s, f));
     }
-    return most;
 }
 
 nz_status nz_build_borders(nz_context *ctx, const nz_layout *layout, nz_symbolic *symbolic)
 {
     nz_status status = NZ_OK;
     nz_pool scratch = {0};
-    int threads = nz_team(ctx, symbolic->upper.start[symbolic->n] + 4 * (int64_t)symbolic->n);
+    int threads =
+        nz_threads_for(ctx, symbolic->upper.start[symbolic->n] + 4 * (int64_t)symbolic->n);
     int64_t words = symbolic->n / WORD + 1;
-    builder b = {symbolic, nz_take_zero(ctx, &scratch, threads, sizeof(row_set))};
+    builder b = {symbolic, layout->packed, words,
+                 nz_take_zero(ctx, &scratch, threads, sizeof(row_set))};
     for (int t = 0; b.sets && t < threads; t++) {
         b.sets[t].bits = nz_take(ctx, &scratch, words, sizeof(uint64_t));
         b.sets[t].used = nz_take(ctx, &scratch, words + 1, sizeof(int32_t));
@@ -163,7 +160,10 @@ nz_status nz_build_borders(nz_context *ctx, const nz_layout *layout, nz_symbolic
     if (!b.sets || scratch.failed)
         TRY(nz_out_of_memory(ctx));
 
-    int64_t most_rows = measure_borders(&b, layout, threads, (size_t)words);
+    nz_for_parts(threads, symbolic->fronts, measure_borders, &b);
+    int64_t most_rows = 0;
+    for (int t = 0; t < threads; t++)
+        most_rows = NZ_MAX(most_rows, b.sets[t].most_rows);
     nz_prefix_sums(symbolic->border_start, symbolic->fronts);
     int64_t total = symbolic->border_start[symbolic->fronts];
     symbolic->border = nz_take(ctx, &symbolic->pool, total, sizeof(int32_t));

@@ -16,6 +16,7 @@ typedef struct {
     const nz_postorder *forest;
     int32_t *path_top; /* following largest children is counting down, so a path is a range */
     uint32_t *change;  /* may wrap round; the sums do not */
+    int32_t *border;   /* until the end, the step of each node */
 } counter;
 
 /* The lowest common ancestor of nodes low < high, in a logarithmic number of steps. */
@@ -89,52 +90,61 @@ static inline void count_row(const counter *c, int32_t step, bool shared)
     }
 }
 
-/* First the rows whose subtrees lie within one part of the nodes, then the others. */
-static void count_rows(const counter *c, const int32_t *step_of_node)
+static void invert_nodes(void *job, nz_part steps)
+{
+    const counter *c = job;
+    for (int32_t step = steps.begin; step < steps.end; step++)
+        c->border[c->ordered->node[step]] = step;
+}
+
+/* The rows whose subtrees lie within the part. */
+static void count_inner_rows(void *job, nz_part rows)
+{
+    const counter *c = job;
+    for (int32_t row = rows.begin; row < rows.end; row++) {
+        c->change[row] = 0;
+        if (c->forest->first[row] >= rows.begin)
+            count_row(c, c->border[row], false);
+    }
+}
+
+static void count_spanning_rows(const counter *c, int threads)
 {
     int32_t n = c->forest->nodes;
-    const int32_t *first = c->forest->first;
-    int threads = c->ordered->threads;
 #pragma omp parallel num_threads(threads)
-    {
-#pragma omp for
-        for (int part = 0; part < threads; part++) {
-            int32_t begin = nz_part_start(n, part, threads);
-            int32_t end = nz_part_start(n, part + 1, threads);
-            for (int32_t row = begin; row < end; row++) {
-                c->change[row] = 0;
-                if (first[row] >= begin)
-                    count_row(c, step_of_node[row], false);
-            }
-        }
-        for (int part = 1; part < threads; part++) {
-            int32_t begin = nz_part_start(n, part, threads);
-            int32_t end = nz_part_start(n, part + 1, threads);
+    for (int part = 1; part < threads; part++) {
+        int32_t begin = nz_part_start(n, part, threads), end = nz_part_start(n, part + 1, threads);
 #pragma omp for schedule(dynamic, 512) nowait
-            for (int32_t row = begin; row < end; row++)
-                if (first[row] < begin)
-                    count_row(c, step_of_node[row], true);
-        }
+        for (int32_t row = begin; row < end; row++)
+            if (c->forest->first[row] < begin)
+                count_row(c, c->border[row], true);
     }
+}
+
+/* `change` holds its own running sums. */
+static void sum_subtrees(void *job, nz_part nodes)
+{
+    const counter *c = job;
+    const int32_t *first = c->forest->first;
+    for (int32_t j = nodes.begin; j < nodes.end; j++)
+        c->border[j] = (int32_t)(c->change[j] - (first[j] ? c->change[first[j] - 1] : 0));
 }
 
 void nz_count_borders(const nz_ordered_graph *ordered, const nz_tree *tree, int32_t *path_top,
                       uint32_t *change)
 {
-    const nz_postorder *forest = &tree->forest;
-    int32_t n = forest->nodes, *step_of_node = tree->border;
-#pragma omp parallel for num_threads(ordered->threads)
-    for (int32_t step = 0; step < n; step++)
-        step_of_node[ordered->node[step]] = step;
+    counter c = {ordered, &tree->forest, path_top, change, tree->border};
+    int32_t n = tree->forest.nodes;
+    int threads = ordered->threads;
+    nz_for_parts(threads, n, invert_nodes, &c);
     for (int32_t j = n - 1, top = j; j >= 0; j--)
-        path_top[j] = top = forest->parent[j] == j + 1 ? top : j;
-    count_rows(&(counter){ordered, forest, path_top, change}, step_of_node);
+        path_top[j] = top = tree->forest.parent[j] == j + 1 ? top : j;
+    nz_for_parts(threads, n, count_inner_rows, &c);
+    if (threads > 1)
+        count_spanning_rows(&c, threads);
 
     uint32_t sum = 0;
     for (int32_t j = 0; j < n; j++)
         change[j] = sum += change[j];
-#pragma omp parallel for num_threads(ordered->threads)
-    for (int32_t j = 0; j < n; j++)
-        tree->border[j] =
-            (int32_t)(change[j] - (forest->first[j] ? change[forest->first[j] - 1] : 0));
+    nz_for_parts(threads, n, sum_subtrees, &c);
 }

@@ -42,31 +42,51 @@ static int32_t logarithm_of(float magnitude)
     return (bits - ONE_BITS + (1 << COST_SHIFT) / 2) >> COST_SHIFT;
 }
 
-/* Makes the largest magnitude in each line 1. */
-static void tighten(const nz_assignment *p, const nz_side *side, const nz_side *other)
+/* A pass that sets one side's duals. */
+typedef struct {
+    nz_side side, other;
+    _Atomic int64_t moved; /* their total distance from the goal */
+} sweep;
+
+static int64_t run_sweep(const nz_assignment *p, nz_part_body *body, bool rows)
 {
-#pragma omp parallel for num_threads(p->threads)
-    for (int32_t i = 0; i < p->n; i++) {
-        int64_t limit = dual_limit(side, other, i, -1);
-        side->dual[i] = limit == EMPTY ? 0 : limit;
+    sweep s = {rows ? p->rows : p->cols, rows ? p->cols : p->rows, 0};
+    nz_for_lines(p, body, &s);
+    return s.moved;
+}
+
+/* Rows, and then columns; gives how far those moved. */
+static int64_t sweep_both_sides(const nz_assignment *p, nz_part_body *body)
+{
+    run_sweep(p, body, true);
+    return run_sweep(p, body, false);
+}
+
+/* Makes the largest magnitude in each line 1. */
+static void tighten(void *job, nz_part lines)
+{
+    const nz_side side = ((sweep *)job)->side, other = ((sweep *)job)->other;
+    for (int32_t i = lines.begin; i < lines.end; i++) {
+        int64_t limit = dual_limit(&side, &other, i, -1);
+        side.dual[i] = limit == EMPTY ? 0 : limit;
     }
 }
 
-/* Moves each line's sum of magnitudes to 1 and, as in over-relaxation, a little past it. Gives the
- * total distance. */
-static int64_t balance(const nz_assignment *p, const nz_side *side, const nz_side *other)
+/* Moves each line's sum of magnitudes to 1 and, as in over-relaxation, a little past it. */
+static void balance(void *job, nz_part lines)
 {
+    sweep *s = job;
+    const nz_side side = s->side, other = s->other;
     int64_t moved = 0;
-#pragma omp parallel for num_threads(p->threads) reduction(+ : moved)
-    for (int32_t i = 0; i < p->n; i++) {
+    for (int32_t i = lines.begin; i < lines.end; i++) {
         float sum = 0;
-        for (int64_t k = side->lines.start[i]; k < side->lines.start[i + 1]; k++)
-            sum += magnitude_of(side->cost[k] - side->dual[i] - other->dual[side->lines.col[k]]);
+        for (int64_t k = side.lines.start[i]; k < side.lines.start[i + 1]; k++)
+            sum += magnitude_of(side.cost[k] - side.dual[i] - other.dual[side.lines.col[k]]);
         int32_t step = sum > 0 ? logarithm_of(sum) : 0;
-        side->dual[i] -= step + NZ_MAX(-2 * NZ_OCTAVE, NZ_MIN(step / 2, 2 * NZ_OCTAVE));
+        side.dual[i] -= step + NZ_MAX(-2 * NZ_OCTAVE, NZ_MIN(step / 2, 2 * NZ_OCTAVE));
         moved += abs(step);
     }
-    return moved;
+    s->moved += moved;
 }
 
 /* Sinkhorn's iteration. Its limit does not depend on the units of rows and columns, and tends to
@@ -74,15 +94,11 @@ static int64_t balance(const nz_assignment *p, const nz_side *side, const nz_sid
 void nz_guess_duals(const nz_assignment *p)
 {
     memset(p->cols.dual, 0, (size_t)p->n * sizeof *p->cols.dual);
-    tighten(p, &p->rows, &p->cols);
-    tighten(p, &p->cols, &p->rows);
-    for (int sweep = 0; sweep < BALANCING_SWEEPS; sweep++) {
-        balance(p, &p->rows, &p->cols);
-        if (balance(p, &p->cols, &p->rows) < (int64_t)p->n * NZ_OCTAVE / 8)
+    sweep_both_sides(p, tighten);
+    for (int round = 0; round < BALANCING_SWEEPS; round++)
+        if (sweep_both_sides(p, balance) < (int64_t)p->n * NZ_OCTAVE / 8)
             break;
-    }
-    tighten(p, &p->rows, &p->cols);
-    tighten(p, &p->cols, &p->rows);
+    sweep_both_sides(p, tighten);
 }
 
 /* The least slack of a line's unmatched entries. More than a few octaves are of no use, and
@@ -93,29 +109,58 @@ static int64_t useful_slack(const nz_side *side, const nz_side *other, int32_t i
     return NZ_MIN(limit, side->dual[i] + 3 * NZ_OCTAVE) - side->dual[i];
 }
 
+typedef struct {
+    nz_assignment p;
+    int8_t *step;
+} centring;
+
+static void offer_slack(void *job, nz_part rows)
+{
+    const centring c = *(const centring *)job;
+    for (int32_t i = rows.begin; i < rows.end; i++) {
+        int64_t surplus = useful_slack(&c.p.rows, &c.p.cols, i) -
+                          useful_slack(&c.p.cols, &c.p.rows, c.p.rows.mate[i]);
+        c.step[i] = (int8_t)(surplus * 3 / 8);
+    }
+}
+
+static void trade_slack(void *job, nz_part rows)
+{
+    const centring c = *(const centring *)job;
+    for (int32_t i = rows.begin; i < rows.end; i++) {
+        c.p.rows.dual[i] += c.step[i];
+        c.p.cols.dual[c.p.rows.mate[i]] -= c.step[i];
+    }
+}
+
 /* Osborne's balancing: each matched row and column trade slack. Neither gives up half of its
  * least, so all may move at once. */
 nz_status nz_centre_duals(nz_context *ctx, const nz_assignment *p)
 {
-    int8_t *step = nz_alloc(ctx, p->n, sizeof *step);
-    if (!step)
+    centring c = {*p, nz_alloc(ctx, p->n, sizeof *c.step)};
+    if (!c.step)
         return nz_out_of_memory(ctx);
-#pragma omp parallel num_threads(p->threads)
-    for (int sweep = 0; sweep < CENTRING_SWEEPS; sweep++) {
-#pragma omp for
-        for (int32_t i = 0; i < p->n; i++) {
-            int64_t surplus = useful_slack(&p->rows, &p->cols, i) -
-                              useful_slack(&p->cols, &p->rows, p->rows.mate[i]);
-            step[i] = (int8_t)(surplus * 3 / 8);
-        }
-#pragma omp for
-        for (int32_t i = 0; i < p->n; i++) {
-            p->rows.dual[i] += step[i];
-            p->cols.dual[p->rows.mate[i]] -= step[i];
-        }
+    for (int round = 0; round < CENTRING_SWEEPS; round++) {
+        nz_for_lines(p, offer_slack, &c);
+        nz_for_lines(p, trade_slack, &c);
     }
-    nz_free(step);
+    nz_free(c.step);
     return NZ_OK;
+}
+
+int64_t nz_share_duals_evenly(const nz_assignment *p)
+{
+    int64_t *rows = p->rows.dual, *cols = p->cols.dual, low = 0, high = 0;
+    for (int32_t i = 0; i < p->n; i++) {
+        low = NZ_MIN(i ? low : rows[i], NZ_MIN(rows[i], -cols[i]));
+        high = NZ_MAX(i ? high : rows[i], NZ_MAX(rows[i], -cols[i]));
+    }
+    int64_t middle = (low + high) / 2;
+    for (int32_t i = 0; middle != 0 && i < p->n; i++) {
+        rows[i] -= middle;
+        cols[i] += middle;
+    }
+    return (high - low + 1) / 2;
 }
 
 static int64_t halfway_to_limit(const nz_side *side, const nz_side *other, int32_t i)
@@ -124,25 +169,45 @@ static int64_t halfway_to_limit(const nz_side *side, const nz_side *other, int32
     return limit == EMPTY ? 0 : (side->dual[i] + limit) / 2;
 }
 
-/* Ruiz's iteration (2001), which halves the distance from its goal in each sweep. */
+typedef struct {
+    nz_assignment from, to; /* differ in their duals */
+    _Atomic bool moved;
+} equilibration;
+
+static void step_halfway(void *job, nz_part lines)
+{
+    equilibration *e = job;
+    const nz_assignment from = e->from, to = e->to;
+    bool moved = false;
+    for (int32_t i = lines.begin; i < lines.end; i++) {
+        int64_t row = halfway_to_limit(&from.rows, &from.cols, i);
+        int64_t col = from.symmetric ? row : halfway_to_limit(&from.cols, &from.rows, i);
+        moved |= row != from.rows.dual[i] || col != from.cols.dual[i];
+        to.rows.dual[i] = row;
+        to.cols.dual[i] = col;
+    }
+    if (moved)
+        e->moved = true;
+}
+
+/* Ruiz's iteration (2001), which halves the distance from its goal in each sweep. The sweeps go to
+ * and fro between the duals and a copy: there is an even number, or the two have become equal. */
 nz_status nz_equilibrate_duals(nz_context *ctx, const nz_assignment *p)
 {
-    int64_t(*next)[2] = nz_alloc_zero(ctx, p->n, sizeof *next);
-    if (!next)
+    int64_t *spare = nz_alloc(ctx, 2 * (int64_t)p->n, sizeof *spare);
+    if (!spare)
         return nz_out_of_memory(ctx);
-#pragma omp parallel num_threads(p->threads)
-    for (int sweep = 0; sweep <= EQUILIBRATING_SWEEPS; sweep++) {
-#pragma omp for
-        for (int32_t i = 0; i < p->n; i++) {
-            p->rows.dual[i] = next[i][0];
-            p->cols.dual[i] = next[i][1];
-        }
-#pragma omp for
-        for (int32_t i = 0; i < p->n; i++) {
-            next[i][0] = halfway_to_limit(&p->rows, &p->cols, i);
-            next[i][1] = halfway_to_limit(&p->cols, &p->rows, i);
-        }
+    nz_assignment copy = *p;
+    copy.rows.dual = spare;
+    copy.cols.dual = spare + p->n;
+    memset(p->rows.dual, 0, (size_t)p->n * sizeof *spare);
+    memset(p->cols.dual, 0, (size_t)p->n * sizeof *spare);
+    for (int round = 0; round < EQUILIBRATING_SWEEPS; round++) {
+        equilibration e = {round % 2 ? copy : *p, round % 2 ? *p : copy, false};
+        nz_for_lines(p, step_halfway, &e);
+        if (!e.moved)
+            break;
     }
-    nz_free(next);
+    nz_free(spare);
     return NZ_OK;
 }

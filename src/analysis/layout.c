@@ -69,14 +69,26 @@ static void place(const nz_problem *problem, nz_symbolic *s, const nz_layout *la
         layout->row_position[problem->row_of[unknown]] = position;
 }
 
+typedef struct {
+    const nz_problem *problem;
+    const nz_quotient *quotient;
+    const nz_elimination *elimination;
+    nz_symbolic *symbolic;
+    const nz_layout *layout;
+    _Atomic int64_t entries, squares_high, squares_low; /* integers, for an exact sum */
+} placement;
+
 /* Gives the unknowns of each node their positions, and counts the factor's columns. */
-static void place_unknowns(const nz_problem *problem, const nz_quotient *quotient,
-                           const nz_elimination *e, int threads, nz_symbolic *s,
-                           const nz_layout *layout)
+static void place_unknowns(void *job, nz_part nodes)
 {
-    int64_t entries = 0, squares_high = 0, squares_low = 0; /* integers, for an exact sum */
-#pragma omp parallel for num_threads(threads) reduction(+ : entries, squares_high, squares_low)
-    for (int32_t j = 0; j < quotient->graph.n; j++) {
+    placement *all = job;
+    const nz_problem *problem = all->problem;
+    const nz_quotient *quotient = all->quotient;
+    const nz_elimination *e = all->elimination;
+    nz_symbolic *s = all->symbolic;
+    const nz_layout *layout = all->layout;
+    int64_t entries = 0, squares_high = 0, squares_low = 0;
+    for (int32_t j = nodes.begin; j < nodes.end; j++) {
         int32_t vertex = e->tree.vertex[j], position = e->grouping.pivots[j];
         int32_t weight = nz_vertex_weight(&quotient->graph, vertex);
         int32_t leader = nz_vertex_leader(quotient, vertex);
@@ -92,8 +104,16 @@ static void place_unknowns(const nz_problem *problem, const nz_quotient *quotien
             squares_low += (count * count) & INT32_MAX;
         }
     }
-    double squares = (double)squares_high * 0x1p31 + (double)squares_low;
-    bool lu = problem->request->kind == NZ_KIND_LU;
+    all->entries += entries;
+    all->squares_high += squares_high;
+    all->squares_low += squares_low;
+}
+
+static void set_statistics(const placement *placed, nz_symbolic *s)
+{
+    int64_t entries = placed->entries;
+    double squares = (double)placed->squares_high * 0x1p31 + (double)placed->squares_low;
+    bool lu = placed->problem->request->kind == NZ_KIND_LU;
     s->factor_entries = lu ? 2 * entries - s->n : entries;
     s->flops = lu ? 2 * squares - (double)entries : squares;
 }
@@ -138,7 +158,9 @@ nz_status nz_lay_out_fronts(nz_context *ctx, nz_pool *scratch, const nz_problem 
     link_children(symbolic);
     nz_find_subtree_starts(symbolic, layout->first);
     find_stage_starts(problem, symbolic);
-    place_unknowns(problem, quotient, elimination, nz_team(ctx, 2 * (int64_t)symbolic->n), symbolic,
-                   layout);
+    placement placed = {problem, quotient, elimination, symbolic, .layout = layout};
+    nz_for_parts(nz_threads_for(ctx, 2 * (int64_t)symbolic->n), quotient->graph.n, place_unknowns,
+                 &placed);
+    set_statistics(&placed, symbolic);
     return NZ_OK;
 }

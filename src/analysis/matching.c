@@ -1,8 +1,7 @@
 #include "analysis/matching.h"
 
 #include "analysis/assignment.h"
-#include "analysis/parallel.h"
-#include "analysis/transpose.h"
+#include "core/parallel.h"
 #include "core/scalar.h"
 
 #include <math.h>
@@ -40,87 +39,116 @@ static double scale_of(int64_t dual)
 
 static double entry_at(const nz_csr *a, const double *magnitude, int32_t i, int32_t j)
 {
-    int64_t k = nz_find_entry(a, i, j);
+    int64_t k = nz_csr_entry(a, i, j);
     return k < 0 ? 0 : magnitude[k];
 }
 
 /* Whose scale may take the diagonal to 1, and leave no larger entry. */
 enum { BY_BOTH = 1, BY_ROWS = 2, BY_COLS = 4 };
 
-/* Gives those of `ways` that work, and leaves the roots of the diagonal in `root`. */
-static int test_dominance(const nz_csr *a, const double *magnitude, int ways, int threads,
-                          double *root)
+/* The arguments of a matching, as the job of its passes. */
+typedef struct {
+    nz_csr a;
+    const nz_transpose *transpose; /* NULL if pairs are wanted */
+    const double *magnitude;
+    nz_matching *out;
+    _Atomic int ways; /* those that nothing has ruled out */
+    nz_assignment p;
+} matcher;
+
+/* Leaves the roots of the diagonal in row_scale. */
+static void take_roots(void *job, nz_part rows)
 {
     const double rounding = 1 + 4 * DBL_EPSILON;
-#pragma omp parallel for num_threads(threads) reduction(& : ways)
-    for (int32_t i = 0; i < a->rows; i++) {
-        double diagonal = ways ? entry_at(a, magnitude, i, i) : 0;
-        root[i] = sqrt(diagonal) * rounding;
-        ways = diagonal > 0x1p-1000 && diagonal < 0x1p1000 ? ways : 0;
+    matcher *m = job;
+    for (int32_t i = rows.begin; i < rows.end && m->ways; i++) {
+        double diagonal = entry_at(&m->a, m->magnitude, i, i);
+        m->out->row_scale[i] = sqrt(diagonal) * rounding;
+        if (diagonal <= 0x1p-1000 || diagonal >= 0x1p1000)
+            m->ways = 0;
     }
-    if (!ways)
-        return 0;
-#pragma omp parallel for num_threads(threads) reduction(& : ways)
-    for (int32_t i = 0; i < a->rows; i++) {
-        for (int64_t k = a->start[i]; ways && k < a->start[i + 1]; k++) {
-            double own = root[i], other = root[a->col[k]], m = magnitude[k];
-            ways &= (m <= own * other ? BY_BOTH : 0) | (m <= own * own ? BY_ROWS : 0) |
-                    (m <= other * other ? BY_COLS : 0);
+}
+
+static void test_dominance(void *job, nz_part rows)
+{
+    matcher *m = job;
+    const nz_csr a = m->a;
+    const double *root = m->out->row_scale;
+    int ways = m->ways;
+    for (int32_t i = rows.begin; ways && i < rows.end; i++) {
+        for (int64_t k = a.start[i]; k < a.start[i + 1]; k++) {
+            double own = root[i], other = root[a.col[k]], entry = m->magnitude[k];
+            ways &= (entry <= own * other ? BY_BOTH : 0) | (entry <= own * own ? BY_ROWS : 0) |
+                    (entry <= other * other ? BY_COLS : 0);
         }
     }
-    return ways;
+    m->ways &= ways;
+}
+
+static void publish_diagonal(void *job, nz_part rows)
+{
+    matcher *m = job;
+    nz_matching *out = m->out;
+    int row_share = m->ways & BY_BOTH ? 1 : m->ways & BY_ROWS ? 2 : 0;
+    for (int32_t i = rows.begin; i < rows.end; i++) {
+        int64_t half = cost_of(out->row_scale[i]);
+        out->match[i] = m->transpose ? i : -1;
+        out->row_scale[i] = scale_of(half * row_share);
+        if (m->transpose)
+            out->col_scale[i] = scale_of(half * (2 - row_share));
+    }
 }
 
 /* Keeps the diagonal if one of the plain scalings proves that it is the best matching. */
-static bool keep_diagonal(const nz_context *ctx, const nz_csr *a, const double *magnitude,
-                          bool symmetric, nz_matching *out)
+static bool keep_diagonal(matcher *m)
 {
-    int threads = nz_team(ctx, a->start[a->rows]);
-    int ways = symmetric ? BY_BOTH : BY_BOTH | BY_ROWS | BY_COLS;
-    ways &= test_dominance(a, magnitude, ways, threads, out->row_scale);
-    if (!ways)
+    m->ways = m->transpose ? BY_BOTH | BY_ROWS | BY_COLS : BY_BOTH;
+    nz_for_lines(&m->p, take_roots, m);
+    if (m->ways)
+        nz_for_lines(&m->p, test_dominance, m);
+    if (!m->ways)
         return false;
-    int row_share = ways & BY_BOTH ? 1 : ways & BY_ROWS ? 2 : 0;
-#pragma omp parallel for num_threads(threads)
-    for (int32_t i = 0; i < a->rows; i++) {
-        int64_t half = cost_of(out->row_scale[i]);
-        out->match[i] = symmetric ? -1 : i;
-        out->row_scale[i] = scale_of(half * row_share);
-        if (!symmetric)
-            out->col_scale[i] = scale_of(half * (2 - row_share));
-    }
-    out->rank = a->rows;
+    nz_for_lines(&m->p, publish_diagonal, m);
+    m->out->rank = m->p.n;
     return true;
 }
 
-static nz_status pose(nz_context *ctx, nz_pool *pool, const nz_csr *a, const double *magnitude,
-                      bool symmetric, nz_assignment *p)
+static void cost_rows(void *job, nz_part rows)
 {
-    int32_t n = a->rows;
-    int64_t entries = a->start[n];
-    *p = (nz_assignment){n, nz_team(ctx, entries), symmetric, {.lines = *a}, {.lines = *a}};
-    if (!symmetric)
-        RETURN_IF_FAILED(nz_transpose_square(ctx, pool, a, &p->cols.lines));
+    const matcher *m = job;
+    int16_t *cost = m->p.rows.cost;
+    for (int64_t k = m->a.start[rows.begin]; k < m->a.start[rows.end]; k++)
+        cost[k] = cost_of(m->magnitude[k]);
+}
+
+static void cost_columns(void *job, nz_part cols)
+{
+    const matcher *m = job;
+    const nz_transpose t = *m->transpose;
+    for (int64_t k = t.csr.start[cols.begin]; k < t.csr.start[cols.end]; k++)
+        m->p.cols.cost[k] = m->p.rows.cost[m->a.start[t.csr.col[k]] + t.offset[k]];
+}
+
+static nz_status pose(nz_context *ctx, nz_pool *pool, matcher *m)
+{
+    nz_assignment *p = &m->p;
+    int64_t entries = m->a.start[p->n];
+    p->rows.lines = m->a;
+    p->cols.lines = m->transpose ? m->transpose->csr : m->a;
     p->rows.cost = nz_take(ctx, pool, entries, sizeof(int16_t));
-    p->cols.cost = symmetric ? p->rows.cost : nz_take(ctx, pool, entries, sizeof(int16_t));
-    p->rows.dual = nz_take(ctx, pool, n, sizeof(int64_t));
-    p->cols.dual = nz_take(ctx, pool, n, sizeof(int64_t));
-    p->rows.mate = nz_take(ctx, pool, n, sizeof(int32_t));
-    p->cols.mate = nz_take(ctx, pool, n, sizeof(int32_t));
+    p->cols.cost = m->transpose ? nz_take(ctx, pool, entries, sizeof(int16_t)) : p->rows.cost;
+    p->rows.dual = nz_take(ctx, pool, p->n, sizeof(int64_t));
+    p->cols.dual = nz_take(ctx, pool, p->n, sizeof(int64_t));
+    p->rows.mate = nz_take(ctx, pool, p->n, sizeof(int32_t));
+    p->cols.mate = nz_take(ctx, pool, p->n, sizeof(int32_t));
     if (pool->failed)
         return nz_out_of_memory(ctx);
-#pragma omp parallel for num_threads(p->threads)
-    for (int64_t k = 0; k < entries; k++)
-        p->rows.cost[k] = cost_of(magnitude[k]);
-    if (symmetric)
-        return NZ_OK;
-    const nz_csr *by_cols = &p->cols.lines;
-#pragma omp parallel for num_threads(p->threads)
-    for (int32_t j = 0; j < n; j++)
-        for (int64_t k = by_cols->start[j]; k < by_cols->start[j + 1]; k++)
-            p->cols.cost[k] = p->rows.cost[nz_find_entry(a, by_cols->col[k], j)];
-    p->symmetric = by_cols->start == a->start &&
-                   memcmp(p->rows.cost, p->cols.cost, (size_t)entries * sizeof(int16_t)) == 0;
+    nz_for_lines(p, cost_rows, m);
+    if (m->transpose)
+        nz_for_lines(p, cost_columns, m);
+    p->symmetric = !m->transpose ||
+                   (p->cols.lines.start == m->a.start &&
+                    memcmp(p->rows.cost, p->cols.cost, (size_t)entries * sizeof(int16_t)) == 0);
     return NZ_OK;
 }
 
@@ -140,23 +168,6 @@ static void complete_matching(const nz_assignment *p)
     }
 }
 
-/* Shifts a common factor between rows and columns so that the most extreme scale is least so. */
-static bool share_evenly(const nz_assignment *p)
-{
-    int64_t low = INT64_MAX, high = INT64_MIN;
-#pragma omp parallel for num_threads(p->threads) reduction(min : low) reduction(max : high)
-    for (int32_t i = 0; i < p->n; i++) {
-        low = NZ_MIN(low, NZ_MIN(p->rows.dual[i], -p->cols.dual[i]));
-        high = NZ_MAX(high, NZ_MAX(p->rows.dual[i], -p->cols.dual[i]));
-    }
-#pragma omp parallel for num_threads(p->threads)
-    for (int32_t i = 0; i < p->n; i++) {
-        p->rows.dual[i] -= (low + high) / 2;
-        p->cols.dual[i] += (low + high) / 2;
-    }
-    return high - low <= 2 * DUAL_LIMIT;
-}
-
 /* Leaves a permutation and duals within the limit. Where the best matching's duals do not exist or
  * do not fit, as for a long bidiagonal matrix with growing powers, plain equilibration serves. */
 static nz_status solve(nz_context *ctx, const nz_assignment *p, int32_t *rank)
@@ -166,7 +177,7 @@ static nz_status solve(nz_context *ctx, const nz_assignment *p, int32_t *rank)
     if (*rank == p->n) {
         if (!p->symmetric)
             RETURN_IF_FAILED(nz_centre_duals(ctx, p));
-        if (share_evenly(p))
+        if (nz_share_duals_evenly(p) <= DUAL_LIMIT)
             return NZ_OK;
     }
     complete_matching(p);
@@ -205,54 +216,49 @@ static void split_cycle(const nz_csr *a, const double *magnitude, const int32_t 
     }
 }
 
-static void publish_pairs(const nz_assignment *p, const double *magnitude, nz_matching *out)
+static void publish(void *job, nz_part lines)
 {
-#pragma omp parallel for num_threads(p->threads)
-    for (int32_t i = 0; i < p->n; i++) {
-        out->row_scale[i] = scale_of(p->rows.dual[i]);
-        out->match[i] = p->rows.mate[i] == i ? ALONE : UNVISITED;
-    }
-    for (int32_t i = 0; i < p->n; i++)
-        if (out->match[i] == UNVISITED)
-            split_cycle(&p->rows.lines, magnitude, p->rows.mate, i, out);
-}
-
-static void publish_rows(const nz_assignment *p, nz_matching *out)
-{
-#pragma omp parallel for num_threads(p->threads)
-    for (int32_t i = 0; i < p->n; i++) {
-        out->match[i] = p->cols.mate[i];
-        out->row_scale[i] = scale_of(p->rows.dual[i]);
-        out->col_scale[i] = scale_of(p->cols.dual[i]);
+    const matcher *m = job;
+    const nz_assignment *p = &m->p;
+    for (int32_t i = lines.begin; i < lines.end; i++) {
+        m->out->row_scale[i] = scale_of(p->rows.dual[i]);
+        if (m->transpose) {
+            m->out->match[i] = p->cols.mate[i];
+            m->out->col_scale[i] = scale_of(p->cols.dual[i]);
+        } else {
+            m->out->match[i] = p->rows.mate[i] == i ? ALONE : UNVISITED;
+        }
     }
 }
 
-static nz_status match(nz_context *ctx, const nz_csr *a, const double *magnitude, bool symmetric,
-                       nz_matching *out)
+static nz_status match(nz_context *ctx, const nz_csr *a, const nz_transpose *transpose,
+                       const double *magnitude, nz_matching *out)
 {
-    if (keep_diagonal(ctx, a, magnitude, symmetric, out))
+    matcher m = {*a, transpose, magnitude, out,
+                 .p = {.n = a->rows, .threads = nz_threads_for(ctx, a->start[a->rows])}};
+    if (keep_diagonal(&m))
         return NZ_OK;
     nz_status status;
     nz_pool pool = {0};
-    nz_assignment problem;
-    TRY(pose(ctx, &pool, a, magnitude, symmetric, &problem));
-    TRY(solve(ctx, &problem, &out->rank));
-    if (symmetric)
-        publish_pairs(&problem, magnitude, out);
-    else
-        publish_rows(&problem, out);
+    TRY(pose(ctx, &pool, &m));
+    TRY(solve(ctx, &m.p, &out->rank));
+    nz_for_lines(&m.p, publish, &m);
+    for (int32_t i = 0; !transpose && i < a->rows; i++)
+        if (out->match[i] == UNVISITED)
+            split_cycle(a, magnitude, m.p.rows.mate, i, out);
 done:
     nz_pool_free(&pool);
     return status;
 }
 
-nz_status nz_match_rows(nz_context *ctx, const nz_csr *a, const double *magnitude, nz_matching *out)
+nz_status nz_match_rows(nz_context *ctx, const nz_csr *a, const nz_transpose *transpose,
+                        const double *magnitude, nz_matching *out)
 {
-    return match(ctx, a, magnitude, false, out);
+    return match(ctx, a, transpose, magnitude, out);
 }
 
 nz_status nz_match_pairs(nz_context *ctx, const nz_csr *a, const double *magnitude,
                          nz_matching *out)
 {
-    return match(ctx, a, magnitude, true, out);
+    return match(ctx, a, NULL, magnitude, out);
 }

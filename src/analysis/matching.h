@@ -15,8 +15,8 @@ typedef struct nz_matching {
 
 /* match[j] is the row for column j's diagonal: a permutation, even if the rank is short.
  * `magnitude` has a finite |a| for each entry of the square matrix `a`. */
-nz_status nz_match_rows(nz_context *ctx, const nz_csr *a, const double *magnitude,
-                        nz_matching *out);
+nz_status nz_match_rows(nz_context *ctx, const nz_csr *a, const nz_transpose *transpose,
+                        const double *magnitude, nz_matching *out);
 
 /* For a symmetric matrix: match[i] is i's partner in a 2x2 pivot, or -1. Only row_scale is set. */
 nz_status nz_match_pairs(nz_context *ctx, const nz_csr *a, const double *magnitude,

@@ -1,11 +1,8 @@
 #include "analysis/quotient.h"
 
-#include "analysis/parallel.h"
-#include "analysis/transpose.h"
+#include "core/parallel.h"
 
 #include <string.h>
-
-enum { PARTS = 256 };
 
 /* Rows i - 1 and i are equal and coupled. Other twins are left for the ordering to find. */
 static bool follows_twin(const nz_problem *problem, int32_t i)
@@ -17,24 +14,29 @@ static bool follows_twin(const nz_problem *problem, int32_t i)
     int64_t length = row - above;
     return length > 0 && length == a->start[i + 1] - a->start[i] && *above == *row &&
            nz_partner_of(problem, i) < 0 && nz_partner_of(problem, i - 1) < 0 &&
-           memcmp(above, row, (size_t)length * sizeof *row) == 0 && nz_find_entry(a, i, i) >= 0;
+           memcmp(above, row, (size_t)length * sizeof *row) == 0 && nz_csr_entry(a, i, i) >= 0;
 }
 
-/* Sets joins[i] to the earlier unknown whose vertex i belongs to, or to -1; counts the latter. */
-static int32_t find_leaders(const nz_problem *problem, bool merge_twins, int threads,
-                            int32_t *joins)
+typedef struct {
+    const nz_problem *problem;
+    bool merge_twins;
+    int32_t *joins; /* the earlier unknown whose vertex each belongs to; -1 for a leader */
+    _Atomic int32_t leaders;
+} election;
+
+static void find_leaders(void *job, nz_part unknowns)
 {
+    election *e = job;
     int32_t leaders = 0;
-#pragma omp parallel for num_threads(threads) reduction(+ : leaders)
-    for (int32_t i = 0; i < problem->a.rows; i++) {
-        int32_t partner = nz_partner_of(problem, i);
+    for (int32_t i = unknowns.begin; i < unknowns.end; i++) {
+        int32_t partner = nz_partner_of(e->problem, i);
         if (partner >= 0)
-            joins[i] = partner < i ? partner : -1;
+            e->joins[i] = partner < i ? partner : -1;
         else
-            joins[i] = merge_twins && follows_twin(problem, i) ? i - 1 : -1;
-        leaders += joins[i] < 0;
+            e->joins[i] = e->merge_twins && follows_twin(e->problem, i) ? i - 1 : -1;
+        leaders += e->joins[i] < 0;
     }
-    return leaders;
+    e->leaders += leaders;
 }
 
 static nz_status group_unknowns(nz_context *ctx, nz_pool *pool, const nz_problem *problem,
@@ -47,8 +49,9 @@ static nz_status group_unknowns(nz_context *ctx, nz_pool *pool, const nz_problem
     int32_t *vertex_of = nz_take(ctx, pool, n, sizeof *vertex_of);
     if (!vertex_of)
         return nz_out_of_memory(ctx);
-    int32_t vertices =
-        find_leaders(problem, merge_twins, nz_team(ctx, problem->a.start[n]), vertex_of);
+    election e = {problem, merge_twins, vertex_of, 0};
+    nz_for_parts(nz_threads_for(ctx, problem->a.start[n]), n, find_leaders, &e);
+    int32_t vertices = e.leaders;
     if (vertices == n)
         return NZ_OK;
 
@@ -100,86 +103,109 @@ static int64_t degree_bound(const nz_problem *problem, const nz_quotient *q, int
     return lines[0].length + (count == 2 ? lines[1].length : 0);
 }
 
-static int64_t drop_repeats(int32_t *list, int64_t count)
+/* Each part of the vertices packs its lists into its own stretch of a loose array, because their
+ * lengths are known only afterwards. */
+typedef struct {
+    const nz_problem *problem;
+    const nz_quotient *quotient;
+    int64_t *stretch, *start;
+    int32_t *loose, *adjacent;
+    int64_t words;
+    uint64_t *listed; /* a set of vertices for each part; NULL if each vertex has one line */
+} connector;
+
+/* Writes the line's vertices but `vertex`, once for each run of twins. Gives the list's end. */
+static int32_t *list_line(line l, int32_t vertex, int32_t *list)
 {
-    int64_t kept = count > 0;
-    for (int64_t k = 1; k < count; k++) {
-        list[kept] = list[k];
-        kept += list[kept] != list[kept - 1];
+    int32_t previous = -1;
+    for (int64_t k = 0; k < l.length; k++) {
+        int32_t other = *list = l.vertex_of ? l.vertex_of[l.index[k]] : l.index[k];
+        list += (other != vertex) & (other != previous);
+        previous = other;
     }
+    return list;
+}
+
+/* Drops repeats, and the vertices of other stages. `listed` is empty between uses. */
+static int32_t *sift(const int32_t *stage, int32_t vertex, uint64_t *listed, int32_t *list,
+                     const int32_t *end)
+{
+    int32_t *kept = list;
+    for (const int32_t *from = list; from < end; from++) {
+        uint32_t other = (uint32_t)(*kept = *from);
+        uint64_t bit = (uint64_t)(!stage || stage[other] == stage[vertex]) << other % 64;
+        kept += (bit & ~listed[other / 64]) != 0;
+        listed[other / 64] |= bit;
+    }
+    for (; list < kept; list++)
+        listed[(uint32_t)*list / 64] = 0;
     return kept;
 }
 
-/* Writes the neighbours in ascending order, using up to degree_bound places, and counts them. */
-static int64_t list_neighbours(const nz_problem *problem, const nz_quotient *q, int32_t vertex,
-                               int32_t *list)
+static void measure_stretch(void *job, nz_part vertices)
 {
-    line lines[2];
-    int line_count = lines_of(problem, q, vertex, lines);
-    const int32_t *stage = problem->stage;
-    int64_t count = 0;
-    int32_t previous = -1;
-    bool ascending = true;
-    for (const line *l = lines; l < lines + line_count; l++) {
-        for (int64_t k = 0; k < l->length; k++) {
-            int32_t other = l->vertex_of ? l->vertex_of[l->index[k]] : l->index[k];
-            list[count] = other;
-            count +=
-                other != vertex && other != previous && (!stage || stage[other] == stage[vertex]);
-            ascending &= other >= previous;
-            previous = other;
-        }
-    }
-    if (ascending)
-        return count;
-    nz_sort_indices(list, count);
-    return drop_repeats(list, count);
+    const connector *c = job;
+    int64_t bound = 0;
+    for (int32_t v = vertices.begin; v < vertices.end; v++)
+        bound += degree_bound(c->problem, c->quotient, v);
+    c->stretch[vertices.index] = bound;
 }
 
-/* Each part of the vertices packs its lists into its own stretch of a loose array, because their
- * lengths are known only afterwards. */
+static void list_neighbours(void *job, nz_part vertices)
+{
+    const connector c = *(const connector *)job;
+    uint64_t *listed = c.listed ? c.listed + vertices.index * c.words : NULL;
+    if (listed)
+        memset(listed, 0, (size_t)c.words * sizeof *listed);
+    int32_t *end = c.loose + c.stretch[vertices.index];
+    for (int32_t v = vertices.begin; v < vertices.end; v++) {
+        line lines[2];
+        int32_t *list = end;
+        for (int k = 0, count = lines_of(c.problem, c.quotient, v, lines); k < count; k++)
+            end = list_line(lines[k], v, end);
+        if (listed)
+            end = sift(c.problem->stage, v, listed, list, end);
+        c.start[v] = end - list;
+    }
+}
+
+static void pack_stretch(void *job, nz_part vertices)
+{
+    const connector *c = job;
+    int64_t begin = c->start[vertices.begin], end = c->start[vertices.end];
+    memcpy(c->adjacent + begin, c->loose + c->stretch[vertices.index],
+           (size_t)(end - begin) * sizeof *c->loose);
+}
+
 static nz_status connect(nz_context *ctx, nz_pool *pool, const nz_problem *problem, nz_quotient *q)
 {
+    nz_status status = NZ_OK;
+    nz_pool scratch = {0};
     int32_t n = q->graph.n;
-    int threads = nz_team(ctx, problem->a.start[problem->a.rows]);
-    int parts = threads == 1 ? 1 : PARTS;
-    int64_t stretch[PARTS + 1];
-#pragma omp parallel for num_threads(threads)
-    for (int part = 0; part < parts; part++) {
-        int64_t bound = 0;
-        int32_t end = nz_part_start(n, part + 1, parts);
-        for (int32_t v = nz_part_start(n, part, parts); v < end; v++)
-            bound += degree_bound(problem, q, v);
-        stretch[part] = bound;
+    int parts = nz_threads_for(ctx, problem->a.start[problem->a.rows]);
+    connector c = {problem, q, nz_take(ctx, &scratch, parts + 1, sizeof *c.stretch),
+                   .start = nz_take(ctx, pool, (int64_t)n + 1, sizeof *c.start),
+                   .words = n / 64 + 1};
+    if (problem->request->partner || !nz_problem_is_symmetric(problem))
+        c.listed = nz_take(ctx, &scratch, parts * c.words, sizeof *c.listed);
+    TRY(scratch.failed || pool->failed ? nz_out_of_memory(ctx) : NZ_OK);
+    nz_for_parts(parts, n, measure_stretch, &c);
+    nz_prefix_sums(c.stretch, parts);
+    c.adjacent = c.loose =
+        nz_take(ctx, parts > 1 ? &scratch : pool, c.stretch[parts], sizeof *c.loose);
+    TRY(c.loose ? NZ_OK : nz_out_of_memory(ctx));
+    nz_for_parts(parts, n, list_neighbours, &c);
+    nz_prefix_sums(c.start, n);
+    if (parts > 1) {
+        c.adjacent = nz_take(ctx, pool, c.start[n], sizeof *c.adjacent);
+        TRY(c.adjacent ? NZ_OK : nz_out_of_memory(ctx));
+        nz_for_parts(parts, n, pack_stretch, &c);
     }
-    nz_prefix_sums(stretch, parts);
-    int64_t *start = nz_take(ctx, pool, (int64_t)n + 1, sizeof *start);
-    int32_t *loose = nz_take(ctx, pool, stretch[parts], sizeof *loose);
-    if (pool->failed)
-        return nz_out_of_memory(ctx);
-#pragma omp parallel for num_threads(threads)
-    for (int part = 0; part < parts; part++) {
-        int32_t *list = loose + stretch[part], end = nz_part_start(n, part + 1, parts);
-        for (int32_t v = nz_part_start(n, part, parts); v < end; v++)
-            list += start[v] = list_neighbours(problem, q, v, list);
-    }
-    nz_prefix_sums(start, n);
-    q->graph.start = start;
-    q->graph.adjacent = loose;
-    if (parts == 1)
-        return NZ_OK;
-
-    int32_t *adjacent = nz_take(ctx, pool, start[n], sizeof *adjacent);
-    if (!adjacent)
-        return nz_out_of_memory(ctx);
-#pragma omp parallel for num_threads(threads)
-    for (int part = 0; part < parts; part++) {
-        int64_t begin = start[nz_part_start(n, part, parts)];
-        int64_t end = start[nz_part_start(n, part + 1, parts)];
-        memcpy(adjacent + begin, loose + stretch[part], (size_t)(end - begin) * sizeof *loose);
-    }
-    q->graph.adjacent = adjacent;
-    return NZ_OK;
+    q->graph.start = c.start;
+    q->graph.adjacent = c.adjacent;
+done:
+    nz_pool_free(&scratch);
+    return status;
 }
 
 nz_status nz_quotient_create(nz_context *ctx, nz_pool *pool, const nz_problem *problem,

@@ -21,14 +21,3 @@ static inline void nz_sort_indices(int32_t *list, int64_t count)
             return;
     }
 }
-
-/* The first place in begin..end - 1 whose item is at least `item`, or `end`. */
-static inline int64_t nz_lower_bound(const int32_t *list, int64_t begin, int64_t end, int32_t item)
-{
-    int64_t count = end - begin;
-    if (count == 0)
-        return end;
-    for (; count > 1; count -= count / 2)
-        begin += list[begin + count / 2 - 1] < item ? count / 2 : 0;
-    return begin + (list[begin] < item);
-}

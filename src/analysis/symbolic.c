@@ -2,7 +2,6 @@
 
 #include "analysis/fronts.h"
 #include "analysis/stages.h"
-#include "analysis/transpose.h"
 #include "core/scalar.h"
 
 static bool is_identity(const int32_t *permutation, int32_t n)
@@ -18,7 +17,7 @@ static nz_status pose_unsymmetric(nz_context *ctx, nz_pool *pool, nz_problem *pr
 {
     int32_t n = problem->a.rows;
     const int32_t *matched_row = problem->request->matched_row;
-    RETURN_IF_FAILED(nz_transpose_square(ctx, pool, &problem->a, &problem->transposed));
+    problem->transposed = problem->request->transpose.csr;
     if (!is_identity(matched_row, n)) {
         int32_t *inverse = nz_take(ctx, pool, n, sizeof *inverse);
         if (!inverse)

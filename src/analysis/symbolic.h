@@ -58,6 +58,7 @@ typedef struct nz_analysis_request {
     nz_ordering ordering;
     const int32_t *given; /* the order of the columns, for NZ_ORDERING_GIVEN */
 
+    nz_transpose transpose; /* of the matrix, for LU */
     /* LU: the row to put on the diagonal of each column; NULL keeps the diagonal. */
     const int32_t *matched_row;
     /* LDLH and LDLT: the other half of each unknown's 2x2 pivot, or -1; NULL if there are none. */

@@ -9,12 +9,13 @@ static bool is_tight(const nz_assignment *p, int32_t i, int64_t k)
            p->rows.cost[k] != NZ_NO_ENTRY;
 }
 
-/* Each row picks a column without slack, its own if it can. */
-static void pick_columns(const nz_assignment *p, int32_t *picks)
+/* Each row picks a column without slack, its own if it can. Symmetric picks go to cols.mate. */
+static void pick_columns(void *job, nz_part rows)
 {
+    const nz_assignment *p = job;
     const nz_csr *a = &p->rows.lines;
-#pragma omp parallel for num_threads(p->threads)
-    for (int32_t i = 0; i < p->n; i++) {
+    int32_t *picks = p->symmetric ? p->cols.mate : p->rows.mate;
+    for (int32_t i = rows.begin; i < rows.end; i++) {
         int32_t pick = -1;
         for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
             pick = is_tight(p, i, k) && (pick < 0 || a->col[k] == i) ? a->col[k] : pick;
@@ -23,10 +24,9 @@ static void pick_columns(const nz_assignment *p, int32_t *picks)
 }
 
 /* A column goes to its own row, or else to the first that picked it. */
-static void match_greedily(const nz_assignment *p)
+static void grant_picks(const nz_assignment *p)
 {
     int32_t *row_mate = p->rows.mate, *col_mate = p->cols.mate;
-    pick_columns(p, row_mate);
     for (int32_t j = 0; j < p->n; j++)
         col_mate[j] = row_mate[j] == j ? j : -1;
     for (int32_t i = 0; i < p->n; i++) {
@@ -39,12 +39,11 @@ static void match_greedily(const nz_assignment *p)
 }
 
 /* Picks that are mutual have no slack under the mean of the two sides' duals either. */
-static void match_greedily_in_pairs(const nz_assignment *p)
+static void grant_mutual_picks(void *job, nz_part vertices)
 {
-    int32_t *picks = p->cols.mate;
-    pick_columns(p, picks);
-#pragma omp parallel for num_threads(p->threads)
-    for (int32_t i = 0; i < p->n; i++) {
+    const nz_assignment *p = job;
+    const int32_t *picks = p->cols.mate;
+    for (int32_t i = vertices.begin; i < vertices.end; i++) {
         p->rows.mate[i] = picks[i] >= 0 && picks[picks[i]] == i ? picks[i] : -1;
         p->rows.dual[i] += p->cols.dual[i];
     }
@@ -133,5 +132,9 @@ nz_status nz_match_along_paths(nz_context *ctx, const nz_assignment *p, int32_t 
 
 void nz_match_greedily(const nz_assignment *p)
 {
-    (p->symmetric ? match_greedily_in_pairs : match_greedily)(p);
+    nz_for_lines(p, pick_columns, p);
+    if (p->symmetric)
+        nz_for_lines(p, grant_mutual_picks, p);
+    else
+        grant_picks(p);
 }

@@ -26,26 +26,22 @@ typedef struct {
     subtree *sub;
     const int32_t *stage; /* of each vertex, or NULL */
     int32_t *stage_end;   /* of the numbers that each stage has not yet handed out */
+    int32_t *step_of;     /* each vertex */
+    int64_t *room;        /* where each range's lists start in `earlier` */
+    const nz_tree *tree;
 } builder;
 
-static int32_t range_start(const builder *b, int part)
+/* Inverts the order, and counts the range's neighbours. */
+static void prepare_range(void *job, nz_part range)
 {
-    return nz_part_start(b->n, part, b->ordered.threads);
-}
-
-/* Inverts the order, and gives each range room in `earlier` for all of its neighbours. */
-static void prepare_ranges(const builder *b, int32_t *step_of, int64_t *room)
-{
+    const builder *b = job;
     const nz_ordered_graph *o = &b->ordered;
-#pragma omp parallel for num_threads(o->threads)
-    for (int part = 0; part < o->threads; part++) {
-        int64_t degrees = 0;
-        for (int32_t p = range_start(b, part), end = range_start(b, part + 1); p < end; p++) {
-            step_of[o->order[p]] = p;
-            degrees += o->graph->start[o->order[p] + 1] - o->graph->start[o->order[p]];
-        }
-        room[part] = degrees;
+    int64_t degrees = 0;
+    for (int32_t p = range.begin; p < range.end; p++) {
+        b->step_of[o->order[p]] = p;
+        degrees += o->graph->start[o->order[p] + 1] - o->graph->start[o->order[p]];
     }
+    b->room[range.index] = degrees;
 }
 
 static void list_earlier(const nz_ordered_graph *o, const int32_t *step_of, int32_t begin,
@@ -103,8 +99,11 @@ static void measure_subtrees(const builder *b, int32_t begin, int32_t end, bool 
     }
 }
 
-static void grow_range(const builder *b, int32_t begin, int32_t end)
+static void grow_range(void *job, nz_part range)
 {
+    const builder *b = job;
+    int32_t begin = range.begin, end = range.end;
+    list_earlier(&b->ordered, b->step_of, begin, end, b->room[range.index]);
     for (int32_t p = begin; p < end; p++)
         adopt_trees(b, p, begin);
     for (int32_t p = end - 1; p >= begin; p--) {
@@ -115,15 +114,13 @@ static void grow_range(const builder *b, int32_t begin, int32_t end)
     measure_subtrees(b, begin, end, false);
 }
 
-static void grow_tree(const builder *b, const int32_t *step_of, const int64_t *room)
+static void grow_tree(builder *b)
 {
-#pragma omp parallel for num_threads(b->ordered.threads)
-    for (int part = 0; part < b->ordered.threads; part++) {
-        list_earlier(&b->ordered, step_of, range_start(b, part), range_start(b, part + 1),
-                     room[part]);
-        grow_range(b, range_start(b, part), range_start(b, part + 1));
-    }
-    for (int32_t p = range_start(b, 1); p < b->n; p++)
+    int threads = b->ordered.threads;
+    nz_for_parts(threads, b->n, prepare_range, b);
+    nz_prefix_sums(b->room, threads);
+    nz_for_parts(threads, b->n, grow_range, b);
+    for (int32_t p = nz_part_start(b->n, 1, threads); p < b->n; p++)
         if (b->parent[p] == DEFERRED)
             adopt_trees(b, p, 0);
     measure_subtrees(b, 0, b->n, true);
@@ -152,19 +149,16 @@ static void number_nodes(const builder *b, int32_t begin, int32_t end, bool top)
     }
 }
 
-static void number_tree(const builder *b, const nz_tree *tree)
+static void number_range(void *job, nz_part range)
 {
+    const builder *b = job;
+    const nz_tree *tree = b->tree;
     const int32_t *node = b->ordered.node;
-    number_nodes(b, 0, b->n, true);
-#pragma omp parallel for num_threads(b->ordered.threads)
-    for (int part = 0; part < b->ordered.threads; part++) {
-        int32_t begin = range_start(b, part), end = range_start(b, part + 1);
-        number_nodes(b, begin, end, false);
-        for (int32_t p = begin; p < end; p++) {
-            tree->forest.parent[node[p]] = b->parent[p] == ROOT ? -1 : node[b->parent[p]];
-            tree->forest.first[node[p]] = node[p] + 1 - b->sub[p].size;
-            tree->vertex[node[p]] = b->ordered.order[p];
-        }
+    number_nodes(b, range.begin, range.end, false);
+    for (int32_t p = range.begin; p < range.end; p++) {
+        tree->forest.parent[node[p]] = b->parent[p] == ROOT ? -1 : node[b->parent[p]];
+        tree->forest.first[node[p]] = node[p] + 1 - b->sub[p].size;
+        tree->vertex[node[p]] = b->ordered.order[p];
     }
 }
 
@@ -177,7 +171,7 @@ nz_status nz_tree_create(nz_context *ctx, nz_pool *pool, const nz_problem *probl
                          const nz_graph *graph, const int32_t *order, nz_tree *tree)
 {
     int32_t n = graph->n;
-    int threads = nz_team(ctx, graph->start[n] + n);
+    int threads = nz_threads_for(ctx, graph->start[n] + n);
     nz_pool scratch = {0};
     *tree = (nz_tree){{n, take_indices(ctx, pool, n), take_indices(ctx, pool, n)},
                       take_indices(ctx, pool, n),
@@ -193,8 +187,9 @@ nz_status nz_tree_create(nz_context *ctx, nz_pool *pool, const nz_problem *probl
         .sub = nz_take(ctx, &scratch, n, sizeof(subtree)),
         .stage = problem->stage,
         .stage_end = take_indices(ctx, &scratch, problem->stages),
+        .room = nz_take(ctx, &scratch, threads + 1, sizeof(int64_t)),
+        .tree = tree,
     };
-    int64_t *room = nz_take(ctx, &scratch, threads + 1, sizeof *room);
     if (pool->failed || scratch.failed) {
         nz_pool_free(&scratch);
         return nz_out_of_memory(ctx);
@@ -203,12 +198,11 @@ nz_status nz_tree_create(nz_context *ctx, nz_pool *pool, const nz_problem *probl
            (size_t)problem->stages * sizeof *b.stage_end);
 
     /* Fresh pages cost as much as these passes, so each array serves again once it is dead. */
-    int32_t *step_of = tree->border;
-    prepare_ranges(&b, step_of, room);
-    nz_prefix_sums(room, threads);
-    grow_tree(&b, step_of, room);
+    b.step_of = tree->border;
+    grow_tree(&b);
     b.ordered.node = b.ancestor;
-    number_tree(&b, tree);
+    number_nodes(&b, 0, n, true);
+    nz_for_parts(threads, n, number_range, &b);
     nz_count_borders(&b.ordered, tree, b.parent, (uint32_t *)b.sub);
     nz_pool_free(&scratch);
     return NZ_OK;

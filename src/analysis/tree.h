@@ -1,7 +1,7 @@
 /* The elimination tree of an ordered graph, and the sizes of the factor's columns. */
 #pragma once
 
-#include "analysis/parallel.h"
+#include "analysis/postorder.h"
 #include "analysis/quotient.h"
 
 /* Nodes are the graph's vertices, renumbered in a postorder that lists the trees by stage and puts

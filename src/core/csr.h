@@ -17,6 +17,13 @@ typedef struct nz_csr {
     const int32_t *col;
 } nz_csr;
 
+/* A pattern by columns. Entry p of `csr`, in its column i, is entry offset[p] of the pattern's row
+ * i. If the pattern is symmetric, `csr` has the pattern's own arrays. */
+typedef struct nz_transpose {
+    nz_csr csr;
+    const int32_t *offset;
+} nz_transpose;
+
 /* The place of entry (i, j), or where it would stand in row i. */
 NZ_ANYWHERE int64_t nz_csr_find(const nz_csr *a, int32_t i, int32_t j)
 {
@@ -29,4 +36,11 @@ NZ_ANYWHERE int64_t nz_csr_find(const nz_csr *a, int32_t i, int32_t j)
             high = middle;
     }
     return low;
+}
+
+/* The place of entry (i, j), or -1. */
+NZ_ANYWHERE int64_t nz_csr_entry(const nz_csr *a, int32_t i, int32_t j)
+{
+    int64_t p = nz_csr_find(a, i, j);
+    return p < a->start[i + 1] && a->col[p] == j ? p : -1;
 }

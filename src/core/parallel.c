@@ -25,6 +25,17 @@ void nz_parallel_for(const nz_context *ctx, int64_t count, int64_t work, nz_rang
         body(job, begin, NZ_MIN(count, begin + step));
 }
 
+void nz_for_parts(int parts, int32_t count, nz_part_body *body, void *job)
+{
+    if (parts == 1) { /* even a team of one costs an allocation and a system call */
+        body(job, (nz_part){0, 0, count});
+        return;
+    }
+#pragma omp parallel for num_threads(parts)
+    for (int k = 0; k < parts; k++)
+        body(job, (nz_part){k, nz_part_start(count, k, parts), nz_part_start(count, k + 1, parts)});
+}
+
 void nz_prefix_sums(int64_t *counts, int64_t n)
 {
     int64_t total = 0;

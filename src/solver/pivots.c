@@ -62,6 +62,16 @@ static void centre_scales(nz_matching *matching, int32_t n)
     }
 }
 
+static nz_status match_rows(nz_context *ctx, const nz_system *system, const double *magnitude,
+                            nz_matching *found)
+{
+    nz_transpose transpose;
+    RETURN_IF_FAILED(nz_system_host_transpose(ctx, system, &transpose));
+    RETURN_IF_FAILED(nz_match_rows(ctx, &system->host, &transpose, magnitude, found));
+    centre_scales(found, system->host.rows);
+    return NZ_OK;
+}
+
 /* The column scales follow the row scales, here as on the device. */
 static nz_status adopt_scales(nz_context *ctx, nz_system *system, nz_pool *pool,
                               const double *scales, bool *changed)
@@ -99,10 +109,9 @@ nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bo
     TRY(on_host(ctx, &pool, system->current, (size_t)nnz * nz_type_size(system->type),
                 &job.values));
     nz_parallel_for(ctx, nnz, nnz, take_magnitudes, &job);
-    TRY((kind == NZ_KIND_LU ? nz_match_rows : nz_match_pairs)(ctx, a, job.magnitude, &found));
+    TRY(kind == NZ_KIND_LU ? match_rows(ctx, system, job.magnitude, &found)
+                           : nz_match_pairs(ctx, a, job.magnitude, &found));
     solver->stats.matchings++;
-    if (kind == NZ_KIND_LU)
-        centre_scales(&found, a->rows);
 
     /* A matrix of short rank has no good pivots, so a plan that exists will do. */
     bool singular = found.rank < n;

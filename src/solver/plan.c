@@ -80,6 +80,8 @@ static nz_status replace_plan(nz_context *ctx, nz_solver *solver, nz_kind kind,
                                    .keep_order = keep_order};
     nz_plan made = {.kind = kind, .type = factor_type(solver), .searched = keep_order};
     nz_status status;
+    if (kind == NZ_KIND_LU)
+        TRY(nz_system_host_transpose(ctx, &solver->system, &request.transpose));
     TRY(nz_symbolic_create(ctx, &solver->system.host, &request, &made.symbolic));
     TRY(place_order(ctx, &made, made.symbolic->col_order, &made.col_order));
     made.row_order = made.col_order;

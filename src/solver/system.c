@@ -127,6 +127,14 @@ nz_operand nz_system_operand(const nz_system *system, nz_op op)
     return a;
 }
 
+nz_status nz_system_host_transpose(nz_context *ctx, const nz_system *system, nz_transpose *out)
+{
+    nz_structure host;
+    RETURN_IF_FAILED(nz_pattern_structure(ctx, system->pattern, NZ_CPU, true, &host));
+    *out = (nz_transpose){host.transposed, host.offset};
+    return NZ_OK;
+}
+
 /* Symmetry is measured where the method needs it or the caller declared it. */
 static nz_mirror mirror_to_use(const nz_system *system)
 {

@@ -50,6 +50,9 @@ nz_status nz_system_load(nz_context *ctx, nz_system *system, const nz_sparse *a,
 
 nz_operand nz_system_operand(const nz_system *system, nz_op op);
 
+/* The transpose of `host`, which the pattern keeps. */
+nz_status nz_system_host_transpose(nz_context *ctx, const nz_system *system, nz_transpose *out);
+
 typedef enum nz_survey_purpose {
     NZ_TO_CHOOSE, /* looks at the diagonal too, and writes nothing */
     NZ_TO_KEEP,   /* makes the system's own copy of the values */

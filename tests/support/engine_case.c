@@ -84,7 +84,7 @@ void case_plan(engine_case *c, nz_analysis_request request)
     const nz_engine *engine = c->ctx->backend->engine;
     request.kind = c->kind;
     request.cost = request.cost ? request.cost : &engine->cost;
-    assert_ok(c->ctx, nz_symbolic_create(c->ctx, &c->a, &request, &c->symbolic));
+    assert_ok(c->ctx, analyze_pattern(c->ctx, &c->a, &request, &c->symbolic));
     assert_ok(c->ctx, engine->plan(c->ctx, c->symbolic, c->kind, c->type, &c->factors));
 }
 

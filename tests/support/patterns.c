@@ -52,6 +52,45 @@ void pattern_free(nz_csr *a)
     free((void *)a->col);
 }
 
+nz_transpose pattern_transpose(const nz_csr *a)
+{
+    int32_t n = a->rows;
+    entry_bag bag = {0};
+    for (int32_t i = 0; i < n; i++)
+        for (int64_t k = a->start[i]; k < a->start[i + 1]; k++)
+            bag_add(&bag, a->col[k], i);
+    nz_csr t = bag_to_pattern(&bag, n);
+    int32_t *offset = calloc((size_t)a->start[n] + 1, sizeof *offset);
+    bool symmetric = true;
+    for (int32_t j = 0; j < n; j++) {
+        for (int64_t k = t.start[j]; k < t.start[j + 1]; k++) {
+            offset[k] = (int32_t)(nz_csr_find(a, t.col[k], j) - a->start[t.col[k]]);
+            symmetric &= nz_csr_entry(a, j, t.col[k]) >= 0;
+        }
+    }
+    if (symmetric)
+        pattern_free(&t);
+    return (nz_transpose){symmetric ? *a : t, offset};
+}
+
+void transpose_free(const nz_csr *a, nz_transpose *transpose)
+{
+    if (transpose->csr.start != a->start)
+        pattern_free(&transpose->csr);
+    free((void *)transpose->offset);
+}
+
+nz_status analyze_pattern(nz_context *ctx, const nz_csr *a, const nz_analysis_request *request,
+                          nz_symbolic **out)
+{
+    nz_analysis_request complete = *request;
+    complete.transpose =
+        request->kind == NZ_KIND_LU ? pattern_transpose(a) : (nz_transpose){.csr = *a};
+    nz_status status = nz_symbolic_create(ctx, a, &complete, out);
+    transpose_free(a, &complete.transpose);
+    return status;
+}
+
 nz_csr random_pattern(uint64_t *seed, int32_t n, double per_row, double diagonal, bool symmetric)
 {
     entry_bag bag = {0};

@@ -32,6 +32,13 @@ static void problem_free(problem *p)
     free(p->magnitude), free(p->found.match), free(p->found.row_scale), free(p->found.col_scale);
 }
 
+static void match_rows(nz_context *ctx, problem *p)
+{
+    nz_transpose transpose = pattern_transpose(&p->a);
+    assert_ok(ctx, nz_match_rows(ctx, &p->a, &transpose, p->magnitude, &p->found));
+    transpose_free(&p->a, &transpose);
+}
+
 static double entry(const problem *p, int32_t i, int32_t j)
 {
     for (int64_t k = p->a.start[i]; k < p->a.start[i + 1]; k++)
@@ -100,7 +107,7 @@ static void rows_match_as_well_as_any(void **state)
         problem p =
             problem_on(random_pattern(&seed, n, random_uniform(&seed, 0, 8), 0.8, symmetric));
         fill_randomly(&p, &seed, decades[round % 5], symmetric);
-        assert_ok(ctx, nz_match_rows(ctx, &p.a, p.magnitude, &p.found));
+        match_rows(ctx, &p);
         check_scales(&p, p.found.col_scale);
 
         double best = best_worth(&p), total = 0;
@@ -192,7 +199,7 @@ static void long_searches_among_ties_are_right(void **state)
                 p.magnitude[k] = symmetric && j < i ? entry(&p, j, i) : fresh;
             }
         }
-        assert_ok(ctx, nz_match_rows(ctx, &p.a, p.magnitude, &p.found));
+        match_rows(ctx, &p);
         assert_int_equal(p.found.rank, p.a.rows);
         check_scales(&p, p.found.col_scale);
         bool *used = calloc((size_t)p.a.rows, sizeof *used);
@@ -220,7 +227,7 @@ static double widest_scale_of_tridiagonal(double below, double above)
     for (int32_t row = 0; row < N; row++)
         for (int64_t k = p.a.start[row]; k < p.a.start[row + 1]; k++)
             p.magnitude[k] = (double[]){below, 1, above}[p.a.col[k] - (N - 1 - row) + 1];
-    assert_ok(ctx, nz_match_rows(ctx, &p.a, p.magnitude, &p.found));
+    match_rows(ctx, &p);
     check_scales(&p, p.found.col_scale);
     double widest = 0;
     for (int32_t j = 0; j < N; j++) {

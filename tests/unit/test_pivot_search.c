@@ -72,7 +72,7 @@ static nz_status search(nz_context *ctx, problem *p, nz_pivoting pivoting)
     nz_symbolic *symbolic = NULL;
     void *values = typed_values(p);
     nz_analysis_request request = {.kind = p->kind, .cost = &cpu_like_cost};
-    nz_status status = nz_symbolic_create(ctx, &p->a, &request, &symbolic);
+    nz_status status = analyze_pattern(ctx, &p->a, &request, &symbolic);
     if (status == NZ_OK)
         status = nz_search_pivots(ctx, symbolic, p->kind, p->type, values, &pivoting, &p->found);
     nz_symbolic_destroy(symbolic);
@@ -112,7 +112,7 @@ static double replay(nz_context *ctx, const problem *p, double *growth)
                                    .partner = lu ? NULL : p->found.match,
                                    .keep_order = true};
     nz_symbolic *s;
-    assert_ok(ctx, nz_symbolic_create(ctx, &p->a, &request, &s));
+    assert_ok(ctx, analyze_pattern(ctx, &p->a, &request, &s));
     scalar *b = calloc((size_t)s->n * s->n + 1, sizeof *b);
     double largest = 0;
     *growth = 0;

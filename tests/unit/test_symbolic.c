@@ -189,7 +189,7 @@ static void check_fill(const nz_csr *a, const nz_symbolic *s, nz_kind kind)
 static nz_symbolic *analyze(nz_context *ctx, const nz_csr *a, const nz_analysis_request *request)
 {
     nz_symbolic *s;
-    assert_ok(ctx, nz_symbolic_create(ctx, a, request, &s));
+    assert_ok(ctx, analyze_pattern(ctx, a, request, &s));
     check_forest(s);
     check_entries(a, s, request->kind);
     assert_true(s->stages <= request->cost->max_stages || request->cost->stage_seconds > 0);
@@ -399,7 +399,7 @@ static void any_allocation_may_fail(void **state)
     for (size_t limit = 1; status != NZ_OK; limit += 100) {
         nz_context *ctx = test_context(&(nz_context_options){.memory_limit = limit});
         nz_symbolic *s = NULL;
-        status = nz_symbolic_create(ctx, &a, &request, &s);
+        status = analyze_pattern(ctx, &a, &request, &s);
         assert_true(status == NZ_OK ? s != NULL : status == NZ_ERR_MEMORY && !s);
         nz_symbolic_destroy(s);
         test_context_close(ctx);

@@ -1,7 +1,7 @@
 /* Walks up the assembly tree, and gives each front the room that its children's delays call for. */
 #include "analysis/search/search.h"
 
-#include "analysis/parallel.h"
+#include "analysis/postorder.h"
 #include "core/backend.h"
 #include "core/scalar.h"
 
@@ -138,7 +138,8 @@ nz_status nz_search_pivots(nz_context *ctx, const nz_symbolic *symbolic, nz_kind
     if (pool.failed)
         TRY(nz_out_of_memory(ctx));
     nz_find_subtree_starts(symbolic, forest.first);
-    TRY(nz_walk_up(ctx, nz_team(ctx, symbolic->factor_entries), &forest, visit_front, &search));
+    TRY(nz_walk_up(ctx, nz_threads_for(ctx, symbolic->factor_entries), &forest, visit_front,
+                   &search));
     TRY(search.status == NZ_ERR_MEMORY ? nz_out_of_memory(ctx) : search.status);
     publish(&search, out);
 done:

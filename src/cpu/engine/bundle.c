@@ -1,6 +1,6 @@
 /* Numbers each bundle's values and writes its program. This goes from the root down, so that every
  * front finds the numbers of its update's entries in its parent's table. */
-#include "analysis/parallel.h"
+#include "core/parallel.h"
 #include "cpu/engine/draft.h"
 
 typedef struct {
@@ -234,7 +234,7 @@ void nz_compile_bundles(const nz_context *ctx, nz_factors *plan)
         }
     }
     int32_t next = 0;
-    int threads = nz_team(ctx, 5 * pivots);
+    int threads = nz_threads_for(ctx, 5 * pivots);
     if (threads > 1) {
 #pragma omp parallel num_threads(threads)
         compile_some(ctx, plan, most, &next);

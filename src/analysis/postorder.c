@@ -1,4 +1,4 @@
-#include "analysis/parallel.h"
+#include "analysis/postorder.h"
 
 #include "core/memory.h"
 
