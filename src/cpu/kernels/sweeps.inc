@@ -6,18 +6,20 @@
 
 static void WN(forward_product)(const sweep_view *v, nz_span rows, nz_span columns)
 {
-    if (WIDTH)
-        FN(forward_narrow)(v, WIDTH, rows, columns);
-    else
-        FN(product_wide)(v, true, rows, columns);
+#if WIDTH
+    FN(forward_narrow)(v, WIDTH, rows, columns);
+#else
+    FN(product_wide)(v, true, rows, columns);
+#endif
 }
 
 static void WN(backward_product)(const sweep_view *v, nz_span rows, nz_span columns)
 {
-    if (WIDTH)
-        FN(backward_narrow)(v, WIDTH ? WIDTH : 1, rows, columns);
-    else
-        FN(product_wide)(v, false, columns, rows);
+#if WIDTH
+    FN(backward_narrow)(v, WIDTH, rows, columns);
+#else
+    FN(product_wide)(v, false, columns, rows);
+#endif
 }
 
 /* Substitution in the triangle of the strip that starts at `first`. */
