@@ -50,19 +50,21 @@ target_link_libraries(nz_core PUBLIC nz_internal)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/(core/|cuda/([a-z]+/)?)[^/]*$")
-# The engine's kernels are vectorized by hand, and it chooses among them at run time.
+# These kernels are vectorized by hand, and chosen among at run time.
 set(by_hand -O2 -fno-tree-vectorize -ffp-contract=fast)
 if(NZ_SANITIZE)
   # Instrumenting the unrolled kernels would take the compiler minutes.
   set(by_hand -Og -g1 -DNZ_COMPACT_KERNELS)
 endif()
-set_property(SOURCE src/cpu/kernels/baseline.c PROPERTY COMPILE_OPTIONS ${by_hand})
-set_property(SOURCE src/cpu/kernels/avx2.c PROPERTY COMPILE_OPTIONS ${by_hand} -mavx2 -mfma)
-set_property(SOURCE src/cpu/kernels/avx512.c PROPERTY COMPILE_OPTIONS ${by_hand} -mavx512vl -mavx512dq -mfma)
+foreach(folder src/cpu/kernels src/cpu/products)
+  set_property(SOURCE ${folder}/baseline.c PROPERTY COMPILE_OPTIONS ${by_hand})
+  set_property(SOURCE ${folder}/avx2.c PROPERTY COMPILE_OPTIONS ${by_hand} -mavx2 -mfma -mf16c)
+  set_property(SOURCE ${folder}/avx512.c PROPERTY COMPILE_OPTIONS ${by_hand} -mavx512vl -mavx512dq -mavx512bw -mfma -mf16c)
+endforeach()
 # Lets the compiler turn the residual's comparisons into vector selections.
 set_property(SOURCE src/cpu/matrix_ops.c PROPERTY COMPILE_OPTIONS -fno-trapping-math)
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(FILTER sources EXCLUDE REGEX "/src/cpu/kernels/avx")
+  list(FILTER sources EXCLUDE REGEX "/src/cpu/[a-z]+/avx")
 endif()
 add_library(nz_objects OBJECT ${sources})
 target_link_libraries(nz_objects PUBLIC nz_internal ZLIB::ZLIB)

@@ -10,6 +10,7 @@ typedef struct nz_format_ops nz_format_ops;         /* matrix/format_ops.h */
 typedef struct nz_engine nz_engine;                 /* core/engine.h */
 typedef struct nz_algebra_ops nz_algebra_ops;       /* core/algebra_ops.h */
 typedef struct nz_triangular_ops nz_triangular_ops; /* core/triangular_ops.h */
+typedef struct nz_product_ops nz_product_ops;       /* core/product_ops.h */
 
 struct nz_backend {
     const char *version; /* a module must be of the library's own */
@@ -39,6 +40,7 @@ struct nz_backend {
     const nz_dense_ops *dense;
     const nz_format_ops *formats;
     const nz_matrix_ops *matrix;
+    const nz_product_ops *products;
     const nz_engine *engine;
     const nz_algebra_ops *sparse_product, *sparse_sum;
     const nz_triangular_ops *triangular;

@@ -5,6 +5,9 @@
 
 #include <nonzero/sparse.h>
 
+/* What the cells of an nz_rows are. A pattern without blocks gives the same for both. */
+typedef enum nz_grain { NZ_BY_SCALARS, NZ_BY_BLOCKS } nz_grain;
+
 /* The sorted, compressed rows of a pattern or of its transpose, both triangles included. A cell is
  * a scalar or a block; `csr` and `map` count cells. */
 typedef struct nz_rows {

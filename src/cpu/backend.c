@@ -51,6 +51,7 @@ const nz_backend nz_cpu_backend = {
     .dense = &nz_cpu_dense_ops,
     .formats = &nz_cpu_format_ops,
     .matrix = &nz_cpu_matrix_ops,
+    .products = &nz_cpu_product_ops,
     .engine = &nz_cpu_engine,
     .sparse_product = &nz_cpu_sparse_product,
     .sparse_sum = &nz_cpu_sparse_sum,

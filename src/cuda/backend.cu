@@ -5,6 +5,7 @@
 
 extern "C" const nz_dense_ops nz_cuda_dense_ops;
 extern "C" const nz_format_ops nz_cuda_format_ops;
+extern "C" const nz_product_ops nz_cuda_product_ops;
 extern "C" const nz_engine nz_cuda_engine;
 extern "C" const nz_algebra_ops nz_cuda_sparse_product, nz_cuda_sparse_sum;
 extern "C" const nz_triangular_ops nz_cuda_triangular;
@@ -39,6 +40,17 @@ static nz_status find_card(nz_context *ctx)
     return NZ_OK;
 }
 
+static __global__ void probe()
+{
+}
+
+/* What counts is the architecture that the kernels were compiled for, not the card's. */
+static bool kernels_can_wait()
+{
+    cudaFuncAttributes compiled;
+    return cudaFuncGetAttributes(&compiled, probe) == cudaSuccess && compiled.ptxVersion >= 90;
+}
+
 static nz_status open_card(nz_context *ctx)
 {
     RETURN_IF_FAILED(find_card(ctx));
@@ -47,6 +59,7 @@ static nz_status open_card(nz_context *ctx)
         return nz_out_of_memory(ctx);
     on_card card(ctx);
     cudaDeviceGetAttribute(&session->processors, cudaDevAttrMultiProcessorCount, ctx->gpu);
+    session->kernels_can_wait = kernels_can_wait();
     nz_status status =
         nz_cuda_check(ctx, cudaMallocHost(&session->pinned, PINNED_BYTES), "opening the device");
     if (status == NZ_OK)
@@ -172,6 +185,7 @@ NZ_API const nz_backend nz_cuda_backend = {
     .dense = &nz_cuda_dense_ops,
     .formats = &nz_cuda_format_ops,
     .matrix = &nz_cuda_matrix_ops,
+    .products = &nz_cuda_product_ops,
     .engine = &nz_cuda_engine,
     .sparse_product = &nz_cuda_sparse_product,
     .sparse_sum = &nz_cuda_sparse_sum,

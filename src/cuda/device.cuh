@@ -18,6 +18,7 @@ static const unsigned ALL_LANES = 0xffffffff;
 /* A context's `session`. */
 struct nz_cuda_session {
     int processors;
+    bool kernels_can_wait; /* for those before them, by themselves */
     void *pinned; /* small downloads pass through here, which spares the driver's own staging */
     struct nz_blas *blas; /* NULL until a large dense product needs it */
 };
@@ -54,6 +55,7 @@ struct launch_shape {
     int64_t blocks; /* none is allowed */
     int threads;
     size_t shared_bytes = 0;
+    bool starts_early = false; /* the kernel calls await_earlier_kernels, which hides its launch */
 };
 
 /* Queues a kernel on the context's stream. */
@@ -77,6 +79,11 @@ static nz_status launch(nz_context *ctx, void (*kernel)(Parameters...), launch_s
     config.blockDim = dim3((unsigned)shape.threads);
     config.dynamicSmemBytes = shape.shared_bytes;
     config.stream = (cudaStream_t)ctx->stream;
+    cudaLaunchAttribute early = {};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    config.attrs = &early;
+    config.numAttrs = shape.starts_early && session_of(ctx)->kernels_can_wait;
     return nz_cuda_check(ctx, cudaLaunchKernelEx(&config, kernel, arguments...),
                          "launching a kernel");
 }

@@ -3,6 +3,8 @@
 
 #include "cuda/scalar.cuh"
 
+#include <stdint.h>
+
 DEVICE void *dynamic_shared_memory()
 {
     extern __shared__ __align__(16) char memory[];
@@ -97,6 +99,42 @@ DEVICE float quick_reciprocal(float a)
 DEVICE void prefetch_line(const void *global)
 {
     asm volatile("prefetch.global.L2 [%0];" : : "l"(global));
+}
+
+/* In a kernel that starts early, this comes before all use of memory that others may write. */
+DEVICE void await_earlier_kernels()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
+/* A load that leaves the first cache to data that is used again. */
+template <typename T>
+DEVICE T load_once(const T *from)
+{
+    T value;
+    if constexpr (sizeof(T) == 2)
+        asm volatile("ld.global.L1::no_allocate.b16 %0, [%1];"
+                     : "=h"(*(uint16_t *)&value)
+                     : "l"(from));
+    else if constexpr (sizeof(T) == 4)
+        asm volatile("ld.global.L1::no_allocate.b32 %0, [%1];"
+                     : "=r"(*(uint32_t *)&value)
+                     : "l"(from));
+    else if constexpr (sizeof(T) == 8)
+        asm volatile("ld.global.L1::no_allocate.b64 %0, [%1];"
+                     : "=l"(*(uint64_t *)&value)
+                     : "l"(from));
+    else
+        value = *from;
+    return value;
+}
+
+/* Writes 16 bytes that the caches should give up first. */
+DEVICE void store_streaming(void *to, const uint32_t words[4])
+{
+    __stcs((uint4 *)to, make_uint4(words[0], words[1], words[2], words[3]));
 }
 
 /* Starts to copy BYTES from global to shared memory, or to write zeros if not `wanted`. */

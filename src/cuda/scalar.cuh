@@ -37,6 +37,7 @@ template <typename R> DEVICE R abs1(R a) { return fabs(a); }
 template <typename R> DEVICE R modulus(R a) { return fabs(a); }
 template <typename R> DEVICE R reciprocal(R a) { return 1 / a; }
 template <typename R> DEVICE R shuffle(R a, int lane) { return __shfl_sync(0xffffffff, a, lane); }
+template <typename R> DEVICE R shuffle_xor(R a, int bits) { return __shfl_xor_sync(0xffffffff, a, bits); }
 
 #define COMPLEX complex_of<R>
 template <typename R> DEVICE R re(COMPLEX a) { return a.re; }
@@ -45,6 +46,7 @@ template <typename R> DEVICE COMPLEX conjugate(COMPLEX a) { return {a.re, -a.im}
 template <typename R> DEVICE R abs1(COMPLEX a) { return fabs(a.re) + fabs(a.im); }
 template <typename R> DEVICE R modulus(COMPLEX a) { return hypot(a.re, a.im); }
 template <typename R> DEVICE COMPLEX shuffle(COMPLEX a, int lane) { return {shuffle(a.re, lane), shuffle(a.im, lane)}; }
+template <typename R> DEVICE COMPLEX shuffle_xor(COMPLEX a, int bits) { return {shuffle_xor(a.re, bits), shuffle_xor(a.im, bits)}; }
 
 template <typename R> DEVICE COMPLEX operator-(COMPLEX a) { return {-a.re, -a.im}; }
 template <typename R> DEVICE COMPLEX operator+(COMPLEX a, COMPLEX b) { return {a.re + b.re, a.im + b.im}; }

@@ -48,13 +48,25 @@ DEVICE S stored(computed_in<S> value)
 template <>
 __device__ __forceinline__ float16 stored<float16>(float value)
 {
+#ifdef __CUDA_ARCH__
+    float16 narrow;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(value));
+    return narrow;
+#else
     return {nz_to_float16(value)};
+#endif
 }
 
 template <>
 __device__ __forceinline__ bfloat16 stored<bfloat16>(float value)
 {
+#ifdef __CUDA_ARCH__
+    bfloat16 narrow;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(value));
+    return narrow;
+#else
     return {nz_to_bfloat16(value)};
+#endif
 }
 
 template <typename T>

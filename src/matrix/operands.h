@@ -17,9 +17,6 @@
 #include "matrix/dense.h"
 #include "matrix/plans.h"
 
-/* What the cells of an nz_rows are. A pattern without blocks gives the same for both. */
-typedef enum nz_grain { NZ_BY_SCALARS, NZ_BY_BLOCKS } nz_grain;
-
 /* The rows of the pattern or of its transpose in host memory or on the context's GPU. They are made
  * on first use, from any thread, and last as long as the pattern. */
 nz_status nz_pattern_rows(nz_context *ctx, nz_pattern *pattern, nz_device device, bool transposed,

@@ -112,10 +112,24 @@ struct cudaPointerAttributes {
     const void *devicePointer;
 };
 
+struct cudaFuncAttributes {
+    int ptxVersion;
+};
+
+enum cudaLaunchAttributeID { cudaLaunchAttributeProgrammaticStreamSerialization };
+struct cudaLaunchAttribute {
+    cudaLaunchAttributeID id;
+    struct {
+        int programmaticStreamSerializationAllowed;
+    } val;
+};
+
 struct cudaLaunchConfig_t {
     dim3 gridDim, blockDim;
     size_t dynamicSmemBytes;
     cudaStream_t stream;
+    cudaLaunchAttribute *attrs = nullptr;
+    unsigned numAttrs = 0;
 };
 
 const char *cudaGetErrorString(cudaError_t error);
@@ -138,6 +152,13 @@ cudaError_t shim_launch(const cudaLaunchConfig_t *config, const std::function<vo
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone };
 inline cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus *)
 {
+    return cudaSuccess;
+}
+
+template <typename Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *found, Kernel)
+{
+    *found = {};
     return cudaSuccess;
 }
 

@@ -54,6 +54,23 @@ DEVICE void prefetch_line(const void *)
 {
 }
 
+DEVICE void await_earlier_kernels()
+{
+}
+
+template <typename T>
+DEVICE T load_once(const T *from)
+{
+    return *from;
+}
+
+DEVICE void store_streaming(void *to, const uint32_t words[4])
+{
+    if ((uintptr_t)to % 16 != 0)
+        shim_abort("a streaming store is not aligned");
+    memcpy(to, words, 16);
+}
+
 template <int BYTES>
 DEVICE void copy_async(void *to, const void *from, bool wanted)
 {

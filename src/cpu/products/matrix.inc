@@ -1,0 +1,121 @@
+/* Sparse times dense: a strip of a result's row is summed in registers. The dense matrices are
+ * taken as rows of reals, so a real A serves complex ones too. */
+
+typedef struct {
+    nz_product_part part;
+    int64_t b_pitch, c_pitch, c_step; /* in bytes */
+    int parts;                        /* reals in a dense entry */
+    reals alpha, alpha_im, beta, beta_im, signs;
+    bool reads, mixes_parts, is_contiguous;
+} FN(strips);
+
+/* Moves `count` reals between a strided row of C and contiguous memory. */
+INLINE void FN(move_strided)(nz_type format, const FN(strips) * s, char *row, char *packed,
+                             int count, bool to_row)
+{
+    const size_t size = FN(bytes)(format, 1);
+    for (int i = 0; i < count; i++) {
+        char *place = s->parts == 1 ? row + i * s->c_step : row + i / 2 * s->c_step + i % 2 * size;
+        memcpy(to_row ? place : packed + i * size, to_row ? packed + i * size : place, size);
+    }
+}
+
+INLINE reals FN(scaled)(nz_type format, const FN(strips) * s, reals sum, const char *old, int count)
+{
+    reals result = s->alpha * (sum * s->signs);
+    if (s->mixes_parts)
+        result += s->alpha_im * FN(times_i)(sum * s->signs);
+    if (s->reads) {
+        reals before = FN(load)(format, old, count);
+        result += s->beta * before;
+        if (s->mixes_parts)
+            result += s->beta_im * FN(times_i)(before);
+    }
+    return result;
+}
+
+INLINE void FN(finish_strip)(nz_type format, const FN(strips) * s, const reals *sum, char *row,
+                             int vectors, int count)
+{
+    char packed[STRIP_VECTORS * VECTOR_BYTES], *to = s->is_contiguous ? row : packed;
+    if (!s->is_contiguous && s->reads)
+        FN(move_strided)(format, s, row, packed, vectors * count, false);
+    UNROLLED_FOR (int v = 0; v < vectors; v++) {
+        char *place = to + FN(bytes)(format, v * LANES);
+        reals result = FN(scaled)(format, s, sum[v], place, count);
+        if (count == LANES && !nz_is_half(format) && s->part.bypass_cache)
+            FN(stream)(place, result);
+        else
+            FN(store)(format, place, count, result);
+    }
+    if (!s->is_contiguous)
+        FN(move_strided)(format, s, row, packed, vectors * count, true);
+}
+
+/* The strip starts `at` reals into the rows, and has `count` reals in each of its vectors. */
+INLINE void FN(multiply_strip)(nz_type format, const FN(strips) * s, int64_t at, int vectors,
+                               int count)
+{
+    const int64_t *start = s->part.start, pitch = s->b_pitch;
+    const int64_t last = start[s->part.job->a.rows.csr.rows] - 1;
+    const int32_t *col = s->part.col;
+    const void *values = s->part.values;
+    const char *b = (const char *)s->part.b + FN(bytes)(format, at);
+    char *c = (char *)s->part.c + at / s->parts * s->c_step;
+    REAL sign = s->part.job->conjugate_left ? -1 : 1;
+    for (int64_t i = s->part.first; i < s->part.past; i++) {
+        reals sum[STRIP_VECTORS], by_im[STRIP_VECTORS];
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            sum[v] = by_im[v] = (reals){0};
+        for (int64_t p = start[i]; p < start[i + 1]; p++) {
+            T a = FN(read)(format, values, p);
+            const char *row = b + col[p] * pitch;
+            FN(fetch_early)
+            (b + col[NZ_MIN(p + ROWS_AHEAD, last)] * pitch, FN(bytes)(format, vectors * LANES));
+            UNROLLED_FOR (int v = 0; v < vectors; v++) {
+                reals x = FN(load)(format, row + FN(bytes)(format, v * LANES), count);
+                sum[v] += RE(a) * x;
+                by_im[v] += IM(a) * x;
+            }
+        }
+        UNROLLED_FOR (int v = 0; v < vectors * IS_COMPLEX; v++)
+            sum[v] += sign * FN(times_i)(by_im[v]);
+        FN(finish_strip)(format, s, sum, c + i * s->c_pitch, vectors, count);
+    }
+}
+
+INLINE void FN(multiply_matrix)(const nz_product_part *part, nz_type format)
+{
+    const nz_product_job *job = part->job;
+    const int parts = nz_is_complex(job->c.type) ? 2 : 1, most = STRIP_VECTORS / PARTS;
+    const int64_t size = FN(bytes)(format, parts), width = job->c.cols * parts;
+    const reals zero = {0};
+    const FN(strips) s = {
+        .part = *part,
+        .b_pitch = job->b.row_stride * size,
+        .c_pitch = job->c.row_stride * size,
+        .c_step = job->c.col_stride * size,
+        .parts = parts,
+        .alpha = zero + (REAL)job->alpha.re,
+        .alpha_im = zero + (REAL)job->alpha.im,
+        .beta = zero + (REAL)job->beta.re,
+        .beta_im = zero + (REAL)job->beta.im,
+        .signs = FN(signs)(parts == 2 && job->conjugate_sum ? -1 : 1),
+        .reads = job->beta.re != 0 || job->beta.im != 0,
+        .mixes_parts = job->alpha.im != 0 || job->beta.im != 0,
+        .is_contiguous = job->c.col_stride == 1 || job->c.cols == 1,
+    };
+    for (int64_t at = 0, vectors = 0; at < width; at += vectors * LANES) {
+        int64_t left = (width - at) / LANES;
+        if (left >= most)
+            FN(multiply_strip)(format, &s, at, (int)(vectors = most), LANES);
+        else if (left >= 4)
+            FN(multiply_strip)(format, &s, at, (int)(vectors = 4), LANES);
+        else if (left >= 2)
+            FN(multiply_strip)(format, &s, at, (int)(vectors = 2), LANES);
+        else if (left == 1)
+            FN(multiply_strip)(format, &s, at, (int)(vectors = 1), LANES);
+        else
+            FN(multiply_strip)(format, &s, at, (int)(vectors = 1), (int)(width - at));
+    }
+}

@@ -1,0 +1,107 @@
+/* Shares a product's rows among threads. A row is always summed by one, in a fixed order. */
+#include "core/parallel.h"
+#include "core/scalar.h"
+#include "cpu/backend.h"
+#include "cpu/products/kernels.h"
+
+/* A part's entries stay in the cache while the strips of a wide product pass over them. */
+enum { PART_ITEMS = 8192, CACHE_BYTES = 32 << 20 };
+
+typedef struct {
+    const nz_product_job *job;
+    nz_product_kernel *kernel;
+    int64_t items; /* rows and entries of one member */
+    bool bypass_cache;
+} shared_job;
+
+static nz_product_kernel *find_kernel(nz_isa isa, nz_type stored)
+{
+    nz_type type = nz_is_half(stored) ? NZ_FLOAT32 : stored;
+#if defined(__x86_64__)
+    if (isa != NZ_ISA_BASELINE)
+        return (isa == NZ_ISA_AVX512 ? nz_avx512_products : nz_avx2_products)[type];
+#endif
+    (void)isa;
+    return nz_baseline_products[type];
+}
+
+/* The first row that has at least `items` rows and entries before it. */
+static int64_t row_at(const nz_csr *a, int64_t items)
+{
+    int64_t low = 0, high = NZ_MIN(items, a->rows);
+    while (low < high) {
+        int64_t middle = (low + high) / 2;
+        if (a->start[middle] + middle < items)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void *member_of(void *data, nz_type type, int64_t stride, int64_t member)
+{
+    return member ? (char *)data + member * stride * (int64_t)nz_type_size(type) : data;
+}
+
+static void multiply_items(void *argument, int64_t begin, int64_t end)
+{
+    const shared_job *shared = argument;
+    const nz_product_job *job = shared->job;
+    const nz_csr *a = &job->a.rows.csr;
+    while (begin < end) {
+        int64_t member = begin / shared->items, from = begin % shared->items;
+        int64_t count = NZ_MIN(end - begin, shared->items - from);
+        count = job->b.cols > 1 ? NZ_MIN(count, PART_ITEMS) : count;
+        shared->kernel(&(nz_product_part){
+            .job = job,
+            .start = a->start,
+            .col = a->col,
+            .values = member_of(job->a.values, job->a.type, job->a.batch_stride, member),
+            .b = member_of(job->b.data, job->b.type, job->b.batch_stride, member),
+            .c = member_of(job->c.data, job->c.type, job->c.batch_stride, member),
+            .first = row_at(a, from),
+            .past = row_at(a, from + count),
+            .bypass_cache = shared->bypass_cache,
+        });
+        begin += count;
+    }
+    if (shared->bypass_cache)
+        __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+static bool should_bypass_cache(const nz_product_job *job)
+{
+    nz_dense c = job->c;
+    int64_t size = (int64_t)nz_type_size(c.type);
+    int64_t places = (intptr_t)c.data | c.batch_stride * size | c.row_stride * size;
+    return !job->sampled && job->beta.re == 0 && job->beta.im == 0 && c.col_stride == 1 &&
+           places % 16 == 0 && c.cols * size % 64 == 0 && c.rows * c.cols * size > CACHE_BYTES;
+}
+
+nz_status nz_cpu_multiply(nz_context *ctx, const nz_product_job *job, nz_isa isa)
+{
+    shared_job shared = {job, find_kernel(isa, job->a.type),
+                         job->a.rows.csr.rows + job->a.rows.map.cells, should_bypass_cache(job)};
+    int64_t items = job->batch * shared.items;
+    nz_parallel_for(ctx, items, items * (1 + job->b.cols / 8), multiply_items, &shared);
+    return NZ_OK;
+}
+
+static nz_status multiply(nz_context *ctx, const nz_product_job *job)
+{
+    return nz_cpu_multiply(ctx, job, nz_widest_isa());
+}
+
+static int plan_variant(const nz_product_job *job)
+{
+    return nz_is_vector_product(job) ? 0 : NZ_NO_PLAN;
+}
+
+const nz_product_ops nz_cpu_product_ops = {
+    .row_alignment = 1,
+    .grain = NZ_BY_SCALARS,
+    .plan_variant = plan_variant,
+    .plan = nz_plan_bundles,
+    .multiply = multiply,
+};

@@ -1,0 +1,141 @@
+/* Products by bins: a team of lanes, from one to a whole block, takes each group of rows. */
+#include "cuda/products/bins.cuh"
+
+/* Groups need more registers than the largest blocks have. */
+template <int R>
+constexpr int most_threads = R == 1 ? 1024 : 768;
+
+/* Zeros past the group's end. The values of rows that it lacks are not used. */
+template <int R, typename A, typename X>
+DEVICE term<A, R> read_term(const product<A, X> &p, const A *values, const schedule &plan,
+                            const group_view &g, unsigned k)
+{
+    term<A, R> own = {};
+    if (k < (unsigned)g.length) {
+        column_place at = column_of(plan, g, k);
+        own.col = at.col;
+#pragma unroll
+        for (int r = 0; r < R; r++)
+            if (r == 0 || r < g.rows)
+                own.value[r] = left_factor(p, values[at.value + r * g.row_step]);
+    }
+    return own;
+}
+
+/* True in the lanes that get the team's total. */
+template <typename Sum>
+DEVICE bool add_across_team(Sum &sum, void *space, int lanes_log, int team)
+{
+    if (team > WARP)
+        return add_across_warps(sum, (Sum *)space, lanes_log, team);
+    add_across(sum, 1 << lanes_log, team);
+    return (threadIdx.x & (team - 1)) >> lanes_log == 0;
+}
+
+template <typename A, typename X, int R>
+static __global__ void __launch_bounds__(most_threads<R>)
+    multiply_vector(product<A, X> p, const __grid_constant__ schedule plan)
+{
+    enum { AT_ONCE = 4 };
+    const share<A, X> s = share_of(p);
+    const assignment own = assignment_of(plan, s.block);
+    const unsigned team = 1 << own.team_log;
+    group_view g = open_group<R>(p.csr, plan, own.first, own.past);
+    await_earlier_kernels();
+#pragma unroll 1
+    for (int pass = 1;; pass++) {
+        sums<X, 1> sum[R] = {};
+#pragma unroll 1
+        for (unsigned k = threadIdx.x & (team - 1); k < (unsigned)g.length; k += AT_ONCE * team) {
+            term<A, R> terms[AT_ONCE];
+            X x[AT_ONCE] = {};
+#pragma unroll
+            for (int u = 0; u < AT_ONCE; u++)
+                terms[u] = read_term<R>(p, s.values, plan, g, k + u * team);
+#pragma unroll
+            for (int u = 0; u < AT_ONCE; u++)
+                if (k + u * team < (unsigned)g.length)
+                    x[u] = s.b[terms[u].col];
+#pragma unroll
+            for (int n = 0; n < AT_ONCE * R; n++)
+                sum[n % R].at[0] += terms[n / R].value[n % R] * loaded(x[n / R]);
+        }
+#pragma unroll
+        for (int r = 0; r < R; r++)
+            if (add_across_team(sum[r], dynamic_shared_memory(), 0, team) && r < g.rows)
+                finish(p, s.c + (g.row + r) * p.c_row, sum[r].at[0]);
+        if (pass == own.passes)
+            return;
+        g = open_group<R>(p.csr, plan, own.first + pass * own.step, own.past);
+    }
+}
+
+/* Each lane reads one column of the group into shared memory, and then the lanes across the slab
+ * use it. The next columns are already on their way. */
+template <typename A, typename X, int R>
+static __global__ void __launch_bounds__(most_threads<R>)
+    multiply_matrix(product<A, X> p, const __grid_constant__ schedule plan)
+{
+    term<A, R> *terms = (term<A, R> *)dynamic_shared_memory();
+    const share<A, X> s = share_of(p);
+    const assignment own = assignment_of(plan, s.block);
+    const int team = 1 << own.team_log, member = threadIdx.x & (team - 1);
+    const int in_warp = min(team, (int)WARP), lane = threadIdx.x & (in_warp - 1);
+    const int64_t column = own_column(p, s);
+    const char *b = (const char *)(s.b + (column < p.width ? column : 0));
+    group_view g = open_group<R>(p.csr, plan, own.first, own.past);
+    await_earlier_kernels();
+#pragma unroll 1
+    for (int pass = 1;; pass++) {
+        sums<X> sum[R] = {};
+        term<A, R> next = read_term<R>(p, s.values, plan, g, member);
+#pragma unroll 1
+        for (int left = g.length - (member - lane); __any_sync(ALL_LANES, left > 0);) {
+            terms[threadIdx.x] = next;
+            __syncwarp();
+            const int first = lane >> p.lanes_log, count = min(left, in_warp);
+            left = max(left - team, 0);
+            next = read_term<R>(p, s.values, plan, g, g.length - left + lane);
+            add_terms<sizeof(term<A, R>) == 8 && sizeof(X) == 4 ? 8 : 4, X>(
+                terms + threadIdx.x - lane + first, count - first, in_warp >> p.lanes_log, b,
+                p.b_pitch, sum);
+            __syncwarp();
+        }
+#pragma unroll
+        for (int r = 0; r < R; r++)
+            if (add_across_team(sum[r], terms + blockDim.x, p.lanes_log, team) && r < g.rows)
+                finish_chunk(p, s.c, g.row + r, column, sum[r]);
+        if (pass == own.passes)
+            return;
+        g = open_group<R>(p.csr, plan, own.first + pass * own.step, own.past);
+    }
+}
+
+template <typename A, typename X, int R>
+static nz_status run(nz_context *ctx, const nz_product_job *job, const bin_plan *bins)
+{
+    const bool is_vector = nz_is_vector_product(job);
+    const product<A, X> p = describe<A, X>(job, 5);
+    appetite wish = {NZ_MIN(256, R == 1 ? 1024 : 512), 0, (double)4, 1};
+    if (!is_vector) {
+        wish.least_team_log = NZ_MAX(p.lanes_log, 3);
+        wish.columns_per_lane = 64 / (double)(1 << p.lanes_log);
+        wish.passes = 4;
+    }
+    schedule plan;
+    int64_t blocks = make_schedule(ctx, job, bins, wish, (int64_t)p.slabs, &plan);
+    size_t bytes = is_vector ? 0 : wish.threads * sizeof(term<A, R>);
+    if (1 << plan.sections[0].team_log > WARP)
+        bytes += (wish.threads / WARP << p.lanes_log) * sizeof(sums<X>);
+    return launch_product(ctx, is_vector ? multiply_vector<A, X, R> : multiply_matrix<A, X, R>,
+                          {blocks, wish.threads, bytes}, job->batch, p, plan);
+}
+
+nz_status nz_cuda_multiply_bins(nz_context *ctx, const nz_product_job *job, const bin_plan *plan)
+{
+    return with_types(job, [=](auto a, auto x) {
+        return with_group_rows<decltype(x)>(group_rows_of(job, plan), [=](auto rows) {
+            return run<decltype(a), decltype(x), decltype(rows)::value>(ctx, job, plan);
+        });
+    });
+}

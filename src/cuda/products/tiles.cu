@@ -1,0 +1,242 @@
+/* Products by tiles. Each piece of a split row leaves its sum in scratch, and a second kernel adds
+ * those in order. */
+#include "cuda/products/tiles.cuh"
+
+extern "C" {
+#include "core/scratch.h"
+}
+
+enum { VECTOR_THREADS = 128, MATRIX_THREADS = 256, NO_ROW = -1 };
+
+static __global__ void find_cuts(tiling tiles, cut *cuts)
+{
+    int64_t index = ((int64_t)blockIdx.x * blockDim.x + threadIdx.x) / WARP;
+    cut found = find_cut(tiles, index);
+    if (index <= tiles.count && threadIdx.x % WARP == 0)
+        cuts[index] = found;
+}
+
+nz_status nz_cuda_find_cuts(nz_context *ctx, tiling *tiles, void *cuts)
+{
+    tiles->cuts = (cut *)cuts;
+    return cuts ? launch(ctx, find_cuts, {tiles->count / 8 + 1, 8 * WARP}, *tiles, (cut *)cuts)
+                : nz_out_of_memory(ctx);
+}
+
+tiling nz_cuda_choose_tiles(const nz_context *ctx, const nz_product_job *job, int64_t longest)
+{
+    enum { FEWEST_ITEMS = 256, LONGEST_WHOLE_ROW = 512 };
+    int items = nz_is_vector_product(job) ? 896 : 1024;
+    int64_t busy = 2 * session_of(ctx)->processors;
+    while (items >= 2 * FEWEST_ITEMS && tiling_of(job->a.rows, items, 0).count < busy)
+        items /= 2;
+    int slack = longest <= LONGEST_WHOLE_ROW ? (int)longest : items / 4;
+    tiling tiles = tiling_of(job->a.rows, items, job->sampled ? 0 : slack);
+    tiles.may_split = tiles.count > 1 && longest > tiles.slack;
+    return tiles;
+}
+
+/* By block of the launch. Without room for them, no row is long enough to be split. */
+template <typename Sum>
+struct pieces {
+    Sum *sums;      /* of the tile's head, then of its tail; each has a sum for each lane */
+    int32_t *opens; /* the split row that begins in the tile */
+};
+
+/* Hands a row's sum to `finish`, or keeps it if it is only a piece. */
+template <typename Sum, typename Finish>
+DEVICE auto delivery(const tile &t, const pieces<Sum> &kept, int lanes_log, Finish finish)
+{
+    if (threadIdx.x == 0 && kept.opens)
+        kept.opens[blockIdx.x] = t.tail && (t.rows > 1 || !t.head) ? t.row + t.rows - 1 : NO_ROW;
+    return [=](int i, const Sum &sum) {
+        bool is_tail = t.tail && i == t.rows - 1;
+        if (is_tail || (t.head && i == 0))
+            kept.sums[((2 * (int64_t)blockIdx.x + is_tail) << lanes_log) +
+                      (threadIdx.x & ((1 << lanes_log) - 1))] = sum;
+        else
+            finish(t.row + i, sum);
+    };
+}
+
+/* Rows of at most `longest` entries are summed by a team of lanes each, and those that would keep
+ * the other teams waiting by a whole warp. `add(first, end, step)` sums some entries. */
+template <int THREADS, typename Add, typename Deliver>
+DEVICE void sum_rows(const tile &t, const uint16_t *start, int lanes_log, int longest, Add add,
+                     Deliver deliver)
+{
+    enum { PATIENCE = 24 };
+    const int team_log = team_log_for<THREADS>(t.rows, lanes_log), team = 1 << team_log;
+    const int lanes = 1 << lanes_log, lane = threadIdx.x % WARP, member = lane & (team - 1);
+    const int limit = team == WARP ? longest : min(longest, PATIENCE << (team_log - lanes_log));
+#pragma unroll 1
+    for (int base = 0; base < t.rows; base += THREADS >> team_log) {
+        int i = base + (threadIdx.x >> team_log);
+        int begin = start[min(i, t.rows)], end = start[min(i + 1, t.rows)];
+        bool now = end - begin <= limit;
+        auto sum = add(begin + (member >> lanes_log), now ? end : 0, team >> lanes_log);
+        add_across(sum, lanes, team);
+        if (now && member < lanes && i < t.rows)
+            deliver(i, sum);
+        unsigned waiting = __ballot_sync(ALL_LANES, member == 0 && !now && end - begin <= longest);
+        for (; waiting; waiting &= waiting - 1) {
+            int k = shuffle(i, __ffs(waiting) - 1);
+            sum = add(start[k] + (lane >> lanes_log), start[k + 1], WARP >> lanes_log);
+            add_across(sum, lanes, WARP);
+            if (lane < lanes)
+                deliver(k, sum);
+        }
+    }
+}
+
+/* The whole block sums each of the rows that are left. */
+template <int THREADS, typename Add, typename Deliver>
+DEVICE void sum_long_rows(const tile &t, const uint16_t *start, int lanes_log, int longer_than,
+                          Add add, Deliver deliver)
+{
+    __shared__ decltype(add(0, 0, 0)) parts[THREADS];
+    for (int base = 0; base < t.rows; base += WARP) {
+        int i = base + threadIdx.x % WARP;
+        bool is_long = i < t.rows && start[i + 1] - start[i] > longer_than;
+        for (unsigned waiting = __ballot_sync(ALL_LANES, is_long); waiting;
+             waiting &= waiting - 1) {
+            int k = base + __ffs(waiting) - 1;
+            auto sum =
+                add(start[k] + (threadIdx.x >> lanes_log), start[k + 1], THREADS >> lanes_log);
+            if (add_across_warps(sum, parts, lanes_log, THREADS))
+                deliver(k, sum);
+        }
+    }
+}
+
+/* All threads multiply entries, however the rows lie, and only then sum rows. */
+template <typename A, typename X>
+static __global__ void __launch_bounds__(VECTOR_THREADS, 10)
+    multiply_vector(product<A, X> p, tiling tiles, pieces<sums<X, 1>> kept)
+{
+    enum { AT_ONCE = sizeof(X) > 8 ? 4 : 8 };
+    computed_in<X> *products = (computed_in<X> *)dynamic_shared_memory();
+    uint16_t *start = (uint16_t *)(products + tiles.items + tiles.slack);
+    await_earlier_kernels();
+    const share<A, X> s = share_of(p);
+    const tile t = open_tile(tiles, s.block);
+    const int64_t first = first_start(tiles, t);
+#pragma unroll 1
+    for (int k = threadIdx.x; k < t.entries; k += AT_ONCE * VECTOR_THREADS) {
+        int32_t col[AT_ONCE] = {};
+        A value[AT_ONCE] = {};
+#pragma unroll
+        for (int u = 0; u < AT_ONCE; u++)
+            if (k + u * VECTOR_THREADS < t.entries) {
+                col[u] = load_once(p.csr.col + t.entry + k + u * VECTOR_THREADS);
+                value[u] = load_once(s.values + t.entry + k + u * VECTOR_THREADS);
+            }
+        X x[AT_ONCE];
+#pragma unroll
+        for (int u = 0; u < AT_ONCE; u++)
+            x[u] = s.b[(unsigned)col[u]];
+#pragma unroll
+        for (int u = 0; u < AT_ONCE; u++)
+            if (k + u * VECTOR_THREADS < t.entries)
+                products[k + u * VECTOR_THREADS] = left_factor(p, value[u]) * loaded(x[u]);
+    }
+    stage_starts<VECTOR_THREADS>(tiles, t, first, start);
+    __syncthreads();
+    auto add = [=](int k, int end, int step) {
+        sums<X, 1> sum = {};
+#pragma unroll 2
+        for (; k < end; k += step)
+            sum.at[0] += products[k];
+        return sum;
+    };
+    sum_rows<VECTOR_THREADS>(t, start, 0, t.entries, add,
+                             delivery(t, kept, 0, [&](int row, sums<X, 1> sum) {
+                                 finish(p, s.c + row * p.c_row, sum.at[0]);
+                             }));
+}
+
+template <typename A, typename X>
+static __global__ void __launch_bounds__(MATRIX_THREADS, scalar<X>::is_complex ? 4 : 5)
+    multiply_matrix(product<A, X> p, tiling tiles, pieces<sums<X>> kept)
+{
+    term<A, 1> *terms = (term<A, 1> *)dynamic_shared_memory();
+    uint16_t *start = (uint16_t *)(terms + tiles.items + tiles.slack);
+    await_earlier_kernels();
+    const share<A, X> s = share_of(p);
+    const tile t = open_tile(tiles, s.block);
+    const int64_t first = first_start(tiles, t), column = own_column(p, s);
+#pragma unroll 4
+    for (int k = threadIdx.x; k < t.entries; k += MATRIX_THREADS)
+        terms[k] = {{left_factor(p, load_once(s.values + t.entry + k))},
+                    (unsigned)load_once(p.csr.col + t.entry + k)};
+    stage_starts<MATRIX_THREADS>(tiles, t, first, start);
+    __syncthreads();
+    const char *b = (const char *)(s.b + (column < p.width ? column : 0));
+    auto add = [&](int k, int end, int step) {
+        sums<X> sum[1] = {};
+        add_terms<4, X>(terms + k, end - k, step, b, p.b_pitch, sum);
+        return sum[0];
+    };
+    auto deliver = delivery(t, kept, p.lanes_log, [&](int row, const sums<X> &sum) {
+        finish_chunk(p, s.c, row, column, sum);
+    });
+    int longest = max(t.entries / (MATRIX_THREADS / WARP), 16 * WARP >> p.lanes_log);
+    sum_rows<MATRIX_THREADS>(t, start, p.lanes_log, longest, add, deliver);
+    sum_long_rows<MATRIX_THREADS>(t, start, p.lanes_log, longest, add, deliver);
+}
+
+/* A block of one warp looks after the split row that begins in one tile. */
+template <typename A, typename X, int N>
+static __global__ void join_pieces(product<A, X> p, tiling tiles, pieces<sums<X, N>> kept)
+{
+    await_earlier_kernels();
+    const int row = kept.opens[blockIdx.x], lanes = 1 << p.lanes_log;
+    if (row == NO_ROW)
+        return;
+    const share<A, X> s = share_of(p);
+    const int64_t last = (p.csr.start[row + 1] + row) / tiles.items - s.block;
+    sums<X, N> sum = {};
+#pragma unroll 4
+    for (int64_t k = threadIdx.x >> p.lanes_log; k <= last; k += WARP >> p.lanes_log)
+        sum += kept.sums[(2 * (blockIdx.x + k) + (k < last)) * lanes + (threadIdx.x & (lanes - 1))];
+    add_across(sum, lanes, WARP);
+    if ((int)threadIdx.x >= lanes)
+        return;
+    if constexpr (N == per_chunk<X>)
+        finish_chunk(p, s.c, row, own_column(p, s), sum);
+    else
+        finish(p, s.c + row * p.c_row, sum.at[0]);
+}
+
+template <typename A, typename X, int N>
+static nz_status run(nz_context *ctx, const nz_product_job *job,
+                     void (*kernel)(product<A, X>, tiling, pieces<sums<X, N>>), const tiling &tiles,
+                     int threads, size_t entry_bytes)
+{
+    const product<A, X> p = describe<A, X>(job);
+    pieces<sums<X, N>> kept = {};
+    if (tiles.may_split) {
+        int64_t blocks = job->batch * p.slabs * tiles.count;
+        kept.sums = (sums<X, N> *)nz_scratch(ctx, 2 * blocks << p.lanes_log, sizeof *kept.sums);
+        kept.opens = (int32_t *)nz_scratch(ctx, blocks, sizeof *kept.opens);
+        if (!kept.sums || !kept.opens)
+            return nz_out_of_memory(ctx);
+    }
+    size_t bytes = (tiles.items + tiles.slack) * entry_bytes + (tiles.items + 2) * sizeof(uint16_t);
+    RETURN_IF_FAILED(
+        launch_product(ctx, kernel, {tiles.count, threads, bytes}, job->batch, p, tiles, kept));
+    return launch_product(ctx, join_pieces<A, X, N>, {tiles.may_split ? tiles.count : 0, WARP},
+                          job->batch, p, tiles, kept);
+}
+
+nz_status nz_cuda_multiply_tiles(nz_context *ctx, const nz_product_job *job, const tiling &tiles)
+{
+    return with_types(job, [=](auto a, auto x) {
+        typedef decltype(a) A;
+        typedef decltype(x) X;
+        if (nz_is_vector_product(job))
+            return run(ctx, job, multiply_vector<A, X>, tiles, VECTOR_THREADS,
+                       sizeof(computed_in<X>));
+        return run(ctx, job, multiply_matrix<A, X>, tiles, MATRIX_THREADS, sizeof(term<A, 1>));
+    });
+}
