@@ -208,6 +208,8 @@ static void plans_are_small_and_repeats_allocate_nothing(void **state)
         nz_sparse *a = band(ctx, NZ_FLOAT32, ROWS, LENGTH, 1);
         nz_dense b = constant(ctx, NZ_FLOAT32, ROWS + LENGTH - 1, width, 1);
         nz_dense c = constant(ctx, NZ_FLOAT32, ROWS, width, 0);
+        assert_ok(ctx, nz_multiply(ctx, NULL, one, a, b, zero, c)); /* uploads the pattern */
+        nz_context_trim(ctx);
         size_t operands = nz_context_memory(ctx, test_device()).bytes;
         assert_ok(ctx, nz_multiply(ctx, &planned, one, a, b, zero, c));
         nz_context_trim(ctx);

@@ -155,7 +155,7 @@ static __global__ void list_groups(nz_csr a, const bool *repeats, int group_rows
         int32_t i = (int32_t)keys[k], rows = 1;
         while (i + rows < a.rows && !leads_group(repeats, i + rows, group_rows))
             rows++;
-        groups[k] = {a.start[i], rows, i, (int32_t)(a.start[i + 1] - a.start[i])};
+        groups[k] = {8 * a.start[i] + rows, i, (int32_t)(a.start[i + 1] - a.start[i])};
     }
 }
 

@@ -1,24 +1,39 @@
 /* Products by bins: a team of lanes, from one to a whole block, takes each group of rows. */
 #include "cuda/products/bins.cuh"
 
-/* Groups need more registers than the largest blocks have. */
-template <int R>
-constexpr int most_threads = R == 1 ? 1024 : 768;
+enum { FEW_THREADS = 128, MANY_THREADS = 512 };
+
+/* A term as it is stored: to convert it would be to wait for it. */
+template <typename A, int R>
+struct stored_term {
+    A value[R];
+    unsigned col;
+};
 
 /* Zeros past the group's end. The values of rows that it lacks are not used. */
-template <int R, typename A, typename X>
-DEVICE term<A, R> read_term(const product<A, X> &p, const A *values, const schedule &plan,
-                            const group_view &g, unsigned k)
+template <int R, typename A>
+DEVICE stored_term<A, R> read_term(const A *values, const schedule &plan, const group_view &g,
+                                   unsigned k)
 {
-    term<A, R> own = {};
+    stored_term<A, R> own = {};
     if (k < (unsigned)g.length) {
         column_place at = column_of(plan, g, k);
         own.col = at.col;
 #pragma unroll
         for (int r = 0; r < R; r++)
             if (r == 0 || r < g.rows)
-                own.value[r] = left_factor(p, values[at.value + r * g.row_step]);
+                own.value[r] = values[at.value + r * g.row_step];
     }
+    return own;
+}
+
+template <typename A, typename X, int R>
+DEVICE term<A, R> converted(const product<A, X> &p, const stored_term<A, R> &stored)
+{
+    term<A, R> own = {{}, stored.col};
+#pragma unroll
+    for (int r = 0; r < R; r++)
+        own.value[r] = left_factor(p, stored.value[r]);
     return own;
 }
 
@@ -33,7 +48,7 @@ DEVICE bool add_across_team(Sum &sum, void *space, int lanes_log, int team)
 }
 
 template <typename A, typename X, int R>
-static __global__ void __launch_bounds__(most_threads<R>)
+static __global__ void __launch_bounds__(MANY_THREADS, 2)
     multiply_vector(product<A, X> p, const __grid_constant__ schedule plan)
 {
     enum { AT_ONCE = 4 };
@@ -47,18 +62,18 @@ static __global__ void __launch_bounds__(most_threads<R>)
         sums<X, 1> sum[R] = {};
 #pragma unroll 1
         for (unsigned k = threadIdx.x & (team - 1); k < (unsigned)g.length; k += AT_ONCE * team) {
-            term<A, R> terms[AT_ONCE];
+            stored_term<A, R> terms[AT_ONCE];
             X x[AT_ONCE] = {};
 #pragma unroll
             for (int u = 0; u < AT_ONCE; u++)
-                terms[u] = read_term<R>(p, s.values, plan, g, k + u * team);
+                terms[u] = read_term<R>(s.values, plan, g, k + u * team);
 #pragma unroll
             for (int u = 0; u < AT_ONCE; u++)
                 if (k + u * team < (unsigned)g.length)
                     x[u] = s.b[terms[u].col];
 #pragma unroll
             for (int n = 0; n < AT_ONCE * R; n++)
-                sum[n % R].at[0] += terms[n / R].value[n % R] * loaded(x[n / R]);
+                sum[n % R].at[0] += left_factor(p, terms[n / R].value[n % R]) * loaded(x[n / R]);
         }
 #pragma unroll
         for (int r = 0; r < R; r++)
@@ -73,9 +88,10 @@ static __global__ void __launch_bounds__(most_threads<R>)
 /* Each lane reads one column of the group into shared memory, and then the lanes across the slab
  * use it. The next columns are already on their way. */
 template <typename A, typename X, int R>
-static __global__ void __launch_bounds__(most_threads<R>)
+static __global__ void __launch_bounds__(R == 1 ? 1024 : 768) /* 64 or 80 registers */
     multiply_matrix(product<A, X> p, const __grid_constant__ schedule plan)
 {
+    enum { AT_ONCE = scalar<X>::is_complex ? 4 : 8 };
     term<A, R> *terms = (term<A, R> *)dynamic_shared_memory();
     const share<A, X> s = share_of(p);
     const assignment own = assignment_of(plan, s.block);
@@ -88,17 +104,16 @@ static __global__ void __launch_bounds__(most_threads<R>)
 #pragma unroll 1
     for (int pass = 1;; pass++) {
         sums<X> sum[R] = {};
-        term<A, R> next = read_term<R>(p, s.values, plan, g, member);
+        stored_term<A, R> next = read_term<R>(s.values, plan, g, member);
 #pragma unroll 1
         for (int left = g.length - (member - lane); __any_sync(ALL_LANES, left > 0);) {
-            terms[threadIdx.x] = next;
+            terms[threadIdx.x] = converted(p, next);
             __syncwarp();
             const int first = lane >> p.lanes_log, count = min(left, in_warp);
             left = max(left - team, 0);
-            next = read_term<R>(p, s.values, plan, g, g.length - left + lane);
-            add_terms<sizeof(term<A, R>) == 8 && sizeof(X) == 4 ? 8 : 4, X>(
-                terms + threadIdx.x - lane + first, count - first, in_warp >> p.lanes_log, b,
-                p.b_pitch, sum);
+            next = read_term<R>(s.values, plan, g, g.length - left + lane);
+            add_terms<AT_ONCE, X>(terms + threadIdx.x - lane + first, count - first,
+                                  in_warp >> p.lanes_log, b, p.b_pitch, sum);
             __syncwarp();
         }
 #pragma unroll
@@ -115,13 +130,12 @@ template <typename A, typename X, int R>
 static nz_status run(nz_context *ctx, const nz_product_job *job, const bin_plan *bins)
 {
     const bool is_vector = nz_is_vector_product(job);
-    const product<A, X> p = describe<A, X>(job, 5);
-    appetite wish = {NZ_MIN(256, R == 1 ? 1024 : 512), 0, (double)4, 1};
-    if (!is_vector) {
-        wish.least_team_log = NZ_MAX(p.lanes_log, 3);
-        wish.columns_per_lane = 64 / (double)(1 << p.lanes_log);
-        wish.passes = 4;
-    }
+    const product<A, X> p = describe<A, X>(job);
+    const int threads = bins->longest > 2 * FEW_THREADS ? MANY_THREADS : FEW_THREADS;
+    const int least_team_log = R > 1 ? NZ_MIN(p.lanes_log + 2, log2_up(WARP)) : p.lanes_log;
+    const appetite wish = is_vector
+                              ? appetite{threads, 0, R > 1 ? 8.0 : 16.0, 1}
+                              : appetite{threads, least_team_log, 512.0 / (1 << p.lanes_log), 4};
     schedule plan;
     int64_t blocks = make_schedule(ctx, job, bins, wish, (int64_t)p.slabs, &plan);
     size_t bytes = is_vector ? 0 : wish.threads * sizeof(term<A, R>);

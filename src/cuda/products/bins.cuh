@@ -43,7 +43,7 @@ static inline int64_t make_schedule(const nz_context *ctx, const nz_product_job 
     *out = {plan->groups, blocks, nz_block_size(blocks) > 1 ? (int)copies : 0, {}};
 
     /* A small product is spread over all of the card, even if a lane then has little to do. */
-    double columns = 1, lanes = 512 * (double)session_of(ctx)->processors;
+    double columns = 1, lanes = 1024 * (double)session_of(ctx)->processors;
     for (int k = 0; k < plan->count; k++)
         columns +=
             (double)plan->bins[k].cells * blocks.cols * (double)(copies * slabs * job->batch);
@@ -105,14 +105,15 @@ DEVICE group_view open_group(const nz_csr &a, const schedule &plan, unsigned ind
     const int copies = plan.groups_per_block_row;
     const unsigned listed = copies > 1 ? index / copies : index;
     const row_group g = plan.groups ? plan.groups[listed]
-                                    : row_group{a.start[listed], 1, (int32_t)listed,
+                                    : row_group{8 * a.start[listed] + 1, (int32_t)listed,
                                                 (int32_t)(a.start[listed + 1] - a.start[listed])};
+    const int64_t begin = g.begin_and_rows >> 3;
     if (copies == 0)
-        return {a.col + g.begin, g.begin, g.row, (int)g.rows, g.length, g.length};
+        return {a.col + begin, begin, g.row, (int)g.begin_and_rows & 7, g.length, g.length};
     const nz_blocks &blocks = plan.blocks;
     const int within = (index - listed * copies) * R;
-    return {a.col + g.begin,
-            g.begin * nz_block_size(blocks) + nz_in_block(blocks, within, 0),
+    return {a.col + begin,
+            begin * nz_block_size(blocks) + nz_in_block(blocks, within, 0),
             g.row * blocks.rows + within,
             R,
             g.length * blocks.cols,

@@ -11,10 +11,28 @@ extern "C" {
 
 enum { THREADS = 128, PAGES = 16, PAGE = 4096, MOST_ENTRIES = 4095, NO_PAGE = -1, NO_SHIFT = 255 };
 
-/* Where a row's values and its list begin in the tile, and what to add to the list's columns. */
+/* Where a row's values and its list begin in the tile, and what to add to the list's columns. Bit
+ * fields would be loaded byte by byte. */
 struct record {
-    uint32_t begin : 12, list : 12, shift : 8;
+    uint32_t bits;
+    __device__ int begin() const
+    {
+        return bits & 0xfff;
+    }
+    __device__ int list() const
+    {
+        return bits >> 12 & 0xfff;
+    }
+    __device__ unsigned shift() const
+    {
+        return bits >> 24;
+    }
 };
+
+DEVICE record make_record(unsigned begin, unsigned list, unsigned shift)
+{
+    return {begin | list << 12 | shift << 24};
+}
 
 /* The page's slot in a hash table that all threads fill; PAGES if it is full. */
 DEVICE int slot_for(int *pages, int page)
@@ -47,10 +65,10 @@ DEVICE int place_lists(record *records, const uint16_t *start, int rows)
     unsigned used = 0, list = 0, shift = 0;
     for (int i = 0; i < rows; i++) {
         record own = records[i];
-        shift += own.shift;
+        shift += own.shift();
         if (shift >= NO_SHIFT)
             shift = 0, list = used, used += start[i + 1] - start[i];
-        records[i] = {own.begin, list, shift};
+        records[i] = make_record(own.begin(), list, shift);
     }
     return (int)used;
 }
@@ -73,7 +91,8 @@ static __global__ void __launch_bounds__(THREADS)
         scattered = slot_for(pages, col[k] / PAGE) == PAGES;
     scattered = __syncthreads_or(scattered);
     for (int i = threadIdx.x; i < t.rows; i += THREADS)
-        records[i] = {start[i], start[i], scattered ? 0U : shift_from_previous(col, start, i)};
+        records[i] =
+            make_record(start[i], start[i], scattered ? 0 : shift_from_previous(col, start, i));
     __syncthreads();
     if (threadIdx.x == 0) {
         listed = scattered ? 0 : place_lists(records, start, t.rows);
@@ -86,10 +105,10 @@ static __global__ void __launch_bounds__(THREADS)
         all_records[t.row + i] = records[i];
     const int team_log = team_log_for<THREADS>(t.rows, 0), team = 1 << team_log;
     for (int i = threadIdx.x >> team_log; i < t.rows && listed; i += THREADS >> team_log)
-        if (i == 0 || records[i].list != records[i - 1].list || start[i] == start[i - 1])
+        if (i == 0 || records[i].list() != records[i - 1].list() || start[i] == start[i - 1])
             for (int k = threadIdx.x & (team - 1); k < start[i + 1] - start[i]; k += team) {
                 int column = col[start[i] + k];
-                codes[t.entry + records[i].list + k] =
+                codes[t.entry + records[i].list() + k] =
                     (uint16_t)(slot_for(pages, column / PAGE) * PAGE + column % PAGE);
             }
     if (threadIdx.x < PAGES) /* what turns a code on this page into a column */
@@ -100,8 +119,9 @@ static __global__ void __launch_bounds__(THREADS)
 /* Tiles hold a little less than a power of two of rows, so that those occupy all threads. */
 static int tile_items(const nz_product_job *job)
 {
+    enum { VALUE_BYTES = 15360 };
     const double most =
-        NZ_MIN(MOST_ENTRIES - LONGEST_CODED_ROW, (double)14336 / (double)nz_type_size(job->a.type));
+        NZ_MIN(MOST_ENTRIES - LONGEST_WHOLE_ROW, VALUE_BYTES / (double)nz_type_size(job->a.type));
     double items = 0.94 * 2 * THREADS * (1 + (double)job->a.rows.map.cells / job->a.rows.csr.rows);
     while (items > most)
         items /= 2;
@@ -111,7 +131,7 @@ static int tile_items(const nz_product_job *job)
 nz_status nz_cuda_plan_codes(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
                              code_plan *plan)
 {
-    tiling tiles = tiling_of(job->a.rows, tile_items(job), LONGEST_CODED_ROW);
+    tiling tiles = tiling_of(job->a.rows, tile_items(job), LONGEST_WHOLE_ROW);
     int most[2], *found = (int *)nz_scratch(ctx, 1, sizeof most);
     cut *cuts = (cut *)nz_take_on(ctx, pool, NZ_CUDA, tiles.count + 1, sizeof *cuts);
     int32_t *pages = (int32_t *)nz_take_on(ctx, pool, NZ_CUDA, tiles.count, PAGES * sizeof *pages);
@@ -208,7 +228,7 @@ static __global__ void __launch_bounds__(THREADS, sizeof(X) < 8 ? 12 : 10)
     const int team_log = team_log_for<THREADS>(t.rows, 0), team = 1 << team_log;
     const int member = threadIdx.x & (team - 1), step = THREADS >> team_log;
     auto record_of = [&](int i) {
-        return i < t.rows ? plan.records[t.row + i] : record{(uint32_t)t.entries, 0, 0};
+        return i < t.rows ? plan.records[t.row + i] : make_record(t.entries, 0, 0);
     };
     int i = threadIdx.x >> team_log;
     record own = record_of(i), next = record_of(i + 1);
@@ -217,11 +237,11 @@ static __global__ void __launch_bounds__(THREADS, sizeof(X) < 8 ? 12 : 10)
     __syncthreads();
 #pragma unroll 1
     for (int base = 0; base < t.rows; base += step, i += step) {
-        const int length = next.begin - own.begin, part = (length + team - 1) >> team_log;
+        const int length = next.begin() - own.begin(), part = (length + team - 1) >> team_log;
         const int skipped = member * part, count = min(part, length - skipped);
-        const int list = own.list + skipped;
-        const A *value = values + own.begin + skipped;
-        const X *x = s.b + own.shift;
+        const int list = own.list() + skipped;
+        const A *value = values + own.begin() + skipped;
+        const X *x = s.b + own.shift();
         own = record_of(i + step), next = record_of(i + step + 1);
         sums<X, 1> sum = from.codes ? add_entries(p, value, lists + list, x, count)
                                     : add_entries(p, value, p.csr.col + t.entry + list, x, count);

@@ -10,7 +10,7 @@
 /* Consecutive rows with the same columns, which are multiplied together. With blocks, a block row.
  */
 struct alignas(16) row_group {
-    int64_t begin : 60, rows : 4;
+    int64_t begin_and_rows; /* 8 times the first cell, plus the number of rows */
     int32_t row, length;
 };
 
@@ -54,7 +54,8 @@ struct code_plan {
     int tiles, most_entries, most_codes;
 };
 
-enum { LONGEST_CODED_ROW = 512 };
+/* If no row is longer, tiles split none. */
+enum { LONGEST_WHOLE_ROW = 512 };
 
 /* Tiles that suit the job, without cuts, given that no row is longer than `longest`. */
 tiling nz_cuda_choose_tiles(const nz_context *ctx, const nz_product_job *job, int64_t longest);

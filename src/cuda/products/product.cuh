@@ -77,11 +77,11 @@ static T on_host(nz_scalar value)
 }
 
 template <typename A, typename X>
-static product<A, X> describe(const nz_product_job *job, int most_lanes_log = 5)
+static product<A, X> describe(const nz_product_job *job)
 {
     const nz_dense &b = job->b, &c = job->c;
     const int64_t size = sizeof(X), chunks = nz_ceil_div(b.cols, per_chunk<X>);
-    int lanes_log = NZ_MIN(log2_up(chunks), most_lanes_log);
+    int lanes_log = NZ_MIN(log2_up(chunks), log2_up(WARP));
     int64_t places = (intptr_t)c.data | c.row_stride * size | c.batch_stride * size | c.cols * size;
     return {
         .csr = job->a.rows.csr,
@@ -131,9 +131,9 @@ struct share {
 };
 
 template <typename A, typename X>
-DEVICE share<A, X> share_of(const product<A, X> &p)
+DEVICE share<A, X> share_of(const product<A, X> &p, unsigned block = blockIdx.x)
 {
-    share<A, X> s = {blockIdx.x, 0, 0, p.values, p.b, p.c};
+    share<A, X> s = {block, 0, 0, p.values, p.b, p.c};
     if (s.block >= p.blocks) {
         unsigned copy = s.block / p.blocks;
         s.block -= copy * p.blocks;
@@ -232,6 +232,12 @@ DEVICE bool add_across_warps(Sum &sum, Sum *parts, int lanes_log, int team)
     return member < lanes;
 }
 
+/* Stops the compiler from moving loads down to their use, where each would be waited for alone. */
+DEVICE void keep_order()
+{
+    asm volatile("" : : : "memory");
+}
+
 /* A column of R sparse rows, as kernels stage it in shared memory. */
 template <typename A, int R>
 struct alignas((R + 1) * sizeof(computed_in<A>) > 8 ? 16 : 8) term {
@@ -244,20 +250,24 @@ template <int COUNT, bool WHOLE, typename X, typename A, int R>
 DEVICE void add_some_terms(const term<A, R> *terms, int left, int step, const char *b,
                            unsigned pitch, sums<X> (&sum)[R])
 {
-    term<A, R> own[COUNT] = {};
+    auto is_given = [=](int u) { return WHOLE || u == 0 || u * step < left; };
+    term<A, R> early[COUNT] = {};
     raw_chunk got[COUNT] = {};
 #pragma unroll
     for (int u = 0; u < COUNT; u++)
-        if (WHOLE || u == 0 || u * step < left) {
-            own[u] = terms[u * step];
-            got[u] = *(const raw_chunk *)(b + (uint64_t)own[u].col * pitch);
+        if (is_given(u)) {
+            early[u] = terms[u * step];
+            got[u] = *(const raw_chunk *)(b + (uint64_t)early[u].col * pitch);
         }
+    keep_order();
 #pragma unroll
     for (int u = 0; u < COUNT; u++) {
+        /* The values of a group are read again, since they would fill the registers. */
+        term<A, R> own = R == 1 ? early[u] : is_given(u) ? terms[u * step] : term<A, R>{};
         sums<X> x = unpacked<X>(got[u]);
 #pragma unroll
         for (int k = 0; k < R * per_chunk<X>; k++)
-            sum[k % R].at[k / R] += own[u].value[k % R] * x.at[k / R];
+            sum[k % R].at[k / R] += own.value[k % R] * x.at[k / R];
     }
 }
 

@@ -23,30 +23,47 @@ static bool may_group(const nz_product_job *job)
     return !nz_is_complex(job->b.type) && !has_blocks(job);
 }
 
+/* All that the choice of a plan depends on. */
 static int plan_variant(const nz_product_job *job)
 {
-    int value_bytes = nz_is_vector_product(job) ? (int)nz_type_size(job->a.type) : 0;
-    return may_group(job) + 2 * job->sampled + 4 * value_bytes;
+    int bytes = (int)NZ_MIN(job->b.cols * nz_type_size(job->b.type), WARP * CHUNK_BYTES);
+    int kind = job->sampled                ? 0
+               : nz_is_vector_product(job) ? (int)nz_type_size(job->a.type)
+                                           : 32 + log2_up(bytes);
+    return 2 * kind + may_group(job);
 }
 
-/* Codes pay where rows are short and alike, and too many for the caches. */
+enum { LONG_MEAN = 128, SMALL_SHARE = 8192 };
+
+static int64_t cells_per_processor(const nz_context *ctx, const nz_product_job *job)
+{
+    return job->a.rows.map.cells / session_of(ctx)->processors;
+}
+
+/* Codes pay where rows are short and alike, and there are enough for bytes to count. */
 static bool suits_codes(const nz_context *ctx, const nz_product_job *job, const bin_plan &bins)
 {
-    enum { CELLS_PER_PROCESSOR = 2048, LONGEST_MEAN = 128 };
     const bin &ordinary = bins.bins[bins.count - 1];
-    const int64_t cells = job->a.rows.map.cells;
-    return nz_is_vector_product(job) && !has_blocks(job) && bins.longest <= LONGEST_CODED_ROW &&
-           bins.group_rows == 1 && ordinary.cells > cells / 10 * 9 &&
-           ordinary.cells <= LONGEST_MEAN * ordinary.groups &&
-           cells > (int64_t)CELLS_PER_PROCESSOR * session_of(ctx)->processors;
+    int64_t listed = 0;
+    for (int k = 0; k < bins.count; k++)
+        listed += bins.bins[k].cells;
+    return nz_is_vector_product(job) && !has_blocks(job) && bins.longest <= LONGEST_WHOLE_ROW &&
+           ordinary.cells > listed / 4 * 3 && ordinary.cells <= LONG_MEAN * ordinary.groups &&
+           cells_per_processor(ctx, job) > SMALL_SHARE / 2;
 }
 
-/* A bin gives a row one block at most, which must not take much longer than all others. */
+/* Tiles spend less on each row. Bins win with groups, with long rows, and where a second kernel for
+ * split rows would take as long as the first. They give a row one block at most, though. */
 static bool suits_bins(const nz_context *ctx, const nz_product_job *job, const bin_plan &bins)
 {
-    enum { QUICK_ROW = 4096 };
-    return has_blocks(job) || bins.longest <= QUICK_ROW ||
-           bins.longest <= 2 * job->a.rows.map.cells / session_of(ctx)->processors;
+    enum { QUICK_ROW = 4096, NARROW_BYTES = 64 };
+    const int64_t share = cells_per_processor(ctx, job);
+    const bool is_narrow = !job->sampled && job->b.cols * nz_type_size(job->b.type) <= NARROW_BYTES;
+    const bool is_balanced = bins.longest <= NZ_MAX(QUICK_ROW, 2 * share);
+    const bool wins = bins.group_rows > 1 ||
+                      job->a.rows.map.cells > LONG_MEAN * (int64_t)job->a.rows.csr.rows ||
+                      (is_narrow && share < SMALL_SHARE && bins.longest > LONGEST_WHOLE_ROW);
+    return has_blocks(job) || (is_balanced && wins);
 }
 
 static nz_status make_plan(nz_context *ctx, const nz_product_job *job, nz_pool *pool,

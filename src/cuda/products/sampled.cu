@@ -12,18 +12,28 @@ DEVICE void add_chunks(const product<X, X> &p, unsigned at, Left left_row, Chang
                        const X *b, const unsigned (&col)[CREW], computed_in<X> (&dot)[R][CREW])
 {
     const char *right = (const char *)b + at;
-    raw_chunk u[R][CHUNKS];
+    auto read_left = [&](int e, int r, int k) {
+        return *(const raw_chunk *)((const char *)left_row(e, r) + at + k * CREW_BYTES);
+    };
+    raw_chunk u[R][CHUNKS], got[CREW][CHUNKS];
+#pragma unroll
+    for (int n = 0; n < R * CHUNKS; n++)
+        u[n / CHUNKS][n % CHUNKS] = read_left(0, n / CHUNKS, n % CHUNKS);
+#pragma unroll
+    for (int n = 0; n < CREW * CHUNKS; n++)
+        got[n / CHUNKS][n % CHUNKS] =
+            *(const raw_chunk *)(right + (uint64_t)col[n / CHUNKS] * p.b_pitch +
+                                 n % CHUNKS * CREW_BYTES);
+    keep_order();
 #pragma unroll
     for (int e = 0; e < CREW; e++)
 #pragma unroll
         for (int k = 0; k < CHUNKS; k++) {
-            sums<X> v = unpacked<X>(
-                *(const raw_chunk *)(right + (uint64_t)col[e] * p.b_pitch + k * CREW_BYTES));
+            sums<X> v = unpacked<X>(got[e][k]);
 #pragma unroll
             for (int r = 0; r < R; r++) {
-                if (e == 0 || changes(e))
-                    u[r][k] =
-                        *(const raw_chunk *)((const char *)left_row(e, r) + at + k * CREW_BYTES);
+                if (e > 0 && changes(e))
+                    u[r][k] = read_left(e, r, k);
                 sums<X> wide = unpacked<X>(u[r][k]);
 #pragma unroll
                 for (int n = 0; n < per_chunk<X>; n++)
@@ -67,7 +77,7 @@ DEVICE void inner_products(const product<X, X> &p, bool wanted, Left left_row, C
 
 /* A crew takes consecutive entries, whichever rows they are in. */
 template <typename X>
-static __global__ void __launch_bounds__(THREADS, 3) sample_tile(product<X, X> p, tiling tiles)
+static __global__ void __launch_bounds__(THREADS, 2) sample_tile(product<X, X> p, tiling tiles)
 {
     unsigned *col = (unsigned *)dynamic_shared_memory();
     uint16_t *row = (uint16_t *)(col + tiles.items), *start = row + tiles.items;
@@ -99,7 +109,7 @@ static __global__ void __launch_bounds__(THREADS, 3) sample_tile(product<X, X> p
 }
 
 template <typename X, int R>
-static __global__ void __launch_bounds__(768)
+static __global__ void __launch_bounds__(THREADS, 2)
     sample_groups(product<X, X> p, const __grid_constant__ schedule plan)
 {
     const share<X, X> s = share_of(p);
@@ -148,7 +158,7 @@ nz_status nz_cuda_sample_tiles(nz_context *ctx, const nz_product_job *job, const
 
 nz_status nz_cuda_sample_bins(nz_context *ctx, const nz_product_job *job, const bin_plan *bins)
 {
-    const appetite wish = {THREADS, log2_up(CREW), (double)8, 2};
+    const appetite wish = {THREADS / 2, log2_up(CREW), bins->longest > THREADS ? 16.0 : 4.0, 1};
     schedule plan;
     launch_shape shape = {make_schedule(ctx, job, bins, wish, 1, &plan), wish.threads};
     return with_types(job, [&](auto, auto x) {

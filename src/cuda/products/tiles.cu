@@ -1,6 +1,7 @@
 /* Products by tiles. Each piece of a split row leaves its sum in scratch, and a second kernel adds
  * those in order. */
 #include "cuda/products/tiles.cuh"
+#include "cuda/team.cuh"
 
 extern "C" {
 #include "core/scratch.h"
@@ -10,24 +11,28 @@ enum { VECTOR_THREADS = 128, MATRIX_THREADS = 256, NO_ROW = -1 };
 
 static __global__ void find_cuts(tiling tiles, cut *cuts)
 {
-    int64_t index = ((int64_t)blockIdx.x * blockDim.x + threadIdx.x) / WARP;
-    cut found = find_cut(tiles, index);
-    if (index <= tiles.count && threadIdx.x % WARP == 0)
-        cuts[index] = found;
+    FOR_EACH_ITEM(index, tiles.count + 1)
+    {
+        auto first_item = [&](int64_t row) { return tiles.csr.start[row] + row; };
+        int64_t item = item_at(tiles, index), past = (int64_t)tiles.csr.rows + 1;
+        cuts[index] =
+            cut_at(tiles, item, first_at_least((int64_t)1, past, item + 1, first_item) - 1);
+    }
 }
 
 nz_status nz_cuda_find_cuts(nz_context *ctx, tiling *tiles, void *cuts)
 {
     tiles->cuts = (cut *)cuts;
-    return cuts ? launch(ctx, find_cuts, {tiles->count / 8 + 1, 8 * WARP}, *tiles, (cut *)cuts)
+    return cuts ? launch(ctx, find_cuts, {tiles->count / 64 + 1, 64}, *tiles, (cut *)cuts)
                 : nz_out_of_memory(ctx);
 }
 
 tiling nz_cuda_choose_tiles(const nz_context *ctx, const nz_product_job *job, int64_t longest)
 {
-    enum { FEWEST_ITEMS = 256, LONGEST_WHOLE_ROW = 512 };
-    int items = nz_is_vector_product(job) ? 896 : 1024;
-    int64_t busy = 2 * session_of(ctx)->processors;
+    enum { FEWEST_ITEMS = 256 };
+    const bool is_narrow = !job->sampled && job->b.cols * nz_type_size(job->b.type) <= 256;
+    const int busy = (job->sampled ? 8 : 4) * session_of(ctx)->processors;
+    int items = nz_is_vector_product(job) ? 896 : is_narrow ? 1536 : 1024;
     while (items >= 2 * FEWEST_ITEMS && tiling_of(job->a.rows, items, 0).count < busy)
         items /= 2;
     int slack = longest <= LONGEST_WHOLE_ROW ? (int)longest : items / 4;
@@ -68,7 +73,8 @@ DEVICE void sum_rows(const tile &t, const uint16_t *start, int lanes_log, int lo
     enum { PATIENCE = 24 };
     const int team_log = team_log_for<THREADS>(t.rows, lanes_log), team = 1 << team_log;
     const int lanes = 1 << lanes_log, lane = threadIdx.x % WARP, member = lane & (team - 1);
-    const int limit = team == WARP ? longest : min(longest, PATIENCE << (team_log - lanes_log));
+    const int usual = max(PATIENCE << (team_log - lanes_log), 3 * t.entries >> log2_up(t.rows));
+    const int limit = team == WARP ? longest : min(longest, usual);
 #pragma unroll 1
     for (int base = 0; base < t.rows; base += THREADS >> team_log) {
         int i = base + (threadIdx.x >> team_log);
@@ -185,22 +191,25 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, scalar<X>::is_complex ?
     sum_long_rows<MATRIX_THREADS>(t, start, p.lanes_log, longest, add, deliver);
 }
 
-/* A block of one warp looks after the split row that begins in one tile. */
+/* A warp looks after the split row that begins in one of the first kernel's blocks. */
 template <typename A, typename X, int N>
-static __global__ void join_pieces(product<A, X> p, tiling tiles, pieces<sums<X, N>> kept)
+static __global__ void join_pieces(product<A, X> p, tiling tiles, pieces<sums<X, N>> kept,
+                                   int64_t blocks)
 {
     await_earlier_kernels();
-    const int row = kept.opens[blockIdx.x], lanes = 1 << p.lanes_log;
+    const int64_t block = ((int64_t)blockIdx.x * blockDim.x + threadIdx.x) / WARP;
+    const int row = block < blocks ? kept.opens[block] : NO_ROW;
     if (row == NO_ROW)
         return;
-    const share<A, X> s = share_of(p);
+    const share<A, X> s = share_of(p, (unsigned)block);
+    const int lanes = 1 << p.lanes_log, lane = threadIdx.x % WARP;
     const int64_t last = (p.csr.start[row + 1] + row) / tiles.items - s.block;
     sums<X, N> sum = {};
-#pragma unroll 4
-    for (int64_t k = threadIdx.x >> p.lanes_log; k <= last; k += WARP >> p.lanes_log)
-        sum += kept.sums[(2 * (blockIdx.x + k) + (k < last)) * lanes + (threadIdx.x & (lanes - 1))];
+#pragma unroll 8
+    for (int64_t k = lane >> p.lanes_log; k <= last; k += WARP >> p.lanes_log)
+        sum += kept.sums[(2 * (block + k) + (k < last)) * lanes + (lane & (lanes - 1))];
     add_across(sum, lanes, WARP);
-    if ((int)threadIdx.x >= lanes)
+    if (lane >= lanes)
         return;
     if constexpr (N == per_chunk<X>)
         finish_chunk(p, s.c, row, own_column(p, s), sum);
@@ -213,10 +222,11 @@ static nz_status run(nz_context *ctx, const nz_product_job *job,
                      void (*kernel)(product<A, X>, tiling, pieces<sums<X, N>>), const tiling &tiles,
                      int threads, size_t entry_bytes)
 {
-    const product<A, X> p = describe<A, X>(job);
+    product<A, X> p = describe<A, X>(job);
+    p.blocks = tiles.count;
+    const int64_t blocks = job->batch * p.slabs * tiles.count;
     pieces<sums<X, N>> kept = {};
     if (tiles.may_split) {
-        int64_t blocks = job->batch * p.slabs * tiles.count;
         kept.sums = (sums<X, N> *)nz_scratch(ctx, 2 * blocks << p.lanes_log, sizeof *kept.sums);
         kept.opens = (int32_t *)nz_scratch(ctx, blocks, sizeof *kept.opens);
         if (!kept.sums || !kept.opens)
@@ -225,8 +235,8 @@ static nz_status run(nz_context *ctx, const nz_product_job *job,
     size_t bytes = (tiles.items + tiles.slack) * entry_bytes + (tiles.items + 2) * sizeof(uint16_t);
     RETURN_IF_FAILED(
         launch_product(ctx, kernel, {tiles.count, threads, bytes}, job->batch, p, tiles, kept));
-    return launch_product(ctx, join_pieces<A, X, N>, {tiles.may_split ? tiles.count : 0, WARP},
-                          job->batch, p, tiles, kept);
+    launch_shape joining = {tiles.may_split ? nz_ceil_div(blocks, 8) : 0, 8 * WARP, 0, true};
+    return launch(ctx, join_pieces<A, X, N>, joining, p, tiles, kept, blocks);
 }
 
 nz_status nz_cuda_multiply_tiles(nz_context *ctx, const nz_product_job *job, const tiling &tiles)

@@ -11,20 +11,31 @@ static inline tiling tiling_of(const nz_rows &rows, int items, int slack)
     return {rows.csr, rows.map.cells, items, slack, count, false, NULL};
 }
 
-/* A whole warp searches. */
+DEVICE int64_t item_at(const tiling &tiles, int64_t index)
+{
+    return min(index * tiles.items, tiles.cells + tiles.csr.rows);
+}
+
+/* The cut for an item that lies in `row`. */
+DEVICE cut cut_at(const tiling &tiles, int64_t item, int64_t row)
+{
+    const int64_t *start = tiles.csr.start, begin = start[row];
+    bool splits = item - row > begin && start[row + 1] - begin > tiles.slack;
+    return {splits ? item - row : begin, (int32_t)row, splits, 0};
+}
+
+/* A whole warp searches, which takes few steps. */
 DEVICE cut find_cut(const tiling &tiles, int64_t index)
 {
     const int64_t *start = tiles.csr.start, rows = tiles.csr.rows;
-    int64_t item = min(index * tiles.items, tiles.cells + rows);
+    int64_t item = item_at(tiles, index);
     int64_t low = max(item - tiles.cells, (int64_t)0), high = min(item, rows);
     while (low < high) {
         int64_t step = (high - low + WARP - 1) / WARP, row = low + (threadIdx.x % WARP + 1) * step;
         low += step * __popc(__ballot_sync(ALL_LANES, row <= high && start[row] + row <= item));
         high = min(high, low + step - 1);
     }
-    int64_t begin = start[low];
-    bool splits = low < rows && item - low > begin && start[low + 1] - begin > tiles.slack;
-    return {splits ? item - low : begin, (int32_t)low, splits, 0};
+    return cut_at(tiles, item, low);
 }
 
 struct tile {
