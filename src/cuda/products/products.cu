@@ -59,7 +59,7 @@ static bool suits_bins(const nz_context *ctx, const nz_product_job *job, const b
     enum { QUICK_ROW = 4096, NARROW_BYTES = 64 };
     const int64_t share = cells_per_processor(ctx, job);
     const bool is_narrow = !job->sampled && job->b.cols * nz_type_size(job->b.type) <= NARROW_BYTES;
-    const bool is_balanced = bins.longest <= NZ_MAX(QUICK_ROW, 2 * share);
+    const bool is_balanced = bins.longest <= NZ_MAX((int64_t)QUICK_ROW, 2 * share);
     const bool wins = bins.group_rows > 1 ||
                       job->a.rows.map.cells > LONG_MEAN * (int64_t)job->a.rows.csr.rows ||
                       (is_narrow && share < SMALL_SHARE && bins.longest > LONGEST_WHOLE_ROW);
