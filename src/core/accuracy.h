@@ -23,6 +23,8 @@ typedef struct nz_column_norms {
     double scaled_residual, scaled_b, scaled_x;
     double unmet; /* the scaled residual as it was written, without the equations that are met */
     double componentwise; /* |b - A x| / (|A| |x| + |b|), row by row (Oettli and Prager, 1964) */
+    double
+        inverse_least_b; /* over the scaled entries that are not 0; only where some count as met */
 } nz_column_norms;
 
 typedef struct nz_verdict {
@@ -157,6 +159,8 @@ NZ_ANYWHERE bool nz_note_equation(nz_column_norms *norms, double residual, doubl
     nz_raise_to_ratio(&norms->componentwise, residual, size + b);
     bool is_met = met > 0 && residual < met * (size + b);
     nz_raise(&norms->unmet, is_met ? 0 : residual * scale);
+    if (met > 0)
+        nz_raise(&norms->inverse_least_b, b > 0 ? 1 / (b * scale) : 0);
     return is_met;
 }
 

@@ -122,14 +122,15 @@ typedef struct {
 typedef struct {
     double residual[NZ_MAX_WIDTH], b[NZ_MAX_WIDTH], x[NZ_MAX_WIDTH];
     double scaled_residual[NZ_MAX_WIDTH], scaled_b[NZ_MAX_WIDTH], scaled_x[NZ_MAX_WIDTH];
-    double unmet[NZ_MAX_WIDTH], componentwise[NZ_MAX_WIDTH];
+    double unmet[NZ_MAX_WIDTH], componentwise[NZ_MAX_WIDTH], inverse_least_b[NZ_MAX_WIDTH];
 } block_norms;
 
 static inline nz_column_norms norms_of_column(const block_norms *all, int64_t j)
 {
     return (nz_column_norms){
-        all->residual[j], all->b[j],        all->x[j],     all->scaled_residual[j],
-        all->scaled_b[j], all->scaled_x[j], all->unmet[j], all->componentwise[j]};
+        all->residual[j],       all->b[j],        all->x[j],     all->scaled_residual[j],
+        all->scaled_b[j],       all->scaled_x[j], all->unmet[j], all->componentwise[j],
+        all->inverse_least_b[j]};
 }
 
 static inline void set_column_norms(block_norms *all, int64_t j, nz_column_norms column)
@@ -142,6 +143,7 @@ static inline void set_column_norms(block_norms *all, int64_t j, nz_column_norms
     all->scaled_x[j] = column.scaled_x;
     all->unmet[j] = column.unmet;
     all->componentwise[j] = column.componentwise;
+    all->inverse_least_b[j] = column.inverse_least_b;
 }
 
 static bool is_plain(const nz_permute_job *job)

@@ -332,8 +332,13 @@ static __global__ void scatter_kernel(nz_permute_job job, int shift)
             continue;
         }
         T &target = at<T>(job.vectors, i, j);
-        value = conjugate_if(job.conjugate, value * nz_multiplier(job.scale, job.undo, i) * factor);
-        target = convert<T>(job.correction ? widen(target) + value : value);
+        wide_of<T> change =
+            conjugate_if(job.conjugate, value * nz_multiplier(job.scale, job.undo, i) * factor);
+        T old = job.correction ? target : T{},
+          result = convert<T>(job.correction ? widen(old) + change : change);
+        /* The rounding errors of an unknown's 2x2 partner can overflow under its own scale.
+         * Leaving it as it was lets refinement go on, and the residual still tells the truth. */
+        target = isinf(abs1(result)) && isfinite(abs1(value)) ? old : result;
     }
     if (job.probe)
         raise_maxima(&job.check->probe, probe, 1, 1);

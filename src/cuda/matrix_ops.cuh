@@ -127,10 +127,10 @@ DEVICE void raise_maxima(Maxima *result, const Maxima &mine, int columns, int wi
         for (int k = 0; k < FIELDS; k++)
             shared[threadIdx.x / WARP][threadIdx.x % WARP * FIELDS + k] = found.at[k];
     __syncthreads();
-    if ((int)threadIdx.x < width * FIELDS) {
+    for (int k = threadIdx.x; k < width * FIELDS; k += blockDim.x) {
         double largest = 0;
         for (int warp = 0; warp < ROW_WARPS; warp++)
-            largest = fmax(largest, shared[warp][threadIdx.x]);
-        atomic_raise((double *)result + threadIdx.x, largest);
+            largest = fmax(largest, shared[warp][k]);
+        atomic_raise((double *)result + k, largest);
     }
 }

@@ -146,14 +146,14 @@ static nz_status judge_and_fetch(nz_context *ctx, const nz_columns *block, nz_de
 
 /* The componentwise error stays near 1 until the smallest equations are reached, which takes a step
  * for each factor of epsilon, and sometimes a second try. They are followed down as far as another
- * scaling could bring them to light. */
+ * scaling could bring them to light, or as far as b itself goes. */
 static bool is_reaching_small_equations(const nz_system *system, const nz_column_norms *norms,
                                         column_history *history)
 {
     history->setbacks = norms->unmet < history->unmet / 16 ? 0 : history->setbacks + 1;
     history->unmet = fmin(history->unmet, norms->unmet);
-    return history->setbacks <= 2 &&
-           norms->unmet > norms->scaled_x * nz_epsilon(system->type) / nz_system_spread(system);
+    double smallest = fmin(norms->scaled_x / nz_system_spread(system), 1 / norms->inverse_least_b);
+    return history->setbacks <= 2 && norms->unmet > smallest * nz_epsilon(system->type);
 }
 
 /* A column goes on while the last step halved an error that still misses the goal. */
@@ -210,6 +210,7 @@ static nz_status iterate(nz_context *ctx, const nz_columns *block, nz_dense to, 
         state->history[j] = (column_history){{INFINITY, INFINITY, INFINITY}, INFINITY, 0};
     while (state->check.verdict.failing) {
         review_columns(block, state);
+
         if (!state->active || outcome->refinements == MOST_REFINEMENTS ||
             (outcome->refinements >= PATIENCE && state->sluggish &&
              prefers_new_pivots(block->task->solver)))
