@@ -25,8 +25,7 @@ typedef struct {
     int32_t *queue, queued; /* columns whose distance is final, nearest first */
     candidate *heap;        /* the others; those that came nearer since are stale */
     int64_t heap_size;
-    const int32_t *roots; /* free rows; only one if the matrix is symmetric */
-    int32_t root_count;
+    int32_t root;   /* the free row */
     candidate goal; /* the best end so far */
     int32_t goal_row;
 } search;
@@ -102,8 +101,7 @@ static void find_path(search *s)
     s->goal = (candidate){UNREACHED, -1};
     s->reached_count = s->queued = 0;
     s->heap_size = 0;
-    for (int32_t k = 0; k < s->root_count; k++)
-        scan_row(s, s->roots[k]);
+    scan_row(s, s->root);
     for (int32_t next = 0;; next++) {
         while (next == s->queued && s->heap_size > 0 && s->heap[0].distance < s->goal.distance) {
             candidate nearest = pop(s);
@@ -119,10 +117,10 @@ static void find_path(search *s)
 /* Takes all slack from the path that was found, and makes the columns ready for the next search. */
 static void update_duals(search *s, bool found)
 {
-    for (int32_t k = 0; found && k < s->root_count; k++)
-        s->rows.dual[s->roots[k]] += s->goal.distance;
+    if (found)
+        s->rows.dual[s->root] += s->goal.distance;
     if (s->symmetric)
-        s->scanned[*s->roots] = false;
+        s->scanned[s->root] = false;
     for (int32_t k = 0; k < s->reached_count; k++) {
         int32_t j = s->reached[k], i = s->cols.mate[j];
         if (found && s->distance[j] < s->goal.distance) {
@@ -191,10 +189,9 @@ static void close_cycle(const search *s, int32_t i, int32_t j)
     }
 }
 
-static bool augment_from(search *s, const int32_t *roots, int32_t count)
+static void augment_from(search *s, int32_t root)
 {
-    s->roots = roots;
-    s->root_count = count;
+    s->root = root;
     find_path(s);
     int32_t j = s->goal.col;
     bool closes_cycle = j >= 0 && s->symmetric && s->scanned[j];
@@ -207,33 +204,6 @@ static bool augment_from(search *s, const int32_t *roots, int32_t count)
         s->via[j] = s->goal_row;
         shift_along_path(s, j);
     }
-    return j >= 0;
-}
-
-static int32_t keep_free_rows(const search *s, int32_t *rows, int32_t count)
-{
-    int32_t kept = 0;
-    for (int32_t k = 0; k < count; k++) {
-        rows[kept] = rows[k];
-        kept += s->rows.mate[rows[k]] < 0;
-    }
-    return kept;
-}
-
-/* Among equal entries, one search after another may cross the same plain to columns that are
- * equally far. A search from all free rows at once takes the slack out of all those paths. This
- * repeats while it matches more rows than `rate`. */
-static nz_status search_together(nz_context *ctx, const nz_assignment *p, search *s, int32_t *roots,
-                                 int32_t *count, int32_t rate)
-{
-    for (int32_t before = INT32_MAX; before - *count > rate;) {
-        before = *count = keep_free_rows(s, roots, *count);
-        if (!augment_from(s, roots, *count))
-            break;
-        *count = keep_free_rows(s, roots, *count);
-        RETURN_IF_FAILED(nz_match_along_paths(ctx, p, roots, count));
-    }
-    return NZ_OK;
 }
 
 /* In a mesh's own order each search would rob the next of its near columns, and they would grow
@@ -249,34 +219,32 @@ static void shuffle(int32_t *rows, int32_t count)
     }
 }
 
-static nz_status search_all(nz_context *ctx, const nz_assignment *p, search *s, int32_t *roots,
-                            int32_t *rank)
+/* As a rule, the searches reach about n columns in all for each halving of the free rows. Among
+ * many nearly equal entries, though, one after another crosses the same plain, and they would take
+ * quadratic time. */
+static nz_status search_within_budget(nz_context *ctx, const nz_assignment *p, search *s,
+                                      int32_t *roots, bool *complete)
 {
-    int32_t count = 0, searches = 0;
+    int32_t count = 0;
     for (int32_t i = 0; i < p->n; i++) {
         roots[count] = i;
         count += s->rows.mate[i] < 0;
     }
-    if (!p->symmetric)
-        RETURN_IF_FAILED(nz_match_along_paths(ctx, p, roots, &count));
     shuffle(roots, count);
-    for (int64_t effort = 0; count > 0;) {
-        const int32_t *root = &roots[--count];
-        if (s->rows.mate[*root] >= 0)
-            continue;
-        augment_from(s, root, 1);
-        searches++;
-        effort += s->reached_count;
-        if (effort < 4 * (int64_t)p->n)
-            continue;
-        RETURN_IF_FAILED(nz_progress(ctx, "matching", 1 - (double)count / p->n));
-        if (!p->symmetric)
-            RETURN_IF_FAILED(search_together(ctx, p, s, roots, &count, searches / 4));
-        effort = searches = 0;
+    int64_t budget = 2 * (int64_t)p->n + (1 << 15), effort = 0;
+    for (int32_t half = count / 2; count > 0 && effort < budget;) {
+        int32_t root = roots[--count];
+        if (s->rows.mate[root] < 0) {
+            augment_from(s, root);
+            effort += s->reached_count;
+        }
+        if (count == half) {
+            half /= 2;
+            effort = 0;
+            RETURN_IF_FAILED(nz_progress(ctx, "matching", 1 - (double)count / p->n));
+        }
     }
-    *rank = 0;
-    for (int32_t i = 0; i < p->n; i++)
-        *rank += s->rows.mate[i] >= 0;
+    *complete = count == 0;
     return NZ_OK;
 }
 
@@ -286,12 +254,12 @@ static void restore_sides(void *job, nz_part vertices)
     const nz_assignment *p = job;
     for (int32_t i = vertices.begin; i < vertices.end; i++) {
         int32_t mate = p->rows.mate[i];
-        p->cols.dual[i] = p->rows.dual[i] /= 2;
+        p->cols.dual[i] = p->rows.dual[i] >>= 1;
         p->cols.mate[mate < 0 ? i : mate] = mate < 0 ? -1 : i;
     }
 }
 
-nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank)
+static nz_status search_exactly(nz_context *ctx, const nz_assignment *p, bool *complete)
 {
     nz_status status;
     nz_pool pool = {0};
@@ -311,11 +279,21 @@ nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank)
         TRY(nz_out_of_memory(ctx));
     for (int32_t j = 0; j < n; j++)
         s.distance[j] = UNREACHED;
-    nz_match_greedily(p);
-    TRY(search_all(ctx, p, &s, roots, rank));
+    TRY(search_within_budget(ctx, p, &s, roots, complete));
     if (p->symmetric)
         nz_for_lines(p, restore_sides, p);
 done:
     nz_pool_free(&pool);
     return status;
+}
+
+nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank)
+{
+    bool complete = false;
+    nz_match_greedily(p);
+    RETURN_IF_FAILED(search_exactly(ctx, p, &complete));
+    if (!complete)
+        RETURN_IF_FAILED(nz_match_by_auction(ctx, p));
+    *rank = nz_count_matched(p);
+    return NZ_OK;
 }

@@ -33,6 +33,14 @@ static inline void nz_for_lines(const nz_assignment *p, nz_part_body *body, cons
     nz_for_parts(p->threads, p->n, body, (void *)job);
 }
 
+static inline int32_t nz_count_matched(const nz_assignment *p)
+{
+    int32_t count = 0;
+    for (int32_t i = 0; i < p->n; i++)
+        count += p->rows.mate[i] >= 0;
+    return count;
+}
+
 /* Sets duals that nearly balance the matrix and leave no slack negative. */
 void nz_guess_duals(const nz_assignment *p);
 
@@ -40,14 +48,13 @@ void nz_guess_duals(const nz_assignment *p);
  * rows.mate, in pairs and diagonal entries, and the sum of both sides' duals in rows.dual. */
 void nz_match_greedily(const nz_assignment *p);
 
-/* Matches more of them, from some free rows, and keeps those that remain free in `roots`. */
-nz_status nz_match_along_paths(nz_context *ctx, const nz_assignment *p, int32_t *roots,
-                               int32_t *count);
+/* Its last step, if the exact search takes too long: completes the matching, and takes slack of
+ * less than an octave for none. */
+nz_status nz_match_by_auction(nz_context *ctx, const nz_assignment *p);
 
-/* Finds a matching of the greatest size, starting from those duals. If it is perfect, it is also
- * the cheapest: no slack is negative, and the matched entries have none.
- *
- * A symmetric matrix gets equal duals on both sides, and cycles that are pairs or odd. */
+/* Finds a matching of the greatest size, starting from those duals. If it is perfect, no slack is
+ * negative and the matched entries have none, which proves it the cheapest; after an auction they
+ * have less than an octave. A symmetric matrix gets equal duals on both sides. */
 nz_status nz_assign(nz_context *ctx, const nz_assignment *p, int32_t *rank);
 
 /* Moves the duals of a perfect matching away from the bounds that the other entries set. */

@@ -111,40 +111,49 @@ static int64_t useful_slack(const nz_side *side, const nz_side *other, int32_t i
 
 typedef struct {
     nz_assignment p;
-    int8_t *step;
+    int8_t *row_slack, *col_slack;
+    _Atomic bool moved;
 } centring;
 
-static void offer_slack(void *job, nz_part rows)
+static void measure_slack(void *job, nz_part lines)
 {
-    const centring c = *(const centring *)job;
-    for (int32_t i = rows.begin; i < rows.end; i++) {
-        int64_t surplus = useful_slack(&c.p.rows, &c.p.cols, i) -
-                          useful_slack(&c.p.cols, &c.p.rows, c.p.rows.mate[i]);
-        c.step[i] = (int8_t)(surplus * 3 / 8);
+    const centring *c = job;
+    const nz_assignment p = c->p;
+    for (int32_t i = lines.begin; i < lines.end; i++) {
+        c->row_slack[i] = (int8_t)useful_slack(&p.rows, &p.cols, i);
+        c->col_slack[i] = (int8_t)useful_slack(&p.cols, &p.rows, i);
     }
 }
 
-static void trade_slack(void *job, nz_part rows)
+static void trade_slack(void *job, nz_part lines)
 {
-    const centring c = *(const centring *)job;
-    for (int32_t i = rows.begin; i < rows.end; i++) {
-        c.p.rows.dual[i] += c.step[i];
-        c.p.cols.dual[c.p.rows.mate[i]] -= c.step[i];
+    centring *c = job;
+    const nz_assignment p = c->p;
+    bool moved = false;
+    for (int32_t i = lines.begin; i < lines.end; i++) {
+        int step = (c->row_slack[i] - c->col_slack[p.rows.mate[i]]) * 3 / 8;
+        p.rows.dual[i] += step;
+        p.cols.dual[i] -= (c->row_slack[p.cols.mate[i]] - c->col_slack[i]) * 3 / 8;
+        moved |= step != 0;
     }
+    if (moved)
+        c->moved = true;
 }
 
 /* Osborne's balancing: each matched row and column trade slack. Neither gives up half of its
  * least, so all may move at once. */
 nz_status nz_centre_duals(nz_context *ctx, const nz_assignment *p)
 {
-    centring c = {*p, nz_alloc(ctx, p->n, sizeof *c.step)};
-    if (!c.step)
+    int8_t *slack = nz_alloc(ctx, 2 * (int64_t)p->n, sizeof *slack);
+    if (!slack)
         return nz_out_of_memory(ctx);
-    for (int round = 0; round < CENTRING_SWEEPS; round++) {
-        nz_for_lines(p, offer_slack, &c);
+    centring c = {*p, slack, slack + p->n, true};
+    for (int round = 0; round < CENTRING_SWEEPS && c.moved; round++) {
+        c.moved = false;
+        nz_for_lines(p, measure_slack, &c);
         nz_for_lines(p, trade_slack, &c);
     }
-    nz_free(c.step);
+    nz_free(slack);
     return NZ_OK;
 }
 

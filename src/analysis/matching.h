@@ -6,7 +6,8 @@
 #include "core/csr.h"
 
 /* The caller provides the arrays, n each, in host memory. No scaled entry exceeds 2.6. The matched
- * ones are about 1, unless the rank is short or that would take larger scales. */
+ * ones are about 1, or about 1/2 to 1 where near ties made the best matching slow to find, unless
+ * the rank is short or that would take larger scales. */
 typedef struct nz_matching {
     int32_t *match;
     double *row_scale, *col_scale; /* powers of two within 2^1000 of 1 */
