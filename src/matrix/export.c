@@ -72,10 +72,16 @@ static nz_status reserve(nz_context *ctx, delivery *d)
     return d->job.to ? NZ_OK : nz_out_of_memory(ctx);
 }
 
+/* Columns that are wanted as they are kept are copied as any four bytes would be. */
 static nz_status write_indices(nz_context *ctx, const delivery *d)
 {
     if (!d->array)
         return NZ_OK;
+    const nz_write_job *job = &d->job;
+    if (d->step == nz_write_col_number && !job->wide && !job->base && job->share == job->over.cols)
+        return nz_transfer(ctx, &(nz_staging){0},
+                           nz_vector(ctx->device, NZ_FLOAT32, d->count, job->over.col),
+                           nz_vector(d->device, NZ_FLOAT32, d->count, d->array));
     RETURN_IF_FAILED(ctx->backend->formats->run(ctx, d->step, d->count, &d->job));
     return d->job.to == d->array ? NZ_OK
                                  : ctx->backend->download(ctx, d->array, d->job.to, bytes_of(d));
@@ -105,9 +111,9 @@ static nz_status check_arrays(nz_context *ctx, const nz_pattern_info *info,
     RETURN_IF_FAILED(nz_check_reserved(ctx, to->reserved, "nz_index_arrays"));
     RETURN_IF_FAILED(nz_check_blocks(ctx, to->format, (nz_blocks){0}, 0, 0));
     RETURN_IF_FAILED(nz_check_indexing(ctx, to->index_type, to->base, to->device));
-    if (to->row && info->nnz > 0)
+    if (to->row && (info->nnz > 0 || to->format == NZ_CSR || to->format == NZ_BSR))
         RETURN_IF_FAILED(nz_check_index_array(ctx, to->row, to->index_type, to->device, "row"));
-    if (to->col && info->nnz > 0)
+    if (to->col && (info->nnz > 0 || nz_by_columns(to->format)))
         RETURN_IF_FAILED(nz_check_index_array(ctx, to->col, to->index_type, to->device, "col"));
     int64_t entries = info->nnz / (nz_has_blocks(to->format) ? nz_block_size(info->blocks) : 1);
     if (to->index_type == NZ_INT32 && to->format != NZ_COO && entries > INT32_MAX - to->base)

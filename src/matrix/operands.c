@@ -74,6 +74,12 @@ nz_status nz_gather_values(nz_call *call, const nz_sparse *a, const nz_rows *row
     if (!rows->map.source && !reorder && !conjugate && !nz_may_overlap(a->values, cells))
         return transfer(ctx, a->values, cells);
     RETURN_IF_FAILED(nz_call_input(call, &job.entries));
+    bool conjugates = conjugate || (a->pattern->mirrored && nz_is_complex(cells.type));
+    if (rows->map.source && !rows->map.start && !conjugates && nz_block_size(rows->blocks) == 1 &&
+        cells.batch == 1 && job.entries.row_stride == 1 && cells.row_stride == 1) {
+        nz_pick_value_job pick = {rows->map.source, job.entries.data, cells.data, cells.type};
+        return NZ_RUN(ctx, ctx->device, nz_pick_value, cells.rows, &pick);
+    }
     return NZ_RUN(ctx, ctx->device, nz_gather_value, nz_scalars_in(cells), &job);
 }
 

@@ -18,6 +18,7 @@
     X(nz_compose, nz_compose_job)                                                                  \
     X(nz_expand_row, nz_grain_job)                                                                 \
     X(nz_gather_value, nz_values_job)                                                              \
+    X(nz_pick_value, nz_pick_value_job)                                                            \
     X(nz_scatter_value, nz_values_job)                                                             \
     X(nz_copy_entry, nz_copy_entry_job)                                                            \
     X(nz_read_diagonal, nz_read_diagonal_job)                                                      \

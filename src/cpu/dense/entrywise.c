@@ -25,20 +25,32 @@ static inline bool has_unit_steps(const nz_dense *first, const nz_dense *x, cons
 /* Long columns, unless an operand runs the other way and its lines must last across the tile. */
 static tiling choose_tiles(const nz_dense *first, const nz_dense *x, const nz_dense *y)
 {
-    enum { AREA = 8192, SHORT_SIDE = 32 };
+    enum { AREA = 8192, SHORT_SIDE = 256 };
     bool tall = first->cols == 1 || has_unit_steps(first, x, y);
     int64_t height = NZ_MIN(first->rows, tall ? AREA : SHORT_SIDE);
-    return tiles_of(first, height, AREA / height);
+    return tiles_of(first, height, (tall ? AREA : 4 * AREA) / height);
 }
 
 #define NZ_BODY "cpu/dense/entrywise.inc"
 #include "core/each_type.h"
 
+/* A transposition takes a band of columns at a time, which uses up each line that it reads. */
+enum { BAND = 8 };
+
 SPECIALIZED void copy_tile(const nz_add_job *job, tile t, int64_t size)
 {
     typedef char T;
     nz_dense from = job->x, to = job->z;
-    for (int64_t j = t.col; j < t.col + t.cols; j++) {
+    int64_t j = t.col;
+    for (; from.col_stride == 1 && to.row_stride == 1 && j + BAND <= t.col + t.cols; j += BAND) {
+        const T *x = ENTRY(from, t.row * size, j * size, t.member * size);
+        T *z = ENTRY(to, t.row * size, j * size, t.member * size);
+        for (int64_t i = 0; i < t.rows; i++)
+            for (int k = 0; k < BAND; k++)
+                memmove(z + (i + k * to.col_stride) * size, x + (i * from.row_stride + k) * size,
+                        (size_t)size);
+    }
+    for (; j < t.col + t.cols; j++) {
         const T *x = ENTRY(from, t.row * size, j * size, t.member * size);
         T *z = ENTRY(to, t.row * size, j * size, t.member * size);
         if (from.row_stride == 1 && to.row_stride == 1)

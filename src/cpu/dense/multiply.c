@@ -18,7 +18,14 @@ enum {
     HEIGHT_BYTES = 8 * STRIP_BYTES,
     WIDTH = 40 * GROUP
 };
-enum { THIN = 3, TINY = 512, THIN_HEIGHT_BYTES = 8192, ENOUGH_TASKS = 32, SHORTEST_SLICE = 4096 };
+enum {
+    THIN = 3,
+    STREAMS = 8,
+    TINY = 512,
+    THIN_HEIGHT_BYTES = 8192,
+    ENOUGH_TASKS = 32,
+    SHORTEST_SLICE = 4096
+};
 
 typedef void strip_kernel(const void *strip, const void *right, int64_t depth, void *sum);
 
@@ -84,7 +91,7 @@ nz_status nz_cpu_dense_multiply(nz_context *ctx, const nz_gemm_job *job)
     product work = plan(job);
     int64_t tasks = work.tiles.count * work.slices;
     double effort = (double)job->a.rows * job->a.cols * job->c.batch * (3 + job->c.cols) / 16;
-    int threads = (int)NZ_MIN(tasks, nz_threads_for(ctx, (int64_t)fmin(effort, 1e18)));
+    int threads = tasks > 1 ? nz_threads_for(ctx, (int64_t)fmin(effort, 1e18)) : 1;
     work.sums = nz_scratch(ctx, work.slices > 1 ? tasks : threads, work.sum_bytes);
     work.lefts = nz_scratch(ctx, threads, work.left_bytes);
     if (!work.sums || !work.lefts)

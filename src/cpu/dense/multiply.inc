@@ -91,6 +91,15 @@ SPECIALIZED T FN(row_times_column)(int64_t count, const T *a, int64_t a_step, RE
     return total;
 }
 
+/* Several columns at once keep more of the memory's bandwidth in use. */
+SPECIALIZED void FN(add_columns)(int count, int64_t rows, const T *a, int64_t a_step, REAL sign,
+                                 const T *b, int64_t b_step, T *restrict sum)
+{
+    for (int64_t i = 0; i < rows; i++)
+        for (int p = 0; p < count; p++)
+            sum[i] += TIMES(SIGNED(a[p * a_step + i], sign), b[p * b_step]);
+}
+
 /* For a few columns, where A is read too seldom to repay packing. It takes B as it is, and so
  * conj(A) B in place of A conj(B); `finish` conjugates that. */
 static void FN(multiply_thin)(const product *work, const tile *t, int64_t first, int64_t past,
@@ -99,11 +108,14 @@ static void FN(multiply_thin)(const product *work, const tile *t, int64_t first,
     const nz_dense a = work->job->a, b = work->job->b;
     const REAL sign = work->job->conjugate_a != work->job->conjugate_b ? -1 : 1;
     const int64_t rows = t->rows, height = work->tiles.height;
-    for (int64_t p = first; work->by_columns && p < past; p++)
+    for (int64_t p = first; work->by_columns && p < past; p += past - p >= STREAMS ? STREAMS : 1)
         for (int64_t j = 0; j < t->cols; j++) {
-            const T *column = ENTRY(a, t->row, p, t->member), factor = *ENTRY(b, p, j, t->member);
-            for (int64_t i = 0; i < rows; i++)
-                sum[j * height + i] += TIMES(SIGNED(column[i], sign), factor);
+            const T *x = ENTRY(a, t->row, p, t->member), *y = ENTRY(b, p, j, t->member);
+            if (past - p >= STREAMS)
+                FN(add_columns)
+                (STREAMS, rows, x, a.col_stride, sign, y, b.row_stride, sum + j * height);
+            else
+                FN(add_columns)(1, rows, x, 0, sign, y, 0, sum + j * height);
         }
     for (int64_t i = 0; !work->by_columns && i < rows; i++)
         for (int64_t j = 0; j < t->cols; j++) {

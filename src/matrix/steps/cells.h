@@ -126,7 +126,20 @@ NZ_STEP void nz_gather_value(const nz_values_job *job, int64_t item)
     nz_store(job->cells.data, job->cells.type, nz_place(&job->cells, k, 0, set), sum);
 }
 
-/* The reverse, for a map without mirror images. */
+typedef struct {
+    const int64_t *source;
+    const void *entries;
+    void *cells;
+    nz_type type;
+} nz_pick_value_job;
+
+/* The usual case of nz_gather_value: one vector without gaps, only reordered. */
+NZ_STEP void nz_pick_value(const nz_pick_value_job *job, int64_t p)
+{
+    nz_move(job->cells, p, job->entries, job->source[p] >> 1, job->type);
+}
+
+/* The reverse of nz_gather_value, for a map without mirror images. */
 NZ_STEP void nz_scatter_value(const nz_values_job *job, int64_t item)
 {
     const nz_entry_map *map = &job->map;
