@@ -55,8 +55,8 @@ NZ_API nz_memory_usage nz_context_memory(const nz_context *ctx, nz_device where)
  * the earlier stream is up to the caller. */
 NZ_API void nz_context_set_stream(nz_context *ctx, void *stream);
 
-/* Frees the work space that the context keeps between calls. CUDA graphs that were captured with
- * the context must not be launched afterwards. */
+/* Frees the work space that the context keeps between calls, and gives freed GPU memory back to the
+ * card. CUDA graphs that were captured with the context must not be launched afterwards. */
 NZ_API void nz_context_trim(nz_context *ctx);
 
 /* Waits for the context's stream. */

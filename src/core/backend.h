@@ -35,7 +35,10 @@ struct nz_backend {
     nz_status (*wait)(nz_context *ctx);
 
     /* Whether the stream is being captured in a graph. NULL on the CPU. */
-    bool (*capturing)(nz_context *ctx);
+    bool (*capturing)(const nz_context *ctx);
+
+    /* Gives freed memory back to the device. NULL on the CPU. */
+    void (*trim)(nz_context *ctx);
 
     const nz_dense_ops *dense;
     const nz_format_ops *formats;

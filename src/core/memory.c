@@ -219,7 +219,10 @@ void nz_explain_refusal(nz_context *ctx)
     nz_device device = (nz_device)ctx->heap->refused_device;
     const char *place = device == NZ_CPU ? "host" : "GPU";
     const ledger *book = &ctx->heap->on[device];
-    if (device == ctx->device && bytes > nz_memory_left(ctx))
+    if (device != NZ_CPU && ctx->backend->capturing(ctx))
+        nz_set_message(ctx, "no memory can be allocated during a capture: make the same call once "
+                            "before it");
+    else if (device == ctx->device && bytes > nz_memory_left(ctx))
         nz_set_message(ctx, "%zu more bytes of %s memory would pass the limit of %zu", bytes, place,
                        book->limit);
     else

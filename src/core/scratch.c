@@ -82,6 +82,9 @@ void nz_scratch_leave(nz_context *ctx)
 
 void nz_context_trim(nz_context *ctx)
 {
-    if (ctx)
-        free_chunks(ctx, true);
+    if (!ctx || !ctx->backend)
+        return;
+    free_chunks(ctx, true);
+    if (ctx->backend->trim)
+        ctx->backend->trim(ctx);
 }

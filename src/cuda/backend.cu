@@ -51,44 +51,87 @@ static bool kernels_can_wait()
     return cudaFuncGetAttributes(&compiled, probe) == cudaSuccess && compiled.ptxVersion >= 90;
 }
 
+static bool capturing(const nz_context *ctx)
+{
+    cudaStreamCaptureStatus state = cudaStreamCaptureStatusNone;
+    if (ctx->stream && cudaStreamIsCapturing((cudaStream_t)ctx->stream, &state) != cudaSuccess)
+        cudaGetLastError();
+    return state != cudaStreamCaptureStatusNone;
+}
+
+/* cudaMalloc and cudaFree take as long as a whole sparse product, so memory comes from a pool,
+ * which keeps at most this fraction of the card when idle. */
+enum { IDLE_SHARE = 16 };
+
+static cudaError_t open_pool(const nz_context *ctx, cudaMemPool_t *pool)
+{
+    size_t available = 0, total = 0;
+    cudaMemGetInfo(&available, &total);
+    uint64_t kept = total / IDLE_SHARE;
+    cudaMemPoolProps properties = {};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    properties.location.id = ctx->gpu;
+    cudaError_t error = cudaMemPoolCreate(pool, &properties);
+    return error ? error : cudaMemPoolSetAttribute(*pool, cudaMemPoolAttrReleaseThreshold, &kept);
+}
+
+static void trim(nz_context *ctx)
+{
+    cudaMemPoolTrimTo(session_of(ctx)->pool, 0);
+}
+
+/* The pool lives on until its last block is freed. */
+static void close_card(nz_context *ctx)
+{
+    on_card card(ctx);
+    const nz_cuda_session *session = session_of(ctx);
+    nz_cuda_close_blas(session->blas);
+    if (session->pool)
+        cudaMemPoolDestroy(session->pool);
+    cudaFreeHost(session->pinned);
+    nz_free(ctx->session);
+    ctx->session = NULL;
+}
+
 static nz_status open_card(nz_context *ctx)
 {
     RETURN_IF_FAILED(find_card(ctx));
     nz_cuda_session *session = (nz_cuda_session *)nz_alloc_zero(ctx, 1, sizeof *session);
     if (!session)
         return nz_out_of_memory(ctx);
+    ctx->session = session;
     on_card card(ctx);
     cudaDeviceGetAttribute(&session->processors, cudaDevAttrMultiProcessorCount, ctx->gpu);
     session->kernels_can_wait = kernels_can_wait();
+    cudaError_t error = cudaMallocHost(&session->pinned, PINNED_BYTES);
     nz_status status =
-        nz_cuda_check(ctx, cudaMallocHost(&session->pinned, PINNED_BYTES), "opening the device");
-    if (status == NZ_OK)
-        ctx->session = session;
-    else
-        nz_free(session);
+        nz_cuda_check(ctx, error ? error : open_pool(ctx, &session->pool), "opening the device");
+    if (status != NZ_OK)
+        close_card(ctx);
     return status;
-}
-
-static void close_card(nz_context *ctx)
-{
-    on_card card(ctx);
-    nz_cuda_close_blas(session_of(ctx)->blas);
-    cudaFreeHost(session_of(ctx)->pinned);
-    nz_free(ctx->session);
 }
 
 static void *allocate(const nz_context *ctx, size_t bytes)
 {
     on_card card(ctx);
     void *data = NULL;
-    if (cudaMalloc(&data, bytes) == cudaSuccess)
+    if (capturing(ctx)) /* the block would be the graph's */
+        return NULL;
+    if (cudaMallocFromPoolAsync(&data, bytes, session_of(ctx)->pool, (cudaStream_t)ctx->stream) ==
+        cudaSuccess)
         return data;
     cudaGetLastError();
     return NULL;
 }
 
+/* Any stream may still be using the block, and cudaFree does not wait for one from a pool. */
 static void release(void *data)
 {
+    cudaPointerAttributes found = {};
+    cudaPointerGetAttributes(&found, data);
+    on_card card(found.device);
+    cudaDeviceSynchronize();
     cudaFree(data);
 }
 
@@ -110,7 +153,10 @@ static size_t free_bytes(nz_context *ctx)
 {
     on_card card(ctx);
     size_t available = 0, total = 0;
-    return cudaMemGetInfo(&available, &total) == cudaSuccess ? available : 0;
+    uint64_t reserved = 0, used = 0;
+    cudaMemPoolGetAttribute(session_of(ctx)->pool, cudaMemPoolAttrReservedMemCurrent, &reserved);
+    cudaMemPoolGetAttribute(session_of(ctx)->pool, cudaMemPoolAttrUsedMemCurrent, &used);
+    return cudaMemGetInfo(&available, &total) == cudaSuccess ? available + reserved - used : 0;
 }
 
 static nz_status wait_for_stream(nz_context *ctx)
@@ -160,14 +206,6 @@ static nz_status zero(nz_context *ctx, void *data, size_t bytes)
     return nz_cuda_fill(ctx, data, 0, bytes);
 }
 
-static bool capturing(nz_context *ctx)
-{
-    cudaStreamCaptureStatus state = cudaStreamCaptureStatusNone;
-    if (ctx->stream && cudaStreamIsCapturing((cudaStream_t)ctx->stream, &state) != cudaSuccess)
-        cudaGetLastError();
-    return state != cudaStreamCaptureStatusNone;
-}
-
 NZ_API const nz_backend nz_cuda_backend = {
     .version = NZ_VERSION,
     .open = open_card,
@@ -182,6 +220,7 @@ NZ_API const nz_backend nz_cuda_backend = {
     .zero = zero,
     .wait = wait_for_stream,
     .capturing = capturing,
+    .trim = trim,
     .dense = &nz_cuda_dense_ops,
     .formats = &nz_cuda_format_ops,
     .matrix = &nz_cuda_matrix_ops,

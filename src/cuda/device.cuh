@@ -20,6 +20,7 @@ struct nz_cuda_session {
     int processors;
     bool kernels_can_wait; /* for those before them, by themselves */
     void *pinned; /* small downloads pass through here, which spares the driver's own staging */
+    cudaMemPool_t pool;
     struct nz_blas *blas; /* NULL until a large dense product needs it */
 };
 
@@ -39,7 +40,10 @@ nz_status nz_cuda_fill(nz_context *ctx, void *data, int byte, size_t bytes);
 /* Makes the context's card current until the end of the scope. */
 struct on_card {
     int previous, wanted;
-    explicit on_card(const nz_context *ctx) : previous(ctx->gpu), wanted(ctx->gpu)
+    explicit on_card(const nz_context *ctx) : on_card(ctx->gpu)
+    {
+    }
+    explicit on_card(int gpu) : previous(gpu), wanted(gpu)
     {
         if (cudaGetDevice(&previous) == cudaSuccess && previous != wanted)
             cudaSetDevice(wanted);

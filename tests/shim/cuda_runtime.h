@@ -162,6 +162,32 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *found, Kernel)
     return cudaSuccess;
 }
 
+/* A memory pool that keeps nothing. */
+typedef struct CUmemPoolHandle_st *cudaMemPool_t;
+enum { cudaMemAllocationTypePinned, cudaMemLocationTypeDevice };
+enum {
+    cudaMemPoolAttrReleaseThreshold,
+    cudaMemPoolAttrReservedMemCurrent,
+    cudaMemPoolAttrUsedMemCurrent
+};
+
+struct cudaMemPoolProps {
+    int allocType;
+    struct {
+        int type, id;
+    } location;
+};
+
+/* clang-format off */
+inline cudaError_t cudaMemPoolCreate(cudaMemPool_t *, const cudaMemPoolProps *) { return cudaSuccess; }
+inline cudaError_t cudaMemPoolDestroy(cudaMemPool_t) { return cudaSuccess; }
+inline cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, int, void *) { return cudaSuccess; }
+inline cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t, int, void *) { return cudaSuccess; }
+inline cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return cudaSuccess; }
+inline cudaError_t cudaMallocFromPoolAsync(void **data, size_t bytes, cudaMemPool_t, cudaStream_t) { return cudaMalloc(data, bytes); }
+inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+/* clang-format on */
+
 /* The least that a supported card gives a block. */
 template <typename Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel, cudaFuncAttribute, int bytes)
