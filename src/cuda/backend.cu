@@ -78,15 +78,18 @@ static cudaError_t open_pool(const nz_context *ctx, cudaMemPool_t *pool)
 
 static void trim(nz_context *ctx)
 {
-    cudaMemPoolTrimTo(session_of(ctx)->pool, 0);
+    on_card card(ctx);
+    nz_cuda_session *session = (nz_cuda_session *)ctx->session;
+    nz_cuda_close_blas(session->blas);
+    session->blas = NULL;
+    cudaMemPoolTrimTo(session->pool, 0);
 }
 
-/* The pool lives on until its last block is freed. */
+/* Follows `trim`. The pool lives on until its last block is freed. */
 static void close_card(nz_context *ctx)
 {
     on_card card(ctx);
     const nz_cuda_session *session = session_of(ctx);
-    nz_cuda_close_blas(session->blas);
     if (session->pool)
         cudaMemPoolDestroy(session->pool);
     cudaFreeHost(session->pinned);

@@ -207,6 +207,26 @@ static void entries_come_out_sorted_and_merged(void **state)
     test_context_close(ctx);
 }
 
+/* So wide that a GPU cannot pack a cell into one key. */
+static void very_wide_matrices_transpose(void **state)
+{
+    (void)state;
+    enum { ROWS = 1 << 21, COLS = 1 << 22 };
+    const int32_t row[] = {0, 7, 7, ROWS - 1}, col[] = {COLS - 1, 3, COLS - 1, 3};
+    const double complex values[] = {1, 2, 3, 4};
+    const entry cells[] = {
+        {0, 3, 7, 0, 2}, {0, 3, ROWS - 1, 0, 4}, {0, COLS - 1, 0, 0, 1}, {0, COLS - 1, 7, 0, 3}};
+    nz_context *ctx = test_context(NULL);
+    nz_indices in = {NZ_COO, ROWS, COLS, 4, row, col, .base = 0};
+    nz_sparse *a = NULL, *transposed = NULL;
+    assert_ok(ctx, nz_sparse_create(ctx, &in, nz_vector(NZ_CPU, NZ_COMPLEX128, 4, values), &a));
+    assert_ok(ctx, nz_sparse_transpose(ctx, a, NZ_OP_TRANSPOSE, &transposed));
+    assert_cells(ctx, transposed, cells, 4);
+    nz_sparse_destroy(a);
+    nz_sparse_destroy(transposed);
+    test_context_close(ctx);
+}
+
 static void assert_refused(nz_context *ctx, nz_indices in, nz_status status, const char *cause)
 {
     int64_t counts[2] = {in.format == NZ_CSR ? in.rows + 1 : in.entries,
@@ -359,6 +379,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(entries_come_out_sorted_and_merged),
+        cmocka_unit_test(very_wide_matrices_transpose),
         cmocka_unit_test(bad_indices_are_named),
         cmocka_unit_test(every_allocation_may_fail),
         cmocka_unit_test(a_host_copy_needs_no_gpu),

@@ -50,18 +50,29 @@ struct place {
     __device__ T *in(const nz_dense &view, int n) const
     {
         int k = n * THREADS + (int)threadIdx.x, j = k >> height_bits, i = k - (j << height_bits);
-        return view.data && i < rows && j < cols ? entry<T>(view, row + i, col + j, member)
-                                                 : nullptr;
+        return i < rows && j < cols ? entry<T>(view, row + i, col + j, member) : nullptr;
+    }
+
+    /* Calls visit(n, address). A whole tile of one contiguous column needs no arithmetic. */
+    template <typename T, typename Visit>
+    __device__ void for_each(const nz_dense &view, Visit visit) const
+    {
+        if (view.data && rows == THREADS * loads_of<T> && view.row_stride == 1) {
+            T *first = entry<T>(view, row + threadIdx.x, col, member);
+#pragma unroll
+            for (int n = 0; n < loads_of<T>; n++)
+                visit(n, first + n * THREADS);
+            return;
+        }
+#pragma unroll
+        for (int n = 0; n < loads_of<T>; n++)
+            visit(n, view.data ? in<T>(view, n) : nullptr);
     }
 
     template <typename T, int LOADS>
     __device__ void load(const nz_dense &view, T (&values)[LOADS]) const
     {
-#pragma unroll
-        for (int n = 0; n < LOADS; n++) {
-            const T *address = in<T>(view, n);
-            values[n] = address ? *address : T{};
-        }
+        for_each<T>(view, [&](int n, const T *address) { values[n] = address ? *address : T{}; });
     }
 };
 
@@ -83,10 +94,10 @@ static __global__ void __launch_bounds__(THREADS)
                            : job.x.data ? alpha * x[n]
                                         : alpha;
         }
-#pragma unroll
-        for (int n = 0; n < loads_of<T>; n++)
-            if (T *z = mine.in<T>(job.z, n))
+        mine.for_each<T>(job.z, [&](int n, T *z) {
+            if (z)
                 *z = x[n];
+        });
     }
 }
 

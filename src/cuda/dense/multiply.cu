@@ -1,7 +1,7 @@
 /* The dense product on the GPU: our own kernel where it is thin or small, and else cuBLAS. */
 #include "cuda/dense/blas.cuh"
 
-enum { THREADS = 256, GROUP = 8, SHORTEST_SLICE = 64, ENOUGH_THREADS = 1 << 18 };
+enum { THREADS = 256, GROUP = 8, SHORTEST_SLICE = 16, ENOUGH_THREADS = 1 << 19 };
 
 /* A team sums one row of C, GROUP columns of it, over one slice of the inner dimension. It is a
  * thread where neighbouring rows of A lie together, and else a warp. */
@@ -41,7 +41,7 @@ static __global__ void __launch_bounds__(THREADS)
         const T *a = entry<T>(job.a, i, first, member),
                 *b = entry<T>(job.b, first, first_col, member);
         T sum[COLS] = {};
-#pragma unroll 4
+#pragma unroll(COLS == 1 ? 8 : 4)
         for (int64_t p = 0; p < count; p += work.team) {
             T left = conjugate_if(job.conjugate_a != job.conjugate_b, a[p * job.a.col_stride]);
 #pragma unroll
@@ -160,7 +160,7 @@ nz_status nz_cuda_dense_multiply(nz_context *ctx, const nz_gemm_job *job)
 {
     enum { SMALL_PRODUCT = 1 << 18 };
     const nz_dense &c = job->c;
-    if (c.cols <= GROUP || job->a.cols <= GROUP || c.rows * c.cols <= SMALL_PRODUCT / job->a.cols)
+    if (c.cols == 1 || job->a.cols <= GROUP || c.rows * c.cols <= SMALL_PRODUCT / job->a.cols)
         return INSTANCE(multiply_thin, c.type)(ctx, *job);
     return multiply_large(ctx, *job);
 }

@@ -34,9 +34,9 @@ DEVICE int64_t bucket_of(const sorting &s, int64_t k)
 
 static __global__ void count_entries(sorting s, int64_t *count)
 {
-    FOR_EACH_ITEM (k, s.in.count)
-        if (int64_t bucket = bucket_of(s, k); bucket >= 0)
-            atomic_add(&count[bucket], 1);
+    FOR_EACH_ITEM(k, s.in.count)
+    if (int64_t bucket = bucket_of(s, k); bucket >= 0)
+        atomic_add(&count[bucket], 1);
 }
 
 /* A row's cursor ends as the next row's start. Rows that come as rows need none. */
@@ -54,7 +54,8 @@ static __global__ void deal_keys(sorting s, int64_t *cursor)
 
 static __global__ void list_tiles(sorting s)
 {
-    FOR_EACH_ITEM (i, s.rows) {
+    FOR_EACH_ITEM(i, s.rows)
+    {
         int64_t length = s.start[i + 1] - s.start[i], count = (length + TILE - 1) / TILE;
         if (length <= SHORT_ROW)
             continue;
@@ -215,15 +216,16 @@ static __global__ void mark_firsts(nz_csr a, int64_t count, int64_t *first)
 static __global__ void keep_firsts(nz_csr a, int64_t count, const int64_t *cell, int64_t *start,
                                    int32_t *col, int64_t *source_start)
 {
-    FOR_EACH_ITEM (p, count + 1) {
+    FOR_EACH_ITEM(p, count + 1)
+    {
         if (p < count && cell[p] == cell[p + 1])
             continue;
         source_start[cell[p]] = p;
         if (p < count)
             col[cell[p]] = a.col[p];
     }
-    FOR_EACH_ITEM (i, (int64_t)a.rows + 1)
-        start[i] = cell[a.start[i]];
+    FOR_EACH_ITEM(i, (int64_t)a.rows + 1)
+    start[i] = cell[a.start[i]];
 }
 
 /* The map's cells are still its sources. `cell` has a place for each, and one more. */
@@ -313,6 +315,61 @@ static nz_status try_symmetric(nz_context *ctx, const nz_csr *a, int64_t cells, 
     return NZ_OK;
 }
 
+static int bits_below(int32_t bound)
+{
+    return 64 - __builtin_clzll((uint64_t)NZ_MAX(bound - 1, 1));
+}
+
+/* A key has a cell's row, then its place in the row, and lowest its column. */
+static __global__ void pack_cells(nz_csr a, int64_t cells, int bits, uint64_t *key)
+{
+    for_each_cell(a.start, a.rows, cells, [&](int32_t i, int64_t p) {
+        key[p] = ((uint64_t)i << bits | (p - a.start[i])) << bits | a.col[p];
+    });
+}
+
+static __global__ void start_columns(nz_csr a, int64_t cells, int bits, const uint64_t *key,
+                                     int64_t *start)
+{
+    FOR_EACH_ITEM(j, (int64_t)a.cols + 1)
+    {
+        int64_t low = 0;
+        for (int64_t high = cells; low < high;)
+            if (int64_t middle = (low + high) / 2; (int64_t)(key[middle] & ((1U << bits) - 1)) < j)
+                low = middle + 1;
+            else
+                high = middle;
+        start[j] = low;
+    }
+}
+
+static __global__ void unpack_cells(nz_csr a, int64_t cells, int bits, uint64_t *key, int32_t *row)
+{
+    FOR_EACH_ITEM(p, cells)
+    {
+        int32_t i = row[p] = (int32_t)(key[p] >> 2 * bits);
+        key[p] = 2 * (a.start[i] + (key[p] >> bits & ((1U << bits) - 1)));
+    }
+}
+
+/* The cells are in order of rows already, so a stable sort by the column's few bits is enough. */
+static nz_status transpose_by_radix(nz_context *ctx, const nz_csr &a, int64_t cells, nz_sorted *out)
+{
+    int bits = bits_below(a.cols);
+    int64_t *start = take<int64_t>(ctx, out->csr_pool, (int64_t)a.cols + 1);
+    int32_t *row = take<int32_t>(ctx, out->csr_pool, cells);
+    uint64_t *key = take<uint64_t>(ctx, out->map_pool, cells);
+    if (!start || !row || !key)
+        return nz_out_of_memory(ctx);
+    out->csr = {a.cols, a.rows, start, row};
+    out->map = {cells, nullptr, (const int64_t *)key};
+    RETURN_IF_FAILED(launch(ctx, pack_cells, shape_for(ctx, cells), a, cells, bits, key));
+    RETURN_IF_FAILED(nz_cuda_sort(ctx, key, cells, 0, bits));
+    RETURN_IF_FAILED(launch(ctx, start_columns, shape_for(ctx, (int64_t)a.cols + 1), a, cells, bits,
+                            key, start));
+    return launch(ctx, unpack_cells, shape_for(ctx, cells), a, cells, bits, key, row);
+}
+
 nz_status nz_cuda_transpose(nz_context *ctx, const nz_csr *a, int64_t cells, nz_sorted *out)
 {
     nz_status status = NZ_OK;
@@ -325,7 +382,9 @@ nz_status nz_cuda_transpose(nz_context *ctx, const nz_csr *a, int64_t cells, nz_
         TRY(try_symmetric(ctx, a, cells, &scratch, out, &unpaired));
     if (unpaired && cells >> nz_index_bits(a->rows))
         TRY(nz_fail(ctx, NZ_ERR_LIMIT, "the matrix has too many entries to transpose on a GPU"));
-    if (unpaired)
+    if (unpaired && bits_below(a->rows) + 2 * bits_below(a->cols) <= 64)
+        TRY(transpose_by_radix(ctx, *a, cells, out));
+    else if (unpaired)
         TRY(sort(ctx, s, &scratch, out));
     TRY(ctx->backend->wait(ctx));
 done:
