@@ -154,7 +154,7 @@ nz_status nz_dense_dot(nz_context *ctx, nz_dense x, nz_dense y, nz_scalar *dot)
 /* Where the plain sum of squares is out of range, the largest entry is scaled to about 1. */
 static nz_status two_norm(nz_context *ctx, nz_dense x, double *norm)
 {
-    nz_scalar sum, largest;
+    nz_scalar sum = {0, 0}, largest = {0, 0};
     nz_reduce_job job = {x, .kind = NZ_REDUCE_SQUARES, .scale = 1};
     RETURN_IF_FAILED(reduce(ctx, job, &sum));
     if (!nz_is_single(x.type) && (sum.re < 0x1p-900 || isinf(sum.re))) {
@@ -175,7 +175,7 @@ nz_status nz_dense_norm(nz_context *ctx, nz_dense x, nz_norm kind, double *norm)
     RETURN_IF_FAILED(nz_check_view(ctx, x, NZ_BATCHED, "X"));
     if (kind == NZ_NORM_TWO)
         return two_norm(ctx, x, norm);
-    nz_scalar result;
+    nz_scalar result = {0, 0};
     nz_reduce_job job = {x, .kind = kind == NZ_NORM_ONE ? NZ_REDUCE_MODULI : NZ_REDUCE_MAXIMUM};
     RETURN_IF_FAILED(reduce(ctx, job, &result));
     *norm = result.re;

@@ -44,11 +44,11 @@ SPECIALIZED nz_scalar FN(term)(nz_reduction kind, double scale, const T *x, cons
     }
     if (kind == NZ_REDUCE_SQUARES)
         return nz_real(re * scale * (re * scale) + (IS_COMPLEX ? im * scale * (im * scale) : 0));
+    if (!IS_COMPLEX)
+        return nz_real(fabs(re));
     double square = re * re + im * im;
-    return nz_real(!IS_COMPLEX                               ? fabs(re)
-                   : square > 0x1p-1000 && square < 0x1p1000 ? sqrt(square)
-                   : isnan(square)                           ? square
-                                                             : hypot(re, im));
+    bool in_range = square > 0x1p-1000 && square < 0x1p1000;
+    return nz_real(in_range || isnan(square) ? sqrt(square) : hypot(re, im));
 }
 
 /* Several running results, so that their additions overlap, in an order that is written down. */

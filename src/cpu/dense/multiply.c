@@ -40,7 +40,7 @@ typedef struct {
     char *lefts;
 } product;
 
-#define SIGNED(x, sign) MAKE(RE(x), (sign)*IM(x))
+#define SIGNED(x, sign) ((void)(sign), MAKE(RE(x), (sign)*IM(x)))
 #define EACH_IN_BLOCK(j, v, vectors)                                                               \
     _Pragma("GCC unroll 8") for (int j = 0; j < GROUP; j++)                                        \
         _Pragma("GCC unroll 2") for (int v = 0; v < (vectors); v++)

@@ -30,7 +30,7 @@ NZ_STEP float nz_narrow_to_odd(double x)
 {
     float near = (float)x;
     return near == x || x != x ? near
-                               : nz_bits_float((nz_float_bits(near) - (fabs(near) > fabs(x))) | 1);
+                               : nz_bits_float((nz_float_bits(near) - (fabsf(near) > fabs(x))) | 1);
 }
 
 NZ_STEP void nz_store(void *data, nz_type type, int64_t k, nz_scalar x)
