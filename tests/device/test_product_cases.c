@@ -28,8 +28,10 @@ static nz_dense constant(nz_context *ctx, nz_type type, int64_t rows, int64_t co
 static void assert_holds(nz_context *ctx, nz_dense view, const double *row_major)
 {
     reference got = read_dense(ctx, view);
-    for (int64_t k = 0; k < got.rows * got.cols; k++)
-        assert_true(got.values[k] == row_major[k]);
+    reference wanted =
+        read_dense(ctx, nz_row_major(NZ_CPU, NZ_FLOAT64, view.rows, view.cols, row_major));
+    assert_memory_equal(got.values, wanted.values, got.rows * got.cols * sizeof *got.values);
+    reference_free(&wanted);
     reference_free(&got);
 }
 
@@ -174,18 +176,20 @@ static void infinity_reaches_only_its_own_rows(void **state)
 static void plans_keep_distant_columns(void **state)
 {
     (void)state;
-    enum { ROWS = 1500, LENGTH = 5 };
+    enum { LENGTH = 5 };
     static const int steps[] = {0, 1, 3, 70, 300};
     nz_context *ctx = test_context(NULL);
     uint64_t seed = 1;
     for (size_t k = 0; k < sizeof steps / sizeof *steps; k++) {
-        nz_sparse *a = band(ctx, NZ_FLOAT64, ROWS, LENGTH, steps[k]);
-        test_dense x = random_dense(ctx, &seed, NZ_FLOAT64, (ROWS - 1) * steps[k] + LENGTH, 1, 1);
-        nz_dense y = constant(ctx, NZ_FLOAT64, ROWS, 1, NAN);
+        const int rows =
+            steps[k] > 3 || test_on_shim() ? 1500 : 120000; /* enough for a card to use codes */
+        nz_sparse *a = band(ctx, NZ_FLOAT64, rows, LENGTH, steps[k]);
+        test_dense x = random_dense(ctx, &seed, NZ_FLOAT64, (rows - 1) * steps[k] + LENGTH, 1, 1);
+        nz_dense y = constant(ctx, NZ_FLOAT64, rows, 1, NAN);
         assert_ok(ctx,
                   nz_multiply(ctx, &(nz_product_options){.plan = true}, one, a, x.view, zero, y));
-        reference got = read_dense(ctx, y), wanted = reference_create(ROWS, 1, 1);
-        for (int p = 0; p < ROWS * LENGTH; p++)
+        reference got = read_dense(ctx, y), wanted = reference_create(rows, 1, 1);
+        for (int p = 0; p < rows * LENGTH; p++)
             wanted.values[p / LENGTH] +=
                 sin(1 + p) * x.twin.values[p / LENGTH * steps[k] + p % LENGTH];
         assert_close(&got, &wanted, NZ_FLOAT64);

@@ -20,11 +20,12 @@ INLINE void FN(multiply_as)(const nz_product_part *part, nz_type format)
 
 static void FN(multiply_part)(const nz_product_part *part)
 {
-    const bool is_float = !IS_COMPLEX && sizeof(REAL) == sizeof(float);
+    const nz_type format = _Generic((REAL)0, float : NZ_FLOAT32, default : NZ_FLOAT64);
+    const bool is_float = !IS_COMPLEX && format == NZ_FLOAT32;
     if (is_float && part->job->a.type == NZ_FLOAT16)
         FN(multiply_as)(part, NZ_FLOAT16);
     else if (is_float && part->job->a.type == NZ_BFLOAT16)
         FN(multiply_as)(part, NZ_BFLOAT16);
     else
-        FN(multiply_as)(part, nz_make_type(false, sizeof(REAL) == sizeof(float)));
+        FN(multiply_as)(part, format);
 }
