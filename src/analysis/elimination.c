@@ -5,22 +5,35 @@
 /* Smaller matrices are a few fronts in any order. */
 enum { SMALLEST_TO_COMPARE = 100 };
 
-/* Follows an order of the unknowns (NULL: the natural one). A pair goes where its first half is. */
+/* Follows an order of the unknowns (NULL: the natural one), which may be `order` itself. A pair
+ * goes where its later half is, since a hub that its partner pulled forward would fill everything.
+ */
 static nz_status follow_unknowns(nz_context *ctx, const nz_problem *problem,
                                  const nz_quotient *quotient, const int32_t *unknowns,
                                  int32_t *order)
 {
-    bool *placed = nz_alloc_zero(ctx, quotient->graph.n, sizeof *placed);
-    if (!placed)
+    int32_t *seen = nz_alloc_zero(ctx, quotient->graph.n, sizeof *seen);
+    if (!seen)
         return nz_out_of_memory(ctx);
     for (int32_t k = 0, next = 0; k < problem->a.rows; k++) {
         int32_t vertex = nz_vertex_of(quotient, unknowns ? unknowns[k] : k);
-        if (!placed[vertex])
+        if (++seen[vertex] == nz_vertex_weight(&quotient->graph, vertex))
             order[next++] = vertex;
-        placed[vertex] = true;
     }
-    nz_free(placed);
+    nz_free(seen);
     return NZ_OK;
+}
+
+/* COLAMD ignores a dense row, and so may put the column that it is matched to anywhere. */
+static void put_dense_last(const nz_graph *graph, int32_t *order)
+{
+    int32_t dense_degree = nz_dense_degree(graph->n), next = 0;
+    for (int32_t k = 0; k < graph->n; k++)
+        if (nz_degree(graph, order[k]) <= dense_degree)
+            order[next++] = order[k];
+    for (int32_t v = 0; next < graph->n; v++)
+        if (nz_degree(graph, v) > dense_degree)
+            order[next++] = v;
 }
 
 /* `order` has room for all the unknowns. */
@@ -34,7 +47,9 @@ static nz_status order_vertices(nz_context *ctx, const nz_problem *problem,
         return nz_order_amd(ctx, &quotient->graph, order);
     case NZ_ORDERING_COLAMD:
         RETURN_IF_FAILED(nz_order_colamd(ctx, &problem->a, order));
-        return follow_unknowns(ctx, problem, quotient, order, order);
+        RETURN_IF_FAILED(follow_unknowns(ctx, problem, quotient, order, order));
+        put_dense_last(&quotient->graph, order);
+        return NZ_OK;
     case NZ_ORDERING_GIVEN:
         return follow_unknowns(ctx, problem, quotient, problem->request->given, order);
     default:
@@ -74,7 +89,7 @@ static bool is_irregular(const nz_graph *graph)
 {
     double squares = 0, edges = (double)graph->start[graph->n];
     for (int32_t v = 0; v < graph->n; v++) {
-        double degree = (double)(graph->start[v + 1] - graph->start[v]);
+        double degree = nz_degree(graph, v);
         squares += degree * degree;
     }
     return squares * graph->n > 2 * edges * edges;

@@ -39,7 +39,7 @@ static void prepare_range(void *job, nz_part range)
     int64_t degrees = 0;
     for (int32_t p = range.begin; p < range.end; p++) {
         b->step_of[o->order[p]] = p;
-        degrees += o->graph->start[o->order[p] + 1] - o->graph->start[o->order[p]];
+        degrees += nz_degree(o->graph, o->order[p]);
     }
     b->room[range.index] = degrees;
 }

@@ -12,6 +12,11 @@ typedef struct nz_graph {
     const int32_t *weight; /* unknowns that each vertex stands for; NULL if one each */
 } nz_graph;
 
+static inline int32_t nz_degree(const nz_graph *graph, int32_t vertex)
+{
+    return (int32_t)(graph->start[vertex + 1] - graph->start[vertex]);
+}
+
 /* A vertex with more neighbours than this is ordered last, and ignored until then. */
 static inline int32_t nz_dense_degree(int32_t n)
 {

@@ -295,6 +295,36 @@ static void small_leaves_share_fronts(void **state)
     test_context_close(ctx);
 }
 
+/* The hub of a star comes last by itself, and must stay there when it is matched to the first leaf.
+ */
+static void a_matching_does_not_pull_a_hub_forward(void **state)
+{
+    (void)state;
+    enum { N = 2000, HUB = N - 1 };
+    nz_context *ctx = test_context(NULL);
+    int32_t partner[N], matched_row[N];
+    entry_bag bag = {0};
+    for (int32_t i = 0; i < N; i++) {
+        bag_add(&bag, i, i);
+        bag_add_both(&bag, i, HUB);
+        partner[i] = i == 0 ? HUB : i == HUB ? 0 : -1;
+        matched_row[i] = partner[i] < 0 ? i : partner[i];
+    }
+    nz_csr a = bag_to_pattern(&bag, N);
+    const nz_analysis_request requests[] = {
+        {NZ_KIND_LDLH, &cpu_like_cost, NZ_ORDERING_NATURAL, .partner = partner},
+        {NZ_KIND_LDLH, &cpu_like_cost, NZ_ORDERING_COLAMD, .partner = partner},
+        {NZ_KIND_LU, &cpu_like_cost, NZ_ORDERING_COLAMD, .matched_row = matched_row},
+    };
+    for (int k = 0; k < 3; k++) {
+        nz_symbolic *s = analyze(ctx, &a, &requests[k]);
+        assert_true(s->factor_entries <= 6 * N);
+        nz_symbolic_destroy(s);
+    }
+    pattern_free(&a);
+    test_context_close(ctx);
+}
+
 static void a_path_gets_narrow_fronts(void **state)
 {
     (void)state;
@@ -413,6 +443,7 @@ int main(void)
         cmocka_unit_test(random_patterns_match_dense_elimination),
         cmocka_unit_test(threads_change_nothing),
         cmocka_unit_test(small_leaves_share_fronts),
+        cmocka_unit_test(a_matching_does_not_pull_a_hub_forward),
         cmocka_unit_test(a_path_gets_narrow_fronts),
         cmocka_unit_test(a_triangular_matrix_does_not_fill),
         cmocka_unit_test(stages_are_weighed_against_fill),

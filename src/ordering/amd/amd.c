@@ -47,7 +47,7 @@ static const int32_t *read_graph(quotient *q, const nz_graph *graph)
     if (q->used > 0)
         memcpy(q->list, graph->adjacent, (size_t)q->used * sizeof *q->list);
     for (int32_t v = 0; v < n; v++) {
-        int32_t length = (int32_t)(graph->start[v + 1] - graph->start[v]);
+        int32_t length = nz_degree(graph, v);
         node *x = &q->node[v];
         *x = (node){.first = (int32_t)graph->start[v],
                     .length = length,
