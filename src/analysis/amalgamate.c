@@ -4,6 +4,7 @@
  * long thin tree from piling into fronts far wider than the best. */
 #include "analysis/amalgamate.h"
 
+#include "analysis/prices.h"
 #include "core/scalar.h"
 
 /* The share of the cheaper front's time that a merge must save while its parent is growing. */
@@ -19,22 +20,12 @@ typedef struct {
 } front;
 
 typedef struct {
-    const nz_problem *problem;
+    nz_price_list *work, *span;
     const nz_graph *graph;
     const nz_tree *tree;
     nz_grouping *out;
     front *fronts;
 } merger;
-
-static float work_of(const merger *m, int32_t pivots, int32_t border)
-{
-    return (float)m->problem->request->cost->work(m->problem->request->kind, pivots, border);
-}
-
-static float span_of(const merger *m, int32_t pivots, int32_t border)
-{
-    return (float)m->problem->request->cost->span(m->problem->request->kind, pivots, border);
-}
 
 static float finish_of(const front *f)
 {
@@ -83,12 +74,12 @@ static bool try_merge(const merger *m, int32_t parent, int32_t child, float othe
     int32_t border = m->tree->border[parent];
     double share = (double)(parent + 1 - m->tree->forest.first[parent]) / m->graph->n;
 
-    float work = work_of(m, pivots, border);
+    float work = nz_price(m->work, pivots, border);
     double cheaper = NZ_MIN(p->work + share * p->span, c->work + share * c->span);
     double saved = (double)p->work + c->work - work - demand * cheaper;
     if (saved + share * (p->span + c->span) <= 0)
         return false;
-    float span = span_of(m, pivots, border), ready = NZ_MAX(others, c->ready);
+    float span = nz_price(m->span, pivots, border), ready = NZ_MAX(others, c->ready);
     double sooner = ((double)NZ_MAX(others, finish_of(c)) - ready) + ((double)p->span - span);
     if (saved + share * sooner <= 0)
         return false;
@@ -149,13 +140,13 @@ static bool try_pack(const merger *m, pack *p, int32_t leaf, int32_t rows)
         pack both = {NZ_MAX(p->name, leaf),
                      (int32_t)NZ_MIN((int64_t)p->border + alone.border, rows),
                      p->apart + alone.apart};
-        float work = work_of(m, pivots, both.border);
+        float work = nz_price(m->work, pivots, both.border);
         if ((double)work * p->apart < (double)fronts[p->name].work * both.apart) {
             m->out->joins[NZ_MIN(p->name, leaf)] = both.name;
             m->out->pivots[both.name] = pivots;
             m->out->packed[both.name] = true;
             fronts[both.name].work = work;
-            fronts[both.name].span = span_of(m, pivots, both.border);
+            fronts[both.name].span = nz_price(m->span, pivots, both.border);
             *p = both;
             return true;
         }
@@ -223,7 +214,8 @@ static void grow_front(void *state, int32_t node, int thread)
     }
     m->out->pivots[node] = pivots;
     front *f = &m->fronts[node];
-    *f = (front){NONE, NONE, work_of(m, pivots, border), span_of(m, pivots, border), 0};
+    *f = (front){NONE, NONE, nz_price(m->work, pivots, border), nz_price(m->span, pivots, border),
+                 0};
 
     int32_t ring = NONE;
     for (int32_t child = below; child >= first[node]; child = first[child] - 1)
@@ -301,7 +293,10 @@ nz_status nz_amalgamate(nz_context *ctx, nz_pool *pool, const nz_problem *proble
         .pivots = nz_take(ctx, pool, n, sizeof *out->pivots),
         .packed = nz_take(ctx, pool, n, sizeof *out->packed),
     };
-    merger m = {problem, graph, tree, out, nz_alloc(ctx, n, sizeof(front))};
+    const nz_analysis_request *request = problem->request;
+    nz_price_list work = {.ask = request->cost->work, .kind = request->kind};
+    nz_price_list span = {.ask = request->cost->span, .kind = request->kind};
+    merger m = {&work, &span, graph, tree, out, nz_alloc(ctx, n, sizeof(front))};
     if (pool->failed || !m.fronts)
         TRY(nz_out_of_memory(ctx));
     TRY(nz_walk_up(ctx, threads, &tree->forest, grow_front, &m));

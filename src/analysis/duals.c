@@ -2,6 +2,7 @@
  * from a copy, so its lines are independent. */
 #include "analysis/assignment.h"
 
+#include "core/half.h"
 #include "core/scalar.h"
 
 #include <stdlib.h>
@@ -29,16 +30,12 @@ enum { ONE_BITS = 127 << 23, COST_SHIFT = 23 - NZ_OCTAVE_BITS };
 static float magnitude_of(int64_t slack)
 {
     int64_t bounded = NZ_MAX(-64 * NZ_OCTAVE, NZ_MIN(slack, 120 * NZ_OCTAVE));
-    int32_t bits = ONE_BITS - (int32_t)bounded * (1 << COST_SHIFT);
-    float magnitude;
-    memcpy(&magnitude, &bits, sizeof bits);
-    return magnitude;
+    return nz_bits_float((uint32_t)(ONE_BITS - (int32_t)bounded * (1 << COST_SHIFT)));
 }
 
 static int32_t logarithm_of(float magnitude)
 {
-    int32_t bits;
-    memcpy(&bits, &magnitude, sizeof bits);
+    int32_t bits = (int32_t)nz_float_bits(magnitude);
     return (bits - ONE_BITS + (1 << COST_SHIFT) / 2) >> COST_SHIFT;
 }
 
