@@ -8,10 +8,12 @@
 enum { BITS = 64, WIDEST = 1 << 27, FEW_WORDS = 24 };
 
 #if defined(__x86_64__)
-#define WITH_POPCOUNT __attribute__((target_clones("avx2", "default"), flatten))
+#define WITH_POPCOUNT __attribute__((target_clones("avx2", "default")))
 #else
 #define WITH_POPCOUNT
 #endif
+
+#define INLINE static inline __attribute__((always_inline)) /* into each clone */
 
 /* Row k has the columns BITS * word[p] + (each bit of mask[p]), for p from start[k] on. */
 typedef struct {
@@ -89,7 +91,7 @@ static void pack_rows(nz_context *ctx, const nz_terms *terms, nz_pool *pool, pac
         nz_parallel_for(ctx, b->rows, entries, write_words, packed);
 }
 
-static inline void insert(bitmap *set, int32_t word, uint64_t mask)
+INLINE void insert(bitmap *set, int32_t word, uint64_t mask)
 {
     uint64_t old = set->mask[word];
     set->used[set->count] = word;
@@ -98,8 +100,8 @@ static inline void insert(bitmap *set, int32_t word, uint64_t mask)
 }
 
 /* Inserts the columns of row k in the window at `low`, and lowers *next to the first one beyond. */
-static inline void insert_row(bitmap *set, const nz_csr *b, int32_t k, int32_t low, int32_t width,
-                              int32_t *next)
+INLINE void insert_row(bitmap *set, const nz_csr *b, int32_t k, int32_t low, int32_t width,
+                       int32_t *next)
 {
     int64_t p = low > 0 ? nz_csr_find(b, k, low) : b->start[k], end = b->start[k + 1];
     if (p < end && b->col[end - 1] - low >= width) {
@@ -113,7 +115,7 @@ static inline void insert_row(bitmap *set, const nz_csr *b, int32_t k, int32_t l
 }
 
 /* Gathers a window of row i, and gives the start of the next, or INT32_MAX. */
-static inline int32_t gather(const structure_job *job, int32_t i, int32_t low, bitmap *set)
+INLINE int32_t gather(const structure_job *job, int32_t i, int32_t low, bitmap *set)
 {
     const nz_csr *a = &job->terms->a.rows.csr;
     const packed_rows packed = job->packed;
@@ -131,7 +133,7 @@ static inline int32_t gather(const structure_job *job, int32_t i, int32_t low, b
     return next;
 }
 
-static inline void sort_few(int32_t *used, int32_t count)
+INLINE void sort_few(int32_t *used, int32_t count)
 {
     for (int32_t k = 1; k < count; k++) {
         int32_t word = used[k], place = k;
@@ -141,7 +143,7 @@ static inline void sort_few(int32_t *used, int32_t count)
     }
 }
 
-static inline void sort_many(bitmap *set)
+INLINE void sort_many(bitmap *set)
 {
     int32_t least = INT32_MAX;
     for (int32_t k = 0; k < set->count; k++) {
@@ -157,7 +159,7 @@ static inline void sort_many(bitmap *set)
 }
 
 /* Empties the set, in order into `col` if there is one, and gives its size. */
-static inline int64_t drain(bitmap *set, int32_t low, int32_t *col)
+INLINE int64_t drain(bitmap *set, int32_t low, int32_t *col)
 {
     if (col && set->count <= FEW_WORDS)
         sort_few(set->used, set->count);

@@ -136,7 +136,7 @@ static int64_t cut_stage(const tiling *t, int32_t begin, int32_t end, int32_t af
 /* Gives about the work along the longest path. */
 static int64_t cut_tasks(const tiling *t, const int64_t *stage_end, nz_row_schedule *plan)
 {
-    int64_t span = 0;
+    int64_t span = 1;
     for (int32_t stage = 1, previous = 0; stage <= t->stages; stage++) {
         int32_t first = plan->task_count;
         span += STAGE_WORK + cut_stage(t, (int32_t)stage_end[stage - 1], (int32_t)stage_end[stage],
