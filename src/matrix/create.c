@@ -1,8 +1,10 @@
 /* Makes a pattern from the caller's index arrays, where they lie, trusting none of them. CSC is
  * taken as the CSR of the transpose, so "row" here means the caller's column then. */
+#include "core/parallel.h"
 #include "core/scalar.h"
 #include "matrix/arrays.h"
 #include "matrix/indices.h"
+#include "matrix/mirror.h"
 #include "matrix/pattern.h"
 #include "matrix/steps.h"
 
@@ -103,13 +105,18 @@ static nz_status read_offsets(intake *in, nz_pool *pool)
                   (int64_t)in->entries.rows + in->shares.members, &job);
 }
 
+static nz_triangle triangle_by_rows(const nz_indices *given)
+{
+    if (given->triangle == NZ_BOTH || !nz_by_columns(given->format))
+        return given->triangle;
+    return given->triangle == NZ_LOWER ? NZ_UPPER : NZ_LOWER;
+}
+
 /* Replaces the entries of a batch or of a triangle by checked coordinates in the whole matrix. */
 static nz_status unfold(intake *in)
 {
     nz_context *ctx = in->ctx;
-    nz_triangle triangle = in->given->triangle;
-    if (triangle != NZ_BOTH && nz_by_columns(in->given->format))
-        triangle = triangle == NZ_LOWER ? NZ_UPPER : NZ_LOWER;
+    nz_triangle triangle = triangle_by_rows(in->given);
     nz_entries old = in->entries;
     int64_t count = triangle == NZ_BOTH ? old.count : 2 * old.count;
     nz_unfold_entry_job job = {
@@ -169,6 +176,14 @@ static nz_status sort_if_needed(intake *in, bool borrow, nz_sorted *out)
     return NZ_OK;
 }
 
+/* One thread that only mirrors is as fast as several that sort. */
+static bool may_mirror(const intake *in)
+{
+    return in->device == NZ_CPU && in->given->triangle != NZ_BOTH && in->shares.members == 1 &&
+           in->entries.start && !in->found->offset_fault &&
+           nz_threads_for(in->ctx, in->entries.count) <= 2;
+}
+
 static nz_status sort(intake *in, nz_sorted *out)
 {
     const nz_indices *given = in->given;
@@ -179,6 +194,12 @@ static nz_status sort(intake *in, nz_sorted *out)
     RETURN_IF_FAILED(nz_clear_findings(in->ctx, in->device, &in->report, &in->found));
     if (given->format != NZ_COO)
         RETURN_IF_FAILED(read_offsets(in, plain ? &in->kept : &in->scratch));
+    if (may_mirror(in))
+        RETURN_IF_FAILED(nz_mirror_triangle(in->ctx, &in->entries,
+                                            triangle_by_rows(given) == NZ_UPPER,
+                                            given->symmetry == NZ_HERMITIAN, out));
+    if (out->csr.start)
+        return NZ_OK;
     if (!plain)
         RETURN_IF_FAILED(unfold(in));
     if (given->triangle != NZ_BOTH)

@@ -128,6 +128,12 @@ static void draw(nz_context *ctx, uint64_t *seed, int64_t size, int64_t count, d
                                 crowded == 1 && k % 2 ? in->rows / 2 : random_below(seed, in->rows),
                                 crowded == 2 && k % 2 ? in->cols - 1 : random_below(seed, in->cols),
                                 k, CMPLX(random_uniform(seed, -1, 1), random_uniform(seed, -1, 1))};
+    if (in->triangle != NZ_BOTH && random_below(seed, 2)) {
+        in->ignore_other_triangle = false;
+        for (entry *e = d->entries; e < d->entries + in->entries; e++)
+            if ((e->row < e->col) == (in->triangle == NZ_LOWER))
+                swap_sides(e, 1);
+    }
     if (in->format == NZ_CSC)
         swap_sides(d->entries, in->entries);
     if (random_below(seed, 3) == 0)
