@@ -1,7 +1,7 @@
 /* Products by bins: a team of lanes, from one to a whole block, takes each group of rows. */
 #include "cuda/products/bins.cuh"
 
-enum { FEW_THREADS = 128, MANY_THREADS = 512 };
+enum { FEW_THREADS = 256, MANY_THREADS = 512 };
 
 /* A term as it is stored: to convert it would be to wait for it. */
 template <typename A, int R>
@@ -91,7 +91,7 @@ template <typename A, typename X, int R>
 static __global__ void __launch_bounds__(R == 1 ? 1024 : 768) /* 64 or 80 registers */
     multiply_matrix(product<A, X> p, const __grid_constant__ schedule plan)
 {
-    enum { AT_ONCE = scalar<X>::is_complex ? 4 : 8 };
+    enum { AT_ONCE = R == 1 && sizeof(X) == sizeof(float) ? 8 : 4 };
     term<A, R> *terms = (term<A, R> *)dynamic_shared_memory();
     const share<A, X> s = share_of(p);
     const assignment own = assignment_of(plan, s.block);
@@ -131,7 +131,7 @@ static nz_status run(nz_context *ctx, const nz_product_job *job, const bin_plan 
 {
     const bool is_vector = nz_is_vector_product(job);
     const product<A, X> p = describe<A, X>(job);
-    const int threads = bins->longest > 2 * FEW_THREADS ? MANY_THREADS : FEW_THREADS;
+    const int threads = bins->longest > LONGEST_WHOLE_ROW ? MANY_THREADS : FEW_THREADS;
     const int least_team_log = R > 1 ? NZ_MIN(p.lanes_log + 2, log2_up(WARP)) : p.lanes_log;
     const appetite wish = is_vector
                               ? appetite{threads, 0, R > 1 ? 8.0 : 16.0, 1}

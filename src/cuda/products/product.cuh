@@ -232,12 +232,6 @@ DEVICE bool add_across_warps(Sum &sum, Sum *parts, int lanes_log, int team)
     return member < lanes;
 }
 
-/* Stops the compiler from moving loads down to their use, where each would be waited for alone. */
-DEVICE void keep_order()
-{
-    asm volatile("" : : : "memory");
-}
-
 /* A column of R sparse rows, as kernels stage it in shared memory. */
 template <typename A, int R>
 struct alignas((R + 1) * sizeof(computed_in<A>) > 8 ? 16 : 8) term {
@@ -250,24 +244,20 @@ template <int COUNT, bool WHOLE, typename X, typename A, int R>
 DEVICE void add_some_terms(const term<A, R> *terms, int left, int step, const char *b,
                            unsigned pitch, sums<X> (&sum)[R])
 {
-    auto is_given = [=](int u) { return WHOLE || u == 0 || u * step < left; };
-    term<A, R> early[COUNT] = {};
+    term<A, R> own[COUNT] = {};
     raw_chunk got[COUNT] = {};
 #pragma unroll
     for (int u = 0; u < COUNT; u++)
-        if (is_given(u)) {
-            early[u] = terms[u * step];
-            got[u] = *(const raw_chunk *)(b + (uint64_t)early[u].col * pitch);
+        if (WHOLE || u == 0 || u * step < left) {
+            own[u] = terms[u * step];
+            got[u] = *(const raw_chunk *)(b + (uint64_t)own[u].col * pitch);
         }
-    keep_order();
 #pragma unroll
     for (int u = 0; u < COUNT; u++) {
-        /* The values of a group are read again, since they would fill the registers. */
-        term<A, R> own = R == 1 ? early[u] : is_given(u) ? terms[u * step] : term<A, R>{};
         sums<X> x = unpacked<X>(got[u]);
 #pragma unroll
         for (int k = 0; k < R * per_chunk<X>; k++)
-            sum[k % R].at[k / R] += own.value[k % R] * x.at[k / R];
+            sum[k % R].at[k / R] += own[u].value[k % R] * x.at[k / R];
     }
 }
 

@@ -6,6 +6,12 @@
 
 enum { CREW = 8, CREW_BYTES = CREW * CHUNK_BYTES, THREADS = 256 };
 
+/* Stops the compiler from moving loads down to their use, where each would be waited for alone. */
+DEVICE void keep_order()
+{
+    asm volatile("" : : : "memory");
+}
+
 /* Adds CHUNKS chunks a lane. `left_row(e, r)` is asked for column 0, and where `changes(e)`. */
 template <int CHUNKS, typename X, int R, typename Left, typename Changes>
 DEVICE void add_chunks(const product<X, X> &p, unsigned at, Left left_row, Changes changes,
