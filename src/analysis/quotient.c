@@ -1,5 +1,6 @@
 #include "analysis/quotient.h"
 
+#include "analysis/sorted.h"
 #include "core/parallel.h"
 
 #include <string.h>
@@ -165,6 +166,9 @@ static void list_neighbours(void *job, nz_part vertices)
             end = list_line(lines[k], v, end);
         if (listed)
             end = sift(c.problem->stage, v, listed, list, end);
+        /* Minimum degree breaks ties by this order, and on a mesh does best with the mesh's. */
+        if (c.problem->request->partner)
+            nz_sort_indices(list, end - list);
         c.start[v] = end - list;
     }
 }

@@ -33,6 +33,13 @@ typedef struct {
     double *magnitude;
 } magnitudes_job;
 
+/* cabs is slow, and needed only where the square leaves the range. */
+static double modulus(double complex z)
+{
+    double square = creal(z) * creal(z) + cimag(z) * cimag(z);
+    return isnormal(square) ? sqrt(square) : fmin(cabs(z), DBL_MAX);
+}
+
 static void take_magnitudes(void *argument, int64_t begin, int64_t end)
 {
     const magnitudes_job job = *(const magnitudes_job *)argument;
@@ -40,8 +47,8 @@ static void take_magnitudes(void *argument, int64_t begin, int64_t end)
         job.magnitude[p] = job.type == NZ_FLOAT64   ? fabs(((const double *)job.values)[p])
                            : job.type == NZ_FLOAT32 ? fabsf(((const float *)job.values)[p])
                            : job.type == NZ_COMPLEX64
-                               ? cabs(((const float complex *)job.values)[p])
-                               : fmin(cabs(((const double complex *)job.values)[p]), DBL_MAX);
+                               ? modulus(((const float complex *)job.values)[p])
+                               : modulus(((const double complex *)job.values)[p]);
 }
 
 /* R and C are fixed only up to a factor between them. This one keeps C^-1 x near x in size. */
