@@ -19,6 +19,7 @@ typedef struct nz_matching {
 nz_status nz_match_rows(nz_context *ctx, const nz_csr *a, const nz_transpose *transpose,
                         const double *magnitude, nz_matching *out);
 
-/* For a symmetric matrix: match[i] is i's partner in a 2x2 pivot, or -1. Only row_scale is set. */
+/* match[i] is i's partner in a 2x2 pivot, or -1. Only row_scale is set. The pattern and the
+ * magnitudes must be exactly symmetric, or the search may not end. */
 nz_status nz_match_pairs(nz_context *ctx, const nz_csr *a, const double *magnitude,
                          nz_matching *out);

@@ -31,6 +31,7 @@ typedef struct {
     nz_type type;
     const void *values;
     double *magnitude;
+    const nz_csr *a;
 } magnitudes_job;
 
 /* cabs is slow, and needed only where the square leaves the range. */
@@ -49,6 +50,20 @@ static void take_magnitudes(void *argument, int64_t begin, int64_t end)
                            : job.type == NZ_COMPLEX64
                                ? modulus(((const float complex *)job.values)[p])
                                : modulus(((const double complex *)job.values)[p]);
+}
+
+/* Each pair of mirror images belongs to the row of its upper entry. */
+static void mirror_magnitudes(void *argument, int64_t begin, int64_t end)
+{
+    const magnitudes_job job = *(const magnitudes_job *)argument;
+    const nz_csr *a = job.a;
+    for (int32_t i = (int32_t)begin; i < end; i++)
+        for (int64_t p = a->start[i + 1] - 1; p >= a->start[i] && a->col[p] > i; p--) {
+            double *upper = &job.magnitude[p],
+                   *lower = &job.magnitude[nz_csr_find(a, a->col[p], i)];
+            if (*upper != *lower)
+                *upper = *lower = fmax(*upper, *lower);
+        }
 }
 
 /* R and C are fixed only up to a factor between them. This one keeps C^-1 x near x in size. */
@@ -108,7 +123,7 @@ nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bo
     int64_t n = a->rows, nnz = nz_system_nnz(system);
     nz_status status;
     nz_pool pool = {0};
-    magnitudes_job job = {system->type, NULL, nz_take(ctx, &pool, nnz, sizeof(double))};
+    magnitudes_job job = {system->type, NULL, nz_take(ctx, &pool, nnz, sizeof(double)), a};
     nz_matching found = {.match = nz_take(ctx, &pool, n, sizeof(int32_t)),
                          .row_scale = nz_take(ctx, &pool, 2 * n, sizeof(double))};
     TRY(pool.failed ? nz_out_of_memory(ctx) : NZ_OK);
@@ -116,6 +131,8 @@ nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bo
     TRY(on_host(ctx, &pool, system->current, (size_t)nnz * nz_type_size(system->type),
                 &job.values));
     nz_parallel_for(ctx, nnz, nnz, take_magnitudes, &job);
+    if (kind != NZ_KIND_LU && !system->given->mirrored) /* then symmetry need not be exact */
+        nz_parallel_for(ctx, n, nnz, mirror_magnitudes, &job);
     TRY(kind == NZ_KIND_LU ? match_rows(ctx, system, job.magnitude, &found)
                            : nz_match_pairs(ctx, a, job.magnitude, &found));
     solver->stats.matchings++;
