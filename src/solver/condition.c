@@ -4,12 +4,13 @@
  * Refining y as a solution of A y = 0 multiplies it by I - F^-1 A, and ends in one of three ways:
  *
  *   A y is as small as rounding   y is a null vector, whatever the quality of F
- *   y dies away                   F tells A from a singular matrix, and has its inertia
+ *   y dies away                   F is true to A: it has its inertia, and its condition
  *   neither                       F is too poor to say */
 #include "solver/refine.h"
 
-/* |A y| / (|A| |y|) in epsilons, for a null vector. */
+/* |A y| / (|A| |y|) in epsilons, for a null vector, and for one that a solve has blurred. */
 #define NULL_RESIDUAL 4
+#define NEARLY_NULL_RESIDUAL 500
 
 /* y has died when it is this share of what it was, and has halved at every step after the first. */
 #define DEAD 1e-3
@@ -32,12 +33,12 @@ nz_status nz_report_conditioning(nz_context *ctx, nz_solver *solver)
         "the matrix is singular to working precision: the solution may have no correct digit");
 }
 
-/* Brings a vector to a norm near 1. */
-static nz_status normalize(nz_context *ctx, const nz_task *task, nz_dense y, bool conjugate)
+/* Brings a vector to a norm near 1, and gives the norm that it had. */
+static nz_status normalize(nz_context *ctx, const nz_task *task, nz_dense y, bool conjugate,
+                           double *norm)
 {
-    double norm;
-    RETURN_IF_FAILED(nz_fetch_norm(ctx, y, &task->check->probe, &norm));
-    return ctx->backend->matrix->combine(ctx, nz_normalizer(norm), y, conjugate, false, y);
+    RETURN_IF_FAILED(nz_fetch_norm(ctx, y, &task->check->probe, norm));
+    return ctx->backend->matrix->combine(ctx, nz_normalizer(*norm), y, conjugate, false, y);
 }
 
 /* Replaces the scaled vector y by F^-1 y or F^-T y.  */
@@ -62,16 +63,20 @@ static nz_status apply_inverse(nz_context *ctx, const nz_task *task, nz_dense y,
     return ctx->backend->matrix->scatter(ctx, &job);
 }
 
-/* Leaves F^-1 F^-H F^-1 times the probe, normalized and then unscaled, as the block's solution. */
-static nz_status iterate_inverse(nz_context *ctx, const nz_columns *block)
+/* Leaves F^-1 F^-H F^-1 times the probe, normalized and then unscaled, as the block's solution.
+ * The growth in the last step is a lower bound on |F^-1|. */
+static nz_status iterate_inverse(nz_context *ctx, const nz_columns *block, double *growth)
 {
     const nz_task *task = block->task;
     const nz_plan *plan = &task->solver->plan;
     bool hermitian = plan->kind == NZ_KIND_CHOLESKY || plan->kind == NZ_KIND_LDLH;
+    double norm = 1;
     for (int step = 0; step < 3; step++) {
+        double before = norm * nz_normalizer(norm);
         RETURN_IF_FAILED(apply_inverse(ctx, task, block->solution, step == 0,
                                        step == 1 && plan->kind == NZ_KIND_LU));
-        RETURN_IF_FAILED(normalize(ctx, task, block->solution, step < 2 && !hermitian));
+        RETURN_IF_FAILED(normalize(ctx, task, block->solution, step < 2 && !hermitian, &norm));
+        *growth = norm / before;
     }
     nz_permute_job job = {.vectors = block->solution,
                           .order = plan->col_order,
@@ -82,7 +87,26 @@ static nz_status iterate_inverse(nz_context *ctx, const nz_columns *block)
     return ctx->backend->matrix->scatter(ctx, &job);
 }
 
-static nz_status refine_to_zero(nz_context *ctx, const nz_columns *block,
+static bool is_singular(const nz_system *system, double condition)
+{
+    return condition * nz_epsilon(system->type) * NULL_RESIDUAL >= 1;
+}
+
+/* For a y that has died. Its own rounding errors may have kept |A y| above that of a null vector,
+ * so the growth under F^-1 counts too. But an unstable F makes growth of its own, which A y does
+ * not bear out. */
+static nz_conditioning weigh_growth(const nz_system *system, double growth, double *condition)
+{
+    double by_growth = system->found.rows.scaled_norm * growth;
+    if (!is_singular(system, by_growth))
+        return NZ_REGULAR;
+    if (*condition * nz_epsilon(system->type) * NEARLY_NULL_RESIDUAL < 1)
+        return NZ_UNEXAMINED;
+    *condition = by_growth;
+    return NZ_NEARLY_SINGULAR;
+}
+
+static nz_status refine_to_zero(nz_context *ctx, const nz_columns *block, double growth,
                                 nz_conditioning *conditioning, double *condition)
 {
     const nz_system *system = &block->task->solver->system;
@@ -102,13 +126,13 @@ static nz_status refine_to_zero(nz_context *ctx, const nz_columns *block,
         if (!vanished)
             *condition =
                 fmax(*condition, system->found.rows.scaled_norm * y.scaled_x / y.scaled_residual);
-        if (*condition * nz_epsilon(system->type) * NULL_RESIDUAL >= 1) {
+        if (is_singular(system, *condition)) {
             *conditioning = NZ_NEARLY_SINGULAR;
             return NZ_OK;
         }
         bool halved = y.scaled_x <= previous / 2;
         if (vanished || (step >= LEAST_STEPS && halved && y.scaled_x <= DEAD * first)) {
-            *conditioning = NZ_REGULAR;
+            *conditioning = weigh_growth(system, growth, condition);
             return NZ_OK;
         }
         if (step > LEAST_STEPS && !halved)
@@ -139,10 +163,10 @@ nz_status nz_examine(nz_context *ctx, nz_solver *solver, nz_workspace *space)
     nz_task task = {.solver = solver, .space = space, .check = space->part[NZ_CHECK]};
     nz_columns block = {&task, zero, nz_vector(ctx->device, type, n, space->part[NZ_PROBE])};
     nz_conditioning conditioning = NZ_UNEXAMINED;
-    double condition = 1;
+    double condition = 1, growth;
     RETURN_IF_FAILED(ctx->backend->zero(ctx, zero.data, nz_type_size(type)));
-    RETURN_IF_FAILED(iterate_inverse(ctx, &block));
-    RETURN_IF_FAILED(refine_to_zero(ctx, &block, &conditioning, &condition));
+    RETURN_IF_FAILED(iterate_inverse(ctx, &block, &growth));
+    RETURN_IF_FAILED(refine_to_zero(ctx, &block, growth, &conditioning, &condition));
     if (conditioning == NZ_UNEXAMINED
             ? nz_can_escalate(solver)
             : conditioning == NZ_NEARLY_SINGULAR && may_yet_prove_regular(solver))
