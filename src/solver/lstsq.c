@@ -6,8 +6,13 @@
  * since that would change the answer. */
 #include "solver/augmented.h"
 
-/* |A^H r| / (|A| |r|) in epsilons: what the iteration aims at, and settles for when it stalls. */
-enum { AIMED_GRADIENT = 20, ALLOWED_GRADIENT = 200 };
+/* |A^H r| / (|A| |r|) in epsilons: what the iteration aims at, and settles for when it stalls.
+ * Any more would hide a part of r along a small singular value, which may be most of x. */
+#define AIMED_GRADIENT 0.25
+#define ALLOWED_GRADIENT 1
+
+/* The backward error, in epsilons, above which an answer is refused. */
+enum { ALLOWED_ERROR = 2000 };
 
 /* A step that leaves more than SLOW of the last correction has d divided by SHRINK. */
 #define SLOW 0.2
@@ -23,6 +28,13 @@ typedef struct {
     double cutoff; /* singular values below this share of the norm count as zero, as in LAPACK */
     int steps;
 } problem;
+
+/* The iteration works on scale * column, conjugated if asked. */
+typedef struct {
+    nz_dense column;
+    bool conjugate;
+    double norm, scale;
+} right_side;
 
 static nz_dense equations_of(const problem *p, int vector)
 {
@@ -74,8 +86,6 @@ static nz_status iterate(nz_context *ctx, problem *p, nz_dense x, double *residu
     double epsilon = nz_epsilon(x.type), start, correction, previous = INFINITY;
     nz_dense r = equations_of(p, RIGHT), y = unknowns_of(p, SOLVED);
     RETURN_IF_FAILED(norm_of(ctx, p, r, &start));
-    if (!isfinite(start))
-        return nz_fail(ctx, NZ_ERR_NOT_FINITE, "the right-hand side holds NaN or infinity");
     *residual = start;
     for (bool done = start == 0; !done && p->steps < MOST_STEPS; p->steps++) {
         RETURN_IF_FAILED(nz_solve(ctx, ls->inner, nz_column_range(ls->vectors, RIGHT, 1),
@@ -97,27 +107,26 @@ static nz_status iterate(nz_context *ctx, problem *p, nz_dense x, double *residu
 }
 
 /* x is the exact answer for a nearby A and b if A x = b - r and A^H r = 0 nearly hold. */
-static nz_status check_solution(nz_context *ctx, const problem *p, nz_dense b, bool conjugate,
-                                nz_dense x, double r_norm, double *error)
+static nz_status check_solution(nz_context *ctx, const problem *p, const right_side *b, nz_dense x,
+                                double r_norm, double *error)
 {
     const nz_matrix_ops *ops = ctx->backend->matrix;
     const nz_findings *found = &p->solver->system.found;
     double forward = (p->op == NZ_OP_NONE ? found->rows : found->columns).norm;
     double backward = (p->op == NZ_OP_NONE ? found->columns : found->rows).norm;
     nz_dense r = equations_of(p, RESIDUAL), reached = equations_of(p, RIGHT);
-    double b_norm, x_norm, gap, gradient;
-    RETURN_IF_FAILED(ops->combine(ctx, 1, b, conjugate, false, reached));
+    double b_norm = b->norm * b->scale, x_norm, gap, gradient;
+    RETURN_IF_FAILED(ops->combine(ctx, b->scale, b->column, b->conjugate, false, reached));
     RETURN_IF_FAILED(ops->combine(ctx, -1, r, false, true, reached));
     RETURN_IF_FAILED(subtract_product(ctx, p, false, &reached, x, equations_of(p, SCRATCH), &gap));
     RETURN_IF_FAILED(ops->combine(ctx, nz_normalizer(r_norm), r, false, false, r));
     RETURN_IF_FAILED(subtract_product(ctx, p, true, NULL, r, unknowns_of(p, SCRATCH), &gradient));
-    RETURN_IF_FAILED(norm_of(ctx, p, b, &b_norm));
     RETURN_IF_FAILED(norm_of(ctx, p, x, &x_norm));
     double as_least_squares = nz_worse(
         nz_backward_error(gap, forward, x_norm, b_norm),
         nz_backward_error(gradient, fmax(forward, backward), r_norm * nz_normalizer(r_norm), 0));
     *error = fmin(as_least_squares, nz_backward_error(gap + r_norm, forward, x_norm, b_norm));
-    if (!(*error <= fmax(10 * p->cutoff, 10 * ALLOWED_GRADIENT * nz_epsilon(x.type))))
+    if (!(*error <= fmax(10 * p->cutoff, ALLOWED_ERROR * nz_epsilon(x.type))))
         return nz_fail(ctx, NZ_ERR_INACCURATE, "least squares stalled at a backward error of %.1e",
                        *error);
     return NZ_OK;
@@ -125,7 +134,7 @@ static nz_status check_solution(nz_context *ctx, const problem *p, nz_dense b, b
 
 /* A large residual leaks into the null space of A, by epsilon |A| |r| / d^2. A second pass, on the
  * consistent system whose right-hand side is A x, drops that part. */
-static nz_status solve_column(nz_context *ctx, problem *p, nz_dense b, bool conjugate, nz_dense x,
+static nz_status solve_scaled(nz_context *ctx, problem *p, const right_side *b, nz_dense x,
                               double *error)
 {
     const nz_backend *backend = ctx->backend;
@@ -135,7 +144,7 @@ static nz_status solve_column(nz_context *ctx, problem *p, nz_dense b, bool conj
     double r_norm, x_norm, unused;
     RETURN_IF_FAILED(backend->zero(ctx, ls->vectors.data, (size_t)ls->vectors.rows * size));
     RETURN_IF_FAILED(backend->zero(ctx, x.data, (size_t)x.rows * size));
-    RETURN_IF_FAILED(backend->matrix->combine(ctx, 1, b, conjugate, false, r));
+    RETURN_IF_FAILED(backend->matrix->combine(ctx, b->scale, b->column, b->conjugate, false, r));
     RETURN_IF_FAILED(iterate(ctx, p, x, &r_norm));
     RETURN_IF_FAILED(backend->matrix->combine(ctx, 1, r, false, false, equations_of(p, RESIDUAL)));
     RETURN_IF_FAILED(norm_of(ctx, p, x, &x_norm));
@@ -145,7 +154,33 @@ static nz_status solve_column(nz_context *ctx, problem *p, nz_dense b, bool conj
         RETURN_IF_FAILED(backend->zero(ctx, x.data, (size_t)x.rows * size));
         RETURN_IF_FAILED(iterate(ctx, p, x, &unused));
     }
-    return check_solution(ctx, p, b, conjugate, x, r_norm, error);
+    return check_solution(ctx, p, b, x, r_norm, error);
+}
+
+/* With |b| near the square root of |A|, all vectors stay far from overflow and underflow. */
+static nz_status solve_column(nz_context *ctx, problem *p, nz_dense column, nz_dense result,
+                              double *error)
+{
+    right_side b = {.column = column, .conjugate = p->op == NZ_OP_TRANSPOSE};
+    nz_dense x = unknowns_of(p, RESIDUAL);
+    RETURN_IF_FAILED(norm_of(ctx, p, column, &b.norm));
+    if (!isfinite(b.norm))
+        return nz_fail(ctx, NZ_ERR_NOT_FINITE, "the right-hand side holds NaN or infinity");
+    int exponent = nz_exponent(p->solver->lstsq->norm) / 2 - nz_exponent(b.norm);
+    int most = -(nz_is_single(x.type) ? FLT_MIN_EXP : DBL_MIN_EXP);
+    b.scale = nz_power_of_two(NZ_MAX(-most, NZ_MIN(exponent, most)));
+    RETURN_IF_FAILED(solve_scaled(ctx, p, &b, x, error));
+
+    double scaled_norm, norm;
+    RETURN_IF_FAILED(norm_of(ctx, p, x, &scaled_norm));
+    RETURN_IF_FAILED(
+        ctx->backend->matrix->combine(ctx, 1 / b.scale, x, b.conjugate, false, result));
+    RETURN_IF_FAILED(norm_of(ctx, p, result, &norm));
+    double size = fmax(scaled_norm, b.norm * b.scale / p->solver->lstsq->norm);
+    if (!(fabs(norm * b.scale - scaled_norm) <= ALLOWED_ERROR * nz_epsilon(x.type) * size))
+        return nz_fail(ctx, NZ_ERR_INACCURATE, "the solution %s",
+                       isfinite(norm) ? "underflows" : "overflows");
+    return NZ_OK;
 }
 
 /* Column j of `view` as `type`; of a complex view that is the real or imaginary part of a column.
@@ -184,17 +219,14 @@ static nz_status solve_columns(nz_context *ctx, nz_solver *solver, nz_op op, nz_
                                        (size_t)(x.rows * x.cols) * nz_type_size(x.type)));
     RETURN_IF_FAILED(nz_bring_to_device(ctx, &ls->staging, b, &b));
     nz_dense solution = nz_column_major(ctx->device, x.type, x.rows, x.cols, ls->x.data);
-    nz_dense column = unknowns_of(&p, RESIDUAL);
     for (int64_t j = 0; j < b.cols * parts; j++) {
         double error = 0;
         p.steps = 0;
         nz_status status =
-            solve_column(ctx, &p, column_as(b, type, j), op == NZ_OP_TRANSPOSE, column, &error);
+            solve_column(ctx, &p, column_as(b, type, j), column_as(solution, type, j), &error);
         stats->backward_error = nz_worse(stats->backward_error, error);
         stats->refinements = NZ_MAX(stats->refinements, p.steps - 1);
         RETURN_IF_FAILED(status);
-        RETURN_IF_FAILED(ctx->backend->matrix->combine(ctx, 1, column, op == NZ_OP_TRANSPOSE, false,
-                                                       column_as(solution, type, j)));
         RETURN_IF_FAILED(nz_progress(ctx, "solve", (double)(j + 1) / (double)(b.cols * parts)));
     }
     RETURN_IF_FAILED(nz_transfer(ctx, &ls->staging, solution, x));
