@@ -19,6 +19,7 @@ static int exit_status(nz_status status)
         return EXIT_SOLVED;
     case NZ_NEAR_SINGULAR:
         return EXIT_NEAR_SINGULAR;
+    case NZ_ERR_NOT_FINITE:
     case NZ_ERR_INVALID:
     case NZ_ERR_LIMIT:
     case NZ_ERR_FORMAT:

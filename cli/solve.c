@@ -3,6 +3,7 @@
 #include "progress.h"
 #include "results.h"
 
+#include <float.h>
 #include <math.h>
 #include <omp.h>
 #include <stdlib.h>
@@ -41,6 +42,23 @@ static bool multiply_by_ones(outcome *o, linear_system *s)
     return ok;
 }
 
+/* Rounding B must not change the problem, as it would by turning a column into zeros. */
+static bool fits_single_precision(outcome *o, nz_dense b)
+{
+    int parts = is_complex(b.type) ? 2 : 1;
+    for (int64_t j = 0; j < b.cols; j++) {
+        double largest = 0;
+        for (int64_t i = 0; i < b.rows; i++) {
+            const double *entry = (double *)b.data + parts * (i * b.row_stride + j * b.col_stride);
+            largest = fmax(largest, fmax(fabs(entry[0]), fabs(entry[parts - 1])));
+        }
+        if (largest > 0 && isfinite(largest) && (largest < FLT_MIN || isinf((float)largest)))
+            return refuse(o, NZ_ERR_INVALID, "column %lld of B is too %s for single precision",
+                          (long long)j + 1, largest < 1 ? "small" : "large");
+    }
+    return true;
+}
+
 static bool read_system(outcome *o, const request *r, linear_system *s, results *found)
 {
     nz_read_options options = {.single_precision = r->precision == PRECISION_SINGLE};
@@ -52,14 +70,17 @@ static bool read_system(outcome *o, const request *r, linear_system *s, results 
     found->cols = info.cols;
     found->nnz = info.nnz;
 
-    if (!(r->rhs ? note(o, s->ctx, nz_read_dense(s->ctx, r->rhs, &options, &s->b))
+    if (!(r->rhs ? note(o, s->ctx, nz_read_dense(s->ctx, r->rhs, NULL, &s->b))
                  : multiply_by_ones(o, s)))
         return false;
     found->rhs_cols = s->b.cols;
     if (s->b.rows != info.rows)
         return refuse(o, NZ_ERR_INVALID, "B needs %lld rows, as A has, but %s is %lld by %lld",
                       (long long)info.rows, r->rhs, (long long)s->b.rows, (long long)s->b.cols);
-    nz_type type = r->rhs && is_complex(s->b.type) ? s->b.type : nz_sparse_values(s->a).type;
+    if (options.single_precision && !fits_single_precision(o, s->b))
+        return false;
+    nz_type complex_type = options.single_precision ? NZ_COMPLEX64 : NZ_COMPLEX128;
+    nz_type type = is_complex(s->b.type) ? complex_type : nz_sparse_values(s->a).type;
     return convert_dense(o, s->ctx, NZ_CPU, type, &s->b) &&
            note(o, s->ctx, nz_dense_create(s->ctx, NZ_CPU, type, info.cols, s->b.cols, &s->x));
 }

@@ -109,7 +109,7 @@ def test_empty_systems_are_solved():
         ([[2, 3], [3, 2]], ["--method", "cholesky"], 1, "not_positive_definite"),
         ([[4, 1], [2, 3]], ["--method", "ldlt"], 1, "not_symmetric"),
         ([[1, 2], [0, 0]], [], 1, "singular"),
-        ([[1, 0], [0, np.nan]], [], 1, "not_finite"),
+        ([[1, 0], [0, np.nan]], [], 2, "not_finite"),
         ([[1, 2, 3], [4, 5, 6]], ["--method", "lu"], 1, "wrong_shape"),
         ([[1]], [], 2, "invalid_argument"),
         ([[1, 0], [0, 1]], ["--method", "magic"], 2, "invalid_argument"),
