@@ -7,7 +7,7 @@ extern "C" {
 #include "core/matrix_ops.h"
 }
 
-enum { ROW_THREADS = 256, ROW_WARPS = ROW_THREADS / WARP, LONG_ROW = 64 /* entries a lane */ };
+enum { ROW_THREADS = 256, ROW_WARPS = ROW_THREADS / WARP, LONG_ROW = 24 /* entries a lane */ };
 
 /* The passes wait on memory, so many warps matter more than registers. */
 enum { RESIDENT_BLOCKS = 4 };
@@ -89,11 +89,14 @@ DEVICE void walk_rows(const nz_csr &a, row_team team, Pass &pass)
     int size = team.columns * team.lanes, rows = ROW_THREADS / size;
     int lane = threadIdx.x % size / team.columns, place = threadIdx.x / size;
     int64_t longest = (int64_t)LONG_ROW * team.lanes, stride = (int64_t)gridDim.x * rows;
+    /* Long rows tend to be neighbours. Where delay matters more than bytes, they go to different
+     * blocks. */
+    int apart = stride >= a.rows ? gridDim.x : 1, own = blockIdx.x * (stride >= a.rows ? 1 : rows);
     bool met_long = false;
-    for (int64_t top = (int64_t)blockIdx.x * rows; top < a.rows; top += stride) {
-        int32_t i = (int32_t)min(top + place, (int64_t)a.rows - 1);
+    for (int64_t top = own; top < a.rows; top += stride) {
+        int32_t i = (int32_t)min(top + place * apart, (int64_t)a.rows - 1);
         int64_t first = a.start[i], past = a.start[i + 1];
-        bool is_long = past - first > longest, mine = top + place < a.rows && !is_long;
+        bool is_long = past - first > longest, mine = top + place * apart < a.rows && !is_long;
         typename Pass::part total = pass.sum(i, first + lane, mine ? past : first, team.lanes);
         total.reduce(team.columns, size);
         if (mine && lane == 0)
@@ -102,13 +105,19 @@ DEVICE void walk_rows(const nz_csr &a, row_team team, Pass &pass)
     }
     if (!__syncthreads_or(met_long))
         return;
-    for (int64_t top = (int64_t)blockIdx.x * rows; top < a.rows; top += stride) {
-        int64_t past = min(top + rows, (int64_t)a.rows), own = min(top + place, past - 1);
-        if (!__syncthreads_or(a.start[own + 1] - a.start[own] > longest))
-            continue;
-        for (int64_t i = top; i < past; i++)
-            if (a.start[i + 1] - a.start[i] > longest)
-                walk_long_row(a, (int32_t)i, team.columns, pass);
+    __shared__ unsigned long_rows[ROW_WARPS];
+    for (int64_t top = own; top < a.rows; top += stride) {
+        int64_t i = top + threadIdx.x * apart;
+        unsigned found = __ballot_sync(ALL_LANES, (int)threadIdx.x < rows && i < a.rows &&
+                                                      a.start[i + 1] - a.start[i] > longest);
+        if (threadIdx.x % WARP == 0)
+            long_rows[threadIdx.x / WARP] = found;
+        __syncthreads();
+        for (int warp = 0; warp < ROW_WARPS; warp++)
+            for (unsigned left = long_rows[warp]; left; left &= left - 1)
+                walk_long_row(a, (int32_t)(top + (warp * WARP + __ffs((int)left) - 1) * apart),
+                              team.columns, pass);
+        __syncthreads();
     }
 }
 
