@@ -19,9 +19,9 @@ struct nz_backend {
     nz_status (*open)(nz_context *ctx);
     void (*close)(nz_context *ctx);
 
-    /* For core/memory.c alone. */
-    void *(*allocate)(const nz_context *ctx, size_t bytes);
-    void (*release)(void *data);
+    /* For core/memory.c alone. A block goes back to its `owner`, which outlives the context. */
+    void *(*allocate)(const nz_context *ctx, size_t bytes, void **owner);
+    void (*release)(void *owner, void *data, size_t bytes);
 
     /* Whether kernels can read the address. */
     bool (*reaches)(nz_context *ctx, const void *data);

@@ -35,7 +35,8 @@ typedef struct nz_block {
     struct nz_block *previous; /* in its pool */
     void *gpu_data;
     size_t gpu_bytes;
-    void (*gpu_release)(void *data);
+    void *gpu_owner;
+    void (*gpu_release)(void *owner, void *data, size_t bytes);
 } nz_block;
 
 static void *system_allocate(void *user, size_t bytes, void *stream)
@@ -64,7 +65,7 @@ static void drop_reference(nz_heap *heap)
 }
 
 /* Enters `bytes` in the ledger and gets them, from the hook or else from the back end. */
-static void *acquire(const nz_context *ctx, nz_device device, size_t bytes)
+static void *acquire(const nz_context *ctx, nz_device device, size_t bytes, void **owner)
 {
     ledger *book = &ctx->heap->on[device];
     void *data = NULL;
@@ -74,7 +75,7 @@ static void *acquire(const nz_context *ctx, nz_device device, size_t bytes)
             data = book->hooks.allocate(book->hooks.user, bytes,
                                         device == NZ_CPU ? NULL : ctx->stream);
         else if (total <= book->limit && ctx->backend)
-            data = ctx->backend->allocate(ctx, bytes);
+            data = ctx->backend->allocate(ctx, bytes, owner);
         if (data) {
             size_t peak = book->peak_bytes;
             while (peak < total && !atomic_compare_exchange_weak(&book->peak_bytes, &peak, total))
@@ -105,7 +106,7 @@ static nz_block *header_of(void *data)
 void *nz_alloc(const nz_context *ctx, int64_t count, size_t size)
 {
     size_t bytes = bytes_of(count, size) + sizeof(nz_block) + ALIGNMENT;
-    char *base = acquire(ctx, NZ_CPU, bytes);
+    char *base = acquire(ctx, NZ_CPU, bytes, NULL);
     if (!base)
         return NULL;
     char *data = base + sizeof(nz_block);
@@ -131,7 +132,7 @@ void nz_free(void *data)
         if (gpu->hooks.release)
             gpu->hooks.release(gpu->hooks.user, block.gpu_data, block.gpu_bytes);
         else
-            block.gpu_release(block.gpu_data);
+            block.gpu_release(block.gpu_owner, block.gpu_data, block.gpu_bytes);
         gpu->bytes -= block.gpu_bytes;
     }
     host->hooks.release(host->hooks.user, block.base, block.bytes);
@@ -168,7 +169,7 @@ void *nz_take_on(const nz_context *ctx, nz_pool *pool, nz_device device, int64_t
         return NULL;
     nz_block *block = pool->last;
     size_t bytes = bytes_of(count > 0 ? count : 1, size);
-    block->gpu_data = acquire(ctx, device, bytes);
+    block->gpu_data = acquire(ctx, device, bytes, &block->gpu_owner);
     block->gpu_bytes = block->gpu_data ? bytes : 0;
     block->gpu_release = ctx->backend->release;
     pool->failed |= !block->gpu_data;

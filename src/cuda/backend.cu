@@ -1,5 +1,5 @@
 /* The CUDA back end's table: opening a card, its memory, and copies. */
-#include "cuda/device.cuh"
+#include "cuda/pool.cuh"
 
 #include <string.h>
 
@@ -59,39 +59,21 @@ static bool capturing(const nz_context *ctx)
     return state != cudaStreamCaptureStatusNone;
 }
 
-/* cudaMalloc and cudaFree take as long as a whole sparse product, so memory comes from a pool,
- * which keeps at most this fraction of the card when idle. */
-enum { IDLE_SHARE = 16 };
-
-static cudaError_t open_pool(const nz_context *ctx, cudaMemPool_t *pool)
-{
-    size_t available = 0, total = 0;
-    cudaMemGetInfo(&available, &total);
-    uint64_t kept = total / IDLE_SHARE;
-    cudaMemPoolProps properties = {};
-    properties.allocType = cudaMemAllocationTypePinned;
-    properties.location.type = cudaMemLocationTypeDevice;
-    properties.location.id = ctx->gpu;
-    cudaError_t error = cudaMemPoolCreate(pool, &properties);
-    return error ? error : cudaMemPoolSetAttribute(*pool, cudaMemPoolAttrReleaseThreshold, &kept);
-}
-
 static void trim(nz_context *ctx)
 {
-    on_card card(ctx);
+    beside_captures card(ctx->gpu);
     nz_cuda_session *session = (nz_cuda_session *)ctx->session;
     nz_cuda_close_blas(session->blas);
     session->blas = NULL;
-    cudaMemPoolTrimTo(session->pool, 0);
+    nz_cuda_pool_trim(session->pool);
 }
 
-/* Follows `trim`. The pool lives on until its last block is freed. */
+/* Follows `trim`. */
 static void close_card(nz_context *ctx)
 {
-    on_card card(ctx);
+    beside_captures card(ctx->gpu);
     const nz_cuda_session *session = session_of(ctx);
-    if (session->pool)
-        cudaMemPoolDestroy(session->pool);
+    nz_cuda_pool_close(session->pool);
     cudaFreeHost(session->pinned);
     nz_free(ctx->session);
     ctx->session = NULL;
@@ -104,38 +86,27 @@ static nz_status open_card(nz_context *ctx)
     if (!session)
         return nz_out_of_memory(ctx);
     ctx->session = session;
-    on_card card(ctx);
+    beside_captures card(ctx->gpu);
     cudaDeviceGetAttribute(&session->processors, cudaDevAttrMultiProcessorCount, ctx->gpu);
     session->kernels_can_wait = kernels_can_wait();
     cudaError_t error = cudaMallocHost(&session->pinned, PINNED_BYTES);
-    nz_status status =
-        nz_cuda_check(ctx, error ? error : open_pool(ctx, &session->pool), "opening the device");
+    nz_status status = error ? nz_cuda_check(ctx, error, "opening the device")
+                             : nz_cuda_pool_open(ctx, &session->pool);
     if (status != NZ_OK)
         close_card(ctx);
     return status;
 }
 
-static void *allocate(const nz_context *ctx, size_t bytes)
+/* During a capture, nothing would keep the block alive for the graph. */
+static void *allocate(const nz_context *ctx, size_t bytes, void **owner)
 {
-    on_card card(ctx);
-    void *data = NULL;
-    if (capturing(ctx)) /* the block would be the graph's */
-        return NULL;
-    if (cudaMallocFromPoolAsync(&data, bytes, session_of(ctx)->pool, (cudaStream_t)ctx->stream) ==
-        cudaSuccess)
-        return data;
-    cudaGetLastError();
-    return NULL;
+    *owner = session_of(ctx)->pool;
+    return capturing(ctx) ? NULL : nz_cuda_pool_allocate(session_of(ctx)->pool, bytes);
 }
 
-/* Any stream may still be using the block, and cudaFree does not wait for one from a pool. */
-static void release(void *data)
+static void release(void *owner, void *data, size_t bytes)
 {
-    cudaPointerAttributes found = {};
-    cudaPointerGetAttributes(&found, data);
-    on_card card(found.device);
-    cudaDeviceSynchronize();
-    cudaFree(data);
+    nz_cuda_pool_release((nz_cuda_pool *)owner, data, bytes);
 }
 
 static bool reaches(nz_context *ctx, const void *data)
@@ -154,17 +125,14 @@ static bool reaches(nz_context *ctx, const void *data)
 
 static size_t free_bytes(nz_context *ctx)
 {
-    on_card card(ctx);
-    size_t available = 0, total = 0;
-    uint64_t reserved = 0, used = 0;
-    cudaMemPoolGetAttribute(session_of(ctx)->pool, cudaMemPoolAttrReservedMemCurrent, &reserved);
-    cudaMemPoolGetAttribute(session_of(ctx)->pool, cudaMemPoolAttrUsedMemCurrent, &used);
-    return cudaMemGetInfo(&available, &total) == cudaSuccess ? available + reserved - used : 0;
+    beside_captures card(ctx->gpu);
+    size_t available = 0, total = 0, idle = nz_cuda_pool_idle_bytes(session_of(ctx)->pool);
+    return cudaMemGetInfo(&available, &total) == cudaSuccess ? available + idle : 0;
 }
 
 static nz_status wait_for_stream(nz_context *ctx)
 {
-    on_card card(ctx);
+    beside_captures card(ctx->gpu);
     return nz_cuda_check(ctx, cudaStreamSynchronize((cudaStream_t)ctx->stream),
                          "running queued work");
 }
@@ -173,7 +141,7 @@ static nz_status copy(nz_context *ctx, void *to, const void *from, size_t bytes)
 {
     if (bytes == 0)
         return NZ_OK;
-    on_card card(ctx);
+    beside_captures card(ctx->gpu);
     return nz_cuda_check(
         ctx, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, (cudaStream_t)ctx->stream),
         "copying");

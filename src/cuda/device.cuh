@@ -3,6 +3,7 @@
 
 #include <cuda_runtime.h>
 #include <nonzero.h>
+#include <pthread.h>
 
 extern "C" {
 #include "core/backend.h"
@@ -20,7 +21,7 @@ struct nz_cuda_session {
     int processors;
     bool kernels_can_wait; /* for those before them, by themselves */
     void *pinned; /* small downloads pass through here, which spares the driver's own staging */
-    cudaMemPool_t pool;
+    struct nz_cuda_pool *pool;
     struct nz_blas *blas; /* NULL until a large dense product needs it */
 };
 
@@ -55,6 +56,25 @@ struct on_card {
     }
 };
 
+/* Holds a lock, unless it is NULL, until the end of the scope. */
+struct holding {
+    pthread_mutex_t *lock;
+    explicit holding(pthread_mutex_t *wanted) : lock(wanted)
+    {
+        if (lock)
+            pthread_mutex_lock(lock);
+    }
+    ~holding()
+    {
+        if (lock)
+            pthread_mutex_unlock(lock);
+    }
+};
+
+/* A kernel's allowance of shared memory is one setting for all threads, so no other may lower it
+ * before the launch. */
+inline pthread_mutex_t allowance_lock = PTHREAD_MUTEX_INITIALIZER;
+
 struct launch_shape {
     int64_t blocks; /* none is allowed */
     int threads;
@@ -72,7 +92,9 @@ static nz_status launch(nz_context *ctx, void (*kernel)(Parameters...), launch_s
     if (shape.blocks > INT32_MAX)
         return nz_fail(ctx, NZ_ERR_LIMIT, "the work needs more blocks than one launch can have");
     on_card card(ctx);
-    if (shape.shared_bytes > 32 * 1024)
+    bool needs_allowance = shape.shared_bytes > 32 * 1024;
+    holding lock(needs_allowance ? &allowance_lock : NULL);
+    if (needs_allowance)
         RETURN_IF_FAILED(
             nz_cuda_check(ctx,
                           cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,

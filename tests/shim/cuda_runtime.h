@@ -162,6 +162,9 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *found, Kernel)
     return cudaSuccess;
 }
 
+enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed };
+enum { cudaStreamNonBlocking };
+
 /* A memory pool that keeps nothing. */
 typedef struct CUmemPoolHandle_st *cudaMemPool_t;
 enum { cudaMemAllocationTypePinned, cudaMemLocationTypeDevice };
@@ -185,6 +188,9 @@ inline cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, int, void *) { return 
 inline cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t, int, void *) { return cudaSuccess; }
 inline cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return cudaSuccess; }
 inline cudaError_t cudaMallocFromPoolAsync(void **data, size_t bytes, cudaMemPool_t, cudaStream_t) { return cudaMalloc(data, bytes); }
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t *, int) { return cudaSuccess; }
+inline cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
+inline cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *) { return cudaSuccess; }
 inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 /* clang-format on */
 
