@@ -38,6 +38,26 @@ static nz_status hand_over(nz_call *call, nz_status status, nz_sparse *made, nz_
     return status;
 }
 
+static nz_status transpose_directly(nz_context *ctx, const nz_sparse *a, bool by_columns,
+                                    nz_sparse **made)
+{
+    nz_status status;
+    nz_rows rows = a->pattern->home;
+    nz_pattern *pattern = nz_pattern_allocate(ctx, ctx->device);
+    TRY(pattern ? NZ_OK : nz_out_of_memory(ctx));
+    pattern->info.entries = rows.map.cells;
+    TRY(nz_sparse_allocate(ctx, pattern, a->values.type, 1, made));
+    int32_t *col = nz_take_on(ctx, &pattern->pool, ctx->device, rows.map.cells, sizeof *col);
+    TRY(col ? NZ_OK : nz_out_of_memory(ctx));
+    TRY(ctx->backend->formats->transpose_values(ctx, &rows.csr, a->values, &pattern->pool, col,
+                                                (*made)->values.data));
+    nz_pattern_settle(pattern, &rows, by_columns);
+    pattern->info.symmetry = a->pattern->info.symmetry;
+done:
+    nz_pattern_destroy(pattern);
+    return status;
+}
+
 nz_status nz_sparse_transpose(nz_context *ctx, const nz_sparse *a, nz_op op, nz_sparse **out)
 {
     NZ_ENTER(ctx, a && out);
@@ -47,9 +67,14 @@ nz_status nz_sparse_transpose(nz_context *ctx, const nz_sparse *a, nz_op op, nz_
     nz_sparse *made = NULL;
     nz_rows rows;
     nz_call call = nz_call_begin(ctx);
-    TRY(nz_pattern_rows(ctx, a->pattern, ctx->device, op != NZ_OP_NONE, NZ_BY_BLOCKS, &rows));
-    TRY(allocate_on_rows(ctx, a, rows, false, &made));
-    TRY(nz_gather_values(&call, a, &rows, false, op == NZ_OP_ADJOINT, made->values));
+    bool conjugate = op == NZ_OP_ADJOINT && nz_is_complex(a->values.type);
+    if (!conjugate && nz_moves_directly(ctx, a, op != NZ_OP_NONE)) {
+        TRY(transpose_directly(ctx, a, false, &made));
+    } else {
+        TRY(nz_pattern_rows(ctx, a->pattern, ctx->device, op != NZ_OP_NONE, NZ_BY_BLOCKS, &rows));
+        TRY(allocate_on_rows(ctx, a, rows, false, &made));
+        TRY(nz_gather_values(&call, a, &rows, false, conjugate, made->values));
+    }
 done:
     return hand_over(&call, status, made, out);
 }
@@ -115,7 +140,9 @@ nz_status nz_sparse_convert(nz_context *ctx, const nz_sparse *a, nz_format forma
     nz_status status;
     nz_sparse *made = NULL;
     nz_call call = nz_call_begin(ctx);
-    if (same_blocks || nz_block_size(blocks) == 1) {
+    if (same_blocks && nz_moves_directly(ctx, a, by_columns)) {
+        TRY(transpose_directly(ctx, a, by_columns, &made));
+    } else if (same_blocks || nz_block_size(blocks) == 1) {
         nz_rows rows;
         TRY(nz_pattern_rows(ctx, a->pattern, ctx->device, by_columns,
                             same_blocks ? NZ_BY_BLOCKS : NZ_BY_SCALARS, &rows));

@@ -1,6 +1,5 @@
 /* Makes a pattern from the caller's index arrays, where they lie, trusting none of them. CSC is
  * taken as the CSR of the transpose, so "row" here means the caller's column then. */
-#include "core/parallel.h"
 #include "core/scalar.h"
 #include "matrix/arrays.h"
 #include "matrix/indices.h"
@@ -176,12 +175,11 @@ static nz_status sort_if_needed(intake *in, bool borrow, nz_sorted *out)
     return NZ_OK;
 }
 
-/* One thread that only mirrors is as fast as several that sort. */
+/* One thread that only mirrors does the work of four to twelve that sort. */
 static bool may_mirror(const intake *in)
 {
     return in->device == NZ_CPU && in->given->triangle != NZ_BOTH && in->shares.members == 1 &&
-           in->entries.start && !in->found->offset_fault &&
-           nz_threads_for(in->ctx, in->entries.count) <= 2;
+           in->entries.start && !in->found->offset_fault;
 }
 
 static nz_status sort(intake *in, nz_sorted *out)

@@ -121,6 +121,40 @@ static nz_status check_arrays(nz_context *ctx, const nz_pattern_info *info,
     return NZ_OK;
 }
 
+/* Whether the transposition can write straight into the caller's values and minor indices. */
+static bool exports_directly(const nz_context *ctx, const nz_sparse *a, const nz_index_arrays *to,
+                             nz_dense values)
+{
+    bool by_columns = nz_by_columns(to->format);
+    const nz_rows *home = &a->pattern->home;
+    nz_dense minor = nz_vector(to->device, NZ_FLOAT32, values.rows, by_columns ? to->row : to->col);
+    nz_dense old_minor = nz_vector(ctx->device, NZ_FLOAT32, values.rows, home->csr.col);
+    return nz_moves_directly(ctx, a, by_columns) && home->members == 1 && minor.data &&
+           to->index_type == NZ_INT32 && to->base == 0 && values.row_stride == 1 &&
+           !nz_may_overlap(values, a->values) && !nz_may_overlap(minor, old_minor);
+}
+
+static nz_status export_directly(nz_context *ctx, const nz_sparse *a, const nz_index_arrays *to,
+                                 nz_dense values)
+{
+    nz_status status;
+    nz_pool pool = {0};
+    nz_rows rows = a->pattern->home;
+    delivery deliveries[DELIVERIES];
+    TRY(ctx->backend->formats->transpose_values(ctx, &rows.csr, a->values, &pool,
+                                                nz_by_columns(to->format) ? to->row : to->col,
+                                                values.data));
+    describe(to, &rows, deliveries);
+    deliveries[MINOR].array = NULL;
+    for (int k = 0; k < DELIVERIES; k++) {
+        deliveries[k].job.to = deliveries[k].array;
+        TRY(write_indices(ctx, &deliveries[k]));
+    }
+done:
+    nz_pool_free(&pool);
+    return status;
+}
+
 nz_status nz_sparse_export(nz_context *ctx, const nz_sparse *a, const nz_index_arrays *to,
                            nz_dense values)
 {
@@ -131,6 +165,8 @@ nz_status nz_sparse_export(nz_context *ctx, const nz_sparse *a, const nz_index_a
     RETURN_IF_FAILED(nz_check_view(ctx, values, NZ_WRITTEN | NZ_BATCHED | NZ_HALF, name));
     RETURN_IF_FAILED(nz_check_shape(ctx, values, a->pattern->info.nnz, 1, name));
     RETURN_IF_FAILED(nz_check_like_values(ctx, a, values, a->values.batch));
+    if (exports_directly(ctx, a, to, values))
+        return export_directly(ctx, a, to, values);
     nz_status status;
     nz_rows rows;
     delivery deliveries[DELIVERIES];

@@ -65,6 +65,15 @@ static nz_dense cells_for(const nz_context *ctx, const nz_sparse *a, const nz_ro
     return nz_packed_like(model, ctx->device, NULL);
 }
 
+bool nz_moves_directly(const nz_context *ctx, const nz_sparse *a, bool by_columns)
+{
+    const nz_pattern *pattern = a->pattern;
+    return ctx->backend->formats->transpose_values && pattern->device == ctx->device &&
+           by_columns != pattern->by_columns && !pattern->home.map.source &&
+           nz_block_size(pattern->home.blocks) == 1 && a->values.batch == 1 &&
+           a->values.row_stride == 1;
+}
+
 nz_status nz_gather_values(nz_call *call, const nz_sparse *a, const nz_rows *rows, bool reorder,
                            bool conjugate, nz_dense cells)
 {

@@ -96,6 +96,10 @@ nz_status nz_check_like_values(nz_context *ctx, const nz_sparse *a, nz_dense vie
 nz_status nz_gather_values(nz_call *call, const nz_sparse *a, const nz_rows *rows, bool reorder,
                            bool conjugate, nz_dense cells);
 
+/* Whether `a` can be turned into rows, or columns, by the back end's `transpose_values`. That is
+ * faster than making a map, which the pattern would also keep. */
+bool nz_moves_directly(const nz_context *ctx, const nz_sparse *a, bool by_columns);
+
 /* The values of a view, as a batch of vectors. */
 nz_dense nz_values_of(const nz_context *ctx, const nz_sparse_view *view);
 

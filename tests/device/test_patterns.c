@@ -105,6 +105,11 @@ static int64_t sort_and_merge(entry *entries, int64_t count)
     return kept;
 }
 
+static bool in_other_triangle(const nz_indices *in, const entry *e)
+{
+    return in->triangle == NZ_LOWER ? e->row < e->col : in->triangle == NZ_UPPER && e->row > e->col;
+}
+
 static void draw(nz_context *ctx, uint64_t *seed, int64_t size, int64_t count, drawn *d)
 {
     *d = (drawn){.entries = calloc(count + 1, sizeof(entry))};
@@ -120,7 +125,7 @@ static void draw(nz_context *ctx, uint64_t *seed, int64_t size, int64_t count, d
         in->cols = in->rows;
         in->symmetry = (nz_symmetry)(1 + random_below(seed, 2));
         in->triangle = (nz_triangle)(1 + random_below(seed, 2));
-        in->ignore_other_triangle = true;
+        in->ignore_other_triangle = random_below(seed, 2);
     }
     int64_t crowded = random_below(seed, 3); /* one row, or one column, has half of the entries */
     for (int64_t k = 0; k < in->entries; k++)
@@ -128,12 +133,9 @@ static void draw(nz_context *ctx, uint64_t *seed, int64_t size, int64_t count, d
                                 crowded == 1 && k % 2 ? in->rows / 2 : random_below(seed, in->rows),
                                 crowded == 2 && k % 2 ? in->cols - 1 : random_below(seed, in->cols),
                                 k, CMPLX(random_uniform(seed, -1, 1), random_uniform(seed, -1, 1))};
-    if (in->triangle != NZ_BOTH && random_below(seed, 2)) {
-        in->ignore_other_triangle = false;
-        for (entry *e = d->entries; e < d->entries + in->entries; e++)
-            if ((e->row < e->col) == (in->triangle == NZ_LOWER))
-                swap_sides(e, 1);
-    }
+    for (int64_t k = 0; !in->ignore_other_triangle && k < in->entries; k++)
+        if (in_other_triangle(in, &d->entries[k]))
+            swap_sides(&d->entries[k], 1);
     if (in->format == NZ_CSC)
         swap_sides(d->entries, in->entries);
     if (random_below(seed, 3) == 0)
@@ -153,7 +155,7 @@ static entry *expected_cells(const drawn *d, int64_t *count)
     for (int64_t k = 0; k < in->entries; k++) {
         entry e = d->entries[k];
         e.order = k;
-        if (in->triangle == NZ_LOWER ? e.row < e.col : in->triangle == NZ_UPPER && e.row > e.col)
+        if (in_other_triangle(in, &e))
             continue;
         *next++ = e;
         if (in->triangle != NZ_BOTH && e.row != e.col)
@@ -180,6 +182,21 @@ static void assert_cells(nz_context *ctx, const nz_sparse *a, const entry *cells
     free(values);
 }
 
+/* The narrow columns of one matrix, against the cells of its transpose. */
+static void assert_columns(nz_context *ctx, const nz_sparse *a, const entry *cells, int64_t count)
+{
+    int64_t cols = nz_pattern_describe(nz_sparse_pattern(a)).cols;
+    int32_t *row = calloc(count + cols + 1, sizeof *row), *start = row + count;
+    double complex *values = calloc(count + 1, sizeof *values);
+    nz_index_arrays to = {.format = NZ_CSC, .row = row, .col = start};
+    assert_ok(ctx, nz_sparse_export(ctx, a, &to, nz_vector(NZ_CPU, NZ_COMPLEX128, count, values)));
+    for (int64_t k = 0; k < count; k++)
+        assert_true(row[k] == cells[k].col && values[k] == cells[k].value &&
+                    start[cells[k].row] <= k && k < start[cells[k].row + 1]);
+    free(row);
+    free(values);
+}
+
 static void check_drawn(nz_context *ctx, uint64_t *seed, int64_t size, int64_t count)
 {
     drawn d;
@@ -191,11 +208,14 @@ static void check_drawn(nz_context *ctx, uint64_t *seed, int64_t size, int64_t c
     assert_ok(ctx, nz_sparse_create(ctx, &d.indices, values, &a));
     assert_cells(ctx, a, cells, count);
     assert_ok(ctx, nz_sparse_transpose(ctx, a, NZ_OP_TRANSPOSE, &transposed));
+    swap_sides(cells, count);
+    sort_and_merge(cells, count);
+    if (d.indices.batch == 1)
+        assert_columns(ctx, a, cells, count);
     nz_sparse_destroy(a);
     nz_dense_destroy(&d.arrays[0]);
     nz_dense_destroy(&d.arrays[1]);
-    swap_sides(cells, count);
-    assert_cells(ctx, transposed, cells, sort_and_merge(cells, count));
+    assert_cells(ctx, transposed, cells, count);
     nz_sparse_destroy(transposed);
     free(cells);
     free(d.entries);

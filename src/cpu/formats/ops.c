@@ -136,4 +136,5 @@ const nz_format_ops nz_cpu_format_ops = {
     .inspect = inspect,
     .compress = nz_cpu_compress,
     .transpose = nz_cpu_transpose,
+    .transpose_values = nz_cpu_transpose_values,
 };

@@ -1,0 +1,94 @@
+/* Deals the cells of sorted rows out to their columns, which come out sorted too. */
+#include "core/parallel.h"
+#include "cpu/formats/buckets.h"
+#include "cpu/formats/sort.h"
+#include "matrix/steps/access.h"
+
+/* Each cell leaves its row, and its value or else its source. */
+typedef struct {
+    nz_distribution d;
+    int32_t *row;
+    char *loads;
+    const char *values; /* NULL for sources */
+    size_t size;        /* of a load */
+} dealing;
+
+static dealing dealing_of(const nz_csr *a)
+{
+    nz_entries in = {a->rows, a->cols, a->start[a->rows], a->start, .col = a->col};
+    return (dealing){{in, true, .buckets = a->cols}, .size = sizeof(int64_t)};
+}
+
+static inline __attribute__((always_inline)) void deal_part(const dealing *job, int64_t part,
+                                                            size_t size, bool sources)
+{
+    const dealing w = *job;
+    const int32_t *col = w.d.in.col;
+    int64_t *cursor = nz_cursors_of(&w.d, part);
+    int64_t p = nz_entries_before(&w.d, part), past = nz_entries_before(&w.d, part + 1);
+    for (int32_t i = nz_search_row(w.d.in.start, w.d.in.rows, 0, p); p < past; i++)
+        for (int64_t row_end = NZ_MIN(past, w.d.in.start[i + 1]); p < row_end; p++) {
+            int64_t q = cursor[col[p]]++, source = 2 * p;
+            int64_t later = cursor[col[NZ_MIN(p + NZ_AHEAD, past - 1)]];
+            __builtin_prefetch(w.row + later, 1);
+            __builtin_prefetch(w.loads + later * size, 1);
+            w.row[q] = i;
+            memcpy(w.loads + q * size, sources ? (const char *)&source : w.values + p * size, size);
+        }
+}
+
+static void deal_parts(void *argument, int64_t begin, int64_t end)
+{
+    const dealing *job = argument;
+    for (int64_t part = begin; part < end; part++)
+        if (!job->values)
+            deal_part(job, part, sizeof(int64_t), true);
+        else if (job->size == 2)
+            deal_part(job, part, 2, false);
+        else if (job->size == 4)
+            deal_part(job, part, 4, false);
+        else if (job->size == 8)
+            deal_part(job, part, 8, false);
+        else
+            deal_part(job, part, 16, false);
+}
+
+static nz_status transpose(nz_context *ctx, dealing *job, nz_pool *pool, nz_csr *out)
+{
+    nz_pool cursors = {0};
+    nz_status status = nz_prepare_buckets(ctx, &job->d, &cursors, pool);
+    if (status == NZ_OK)
+        nz_parallel_for(ctx, job->d.parts, job->d.in.count, deal_parts, job);
+    *out = (nz_csr){job->d.in.cols, job->d.in.rows, job->d.start, job->row};
+    nz_pool_free(&cursors);
+    return status;
+}
+
+nz_status nz_cpu_transpose(nz_context *ctx, const nz_csr *a, int64_t cells, nz_sorted *out)
+{
+    nz_status status;
+    nz_pool arrays = {0};
+    dealing job = dealing_of(a);
+    job.loads = nz_take(ctx, out->map_pool, cells, job.size);
+    job.row = nz_take(ctx, &arrays, cells, sizeof *job.row);
+    TRY(job.row && job.loads ? transpose(ctx, &job, &arrays, &out->csr) : nz_out_of_memory(ctx));
+    out->map = (nz_entry_map){cells, NULL, (const int64_t *)job.loads};
+    if (nz_csr_equal(a, &out->csr))
+        out->csr = *a;
+    else
+        nz_pool_absorb(out->csr_pool, &arrays);
+done:
+    nz_pool_free(&arrays);
+    return status;
+}
+
+nz_status nz_cpu_transpose_values(nz_context *ctx, nz_csr *a, nz_dense values, nz_pool *pool,
+                                  int32_t *col, void *moved)
+{
+    dealing job = dealing_of(a);
+    job.row = col;
+    job.loads = moved;
+    job.values = values.data;
+    job.size = nz_type_size(values.type);
+    return transpose(ctx, &job, pool, a);
+}
