@@ -12,11 +12,7 @@
 #include <string.h>
 
 static void (*const families[])(const workload *) = {
-    time_formats,
-    time_products,
-    time_algebra,
-    time_triangular,
-    time_dense,
+    time_formats, time_products, time_algebra, time_triangular, time_dense,
 };
 
 const char *const type_names[] = {"f64", "f32", "c128", "c64", "f16", "bf16"};

@@ -53,8 +53,7 @@ DEVICE void combine_entries(double alpha, const nz_dense &from, bool conjugated,
     bool plain = from.type == to.type && alpha == 1 && !conjugated && !add;
     bool by_rows = to.cols > 1 && to.col_stride == 1;
     int64_t runs = (to.rows + RUN - 1) / RUN;
-    FOR_EACH_ITEM(item, runs * RUN * to.cols)
-    {
+    FOR_EACH_ITEM (item, runs * RUN * to.cols) {
         int64_t i = item, j = 0;
         if (by_rows)
             i = item / to.cols, j = item - i * to.cols;
@@ -92,8 +91,8 @@ static __global__ void norms_kernel(nz_dense x, double *norms)
 {
     for (int64_t j = 0; j < x.cols; j++) {
         double norm = 0;
-        FOR_EACH_ITEM(i, x.rows)
-        norm = fmax(norm, magnitude(read_any(x, i, j)));
+        FOR_EACH_ITEM (i, x.rows)
+            norm = fmax(norm, magnitude(read_any(x, i, j)));
         raise_maxima(&norms[j], norm, 1, 1);
         __syncthreads();
     }
@@ -113,8 +112,7 @@ DEVICE T source_value(const nz_dense &entries, int64_t source)
 template <typename T>
 static __global__ void assemble_kernel(nz_entry_map map, nz_dense entries, void *values)
 {
-    FOR_EACH_ITEM(k, map.cells)
-    {
+    FOR_EACH_ITEM (k, map.cells) {
         wide_of<T> sum = {};
         if (!map.start)
             sum = widen(source_value<T>(entries, map.source ? map.source[k] : 2 * k));
@@ -134,8 +132,7 @@ static nz_status assemble(nz_context *ctx, const nz_entry_map *map, nz_dense ent
 template <typename T>
 static __global__ void shift_kernel(nz_csr a, nz_dense by, void *values)
 {
-    FOR_EACH_ITEM(i, a.rows)
-    {
+    FOR_EACH_ITEM (i, a.rows) {
         T &diagonal = ((T *)values)[nz_csr_find(&a, (int32_t)i, (int32_t)i)];
         diagonal = convert<T>(widen(diagonal) + make<wide_of<T>>(read_any(by, i, 0).re));
     }
@@ -289,8 +286,7 @@ static __global__ void gather_kernel(nz_permute_job job, int shift)
         job.check->probe = 0;
     if (j >= width + job.probe)
         return;
-    FOR_EACH_ITEM(item, job.vectors.rows << shift)
-    {
+    FOR_EACH_ITEM (item, job.vectors.rows << shift) {
         int64_t p = item >> shift, k = p * (width + job.probe) + j;
         int32_t i = job.order[p];
         wide_of<T> value =
@@ -321,8 +317,7 @@ static __global__ void scatter_kernel(nz_permute_job job, int shift)
     bool wanted = j < width ? !job.correction || job.active >> j & 1 : j < width + job.probe;
     if (blockIdx.x == 0 && (int)threadIdx.x < width)
         job.check->column[j] = nz_column_norms{};
-    FOR_EACH_ITEM(item, wanted ? job.vectors.rows << shift : 0)
-    {
+    FOR_EACH_ITEM (item, wanted ? job.vectors.rows << shift : 0) {
         int64_t p = item >> shift, k = p * (width + job.probe) + j;
         wide_of<T> value = job.narrow ? widen(((const narrow_of<T> *)job.work)[k])
                                       : widen(((const T *)job.work)[k]);

@@ -44,10 +44,10 @@ static void FN(pack_right)(const nz_gemm_job *job, const tile *t, int64_t col, i
             const vec *a = (const vec *)strip + pass;                                              \
             vec c[GROUP][vectors] = {0};                                                           \
             for (int64_t p = 0; p < depth; p++, a += STRIP_BYTES / (bytes))                        \
-                EACH_IN_BLOCK(j, v, vectors)                                                       \
-            c[j][v] += a[v] * ((const REAL *)right)[j * DEPTH + p];                                \
-            EACH_IN_BLOCK(j, v, vectors)                                                           \
-            ((vec *)sum)[j * HEIGHT_BYTES / (bytes) + pass + v] += c[j][v];                        \
+                EACH_IN_BLOCK (j, v, vectors)                                                      \
+                    c[j][v] += a[v] * ((const REAL *)right)[j * DEPTH + p];                        \
+            EACH_IN_BLOCK (j, v, vectors)                                                          \
+                ((vec *)sum)[j * HEIGHT_BYTES / (bytes) + pass + v] += c[j][v];                    \
         }                                                                                          \
     }
 DEFINE_KERNEL(FN(baseline_kernel), , 16, 2)
@@ -111,11 +111,12 @@ static void FN(multiply_thin)(const product *work, const tile *t, int64_t first,
     for (int64_t p = first; work->by_columns && p < past; p += past - p >= STREAMS ? STREAMS : 1)
         for (int64_t j = 0; j < t->cols; j++) {
             const T *x = ENTRY(a, t->row, p, t->member), *y = ENTRY(b, p, j, t->member);
-            if (past - p >= STREAMS)
+            if (past - p >= STREAMS) {
                 FN(add_columns)
                 (STREAMS, rows, x, a.col_stride, sign, y, b.row_stride, sum + j * height);
-            else
+            } else {
                 FN(add_columns)(1, rows, x, 0, sign, y, 0, sum + j * height);
+            }
         }
     for (int64_t i = 0; !work->by_columns && i < rows; i++)
         for (int64_t j = 0; j < t->cols; j++) {

@@ -122,8 +122,7 @@ DEVICE int64_t count_stretch(const merge_plan &plan, int64_t stretch)
 
 static __global__ void count_bits(merge_plan plan)
 {
-    FOR_EACH_ITEM(stretch, plan.stretches)
-    {
+    FOR_EACH_ITEM (stretch, plan.stretches) {
         int64_t counts = count_stretch(plan, stretch);
         plan.before[stretch] = counts & UINT32_MAX;
         plan.before[plan.stretches + stretch] = counts >> 32;
@@ -183,8 +182,7 @@ static __global__ void __launch_bounds__(THREADS)
 {
     merge_stretches(plan, blockIdx.x, a.col, d.col, col,
                     [](int32_t j, int32_t k) { return j | k; });
-    FOR_EACH_ITEM(i, a.rows + 1)
-    {
+    FOR_EACH_ITEM (i, a.rows + 1) {
         int64_t slot = a.start[i] + d.start[i];
         start[i] = slot - ties_before(plan, slot);
     }

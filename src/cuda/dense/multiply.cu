@@ -24,8 +24,7 @@ static __global__ void __launch_bounds__(THREADS)
     sum_slices(const __grid_constant__ thin_product work, int64_t threads)
 {
     const nz_gemm_job &job = work.job;
-    FOR_EACH_ITEM(thread, threads)
-    {
+    FOR_EACH_ITEM (thread, threads) {
         int lane = (int)thread & (work.team - 1);
         int64_t task = work.team == 1 ? thread : thread / WARP, slice = 0, first_col = 0,
                 member = 0;
@@ -69,8 +68,7 @@ template <typename T>
 static __global__ void join_slices(const __grid_constant__ thin_product work, int64_t threads)
 {
     const nz_dense &c = work.job.c;
-    FOR_EACH_ITEM(thread, threads)
-    {
+    FOR_EACH_ITEM (thread, threads) {
         int64_t place = thread / WARP;
         T sum = {};
 #pragma unroll 8

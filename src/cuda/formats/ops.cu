@@ -4,8 +4,8 @@
 template <typename Job, void step(const Job *, int64_t)>
 static __global__ void run_items(const __grid_constant__ Job job, int64_t count)
 {
-    FOR_EACH_ITEM(k, count)
-    step(&job, k);
+    FOR_EACH_ITEM (k, count)
+        step(&job, k);
 }
 
 template <typename Job, void step(const Job *, int32_t, int64_t)>
@@ -59,8 +59,7 @@ static __global__ void inspect_entries(nz_entries in, int32_t *__restrict__ out,
                 out[k] = (int32_t)((uint32_t)j[n] - in.base);
         }
     }
-    FOR_EACH_ITEM(i, in.start ? in.rows : 0)
-    {
+    FOR_EACH_ITEM (i, in.start ? in.rows : 0) {
         int64_t k = in.start[i];
         descents -= k > 0 && k < in.start[i + 1] && col[k] <= col[k - 1];
     }

@@ -34,9 +34,9 @@ DEVICE int64_t bucket_of(const sorting &s, int64_t k)
 
 static __global__ void count_entries(sorting s, int64_t *count)
 {
-    FOR_EACH_ITEM(k, s.in.count)
-    if (int64_t bucket = bucket_of(s, k); bucket >= 0)
-        atomic_add(&count[bucket], 1);
+    FOR_EACH_ITEM (k, s.in.count)
+        if (int64_t bucket = bucket_of(s, k); bucket >= 0)
+            atomic_add(&count[bucket], 1);
 }
 
 /* A row's cursor ends as the next row's start. Rows that come as rows need none. */
@@ -54,8 +54,7 @@ static __global__ void deal_keys(sorting s, int64_t *cursor)
 
 static __global__ void list_tiles(sorting s)
 {
-    FOR_EACH_ITEM(i, s.rows)
-    {
+    FOR_EACH_ITEM (i, s.rows) {
         int64_t length = s.start[i + 1] - s.start[i], count = (length + TILE - 1) / TILE;
         if (length <= SHORT_ROW)
             continue;
@@ -216,16 +215,15 @@ static __global__ void mark_firsts(nz_csr a, int64_t count, int64_t *first)
 static __global__ void keep_firsts(nz_csr a, int64_t count, const int64_t *cell, int64_t *start,
                                    int32_t *col, int64_t *source_start)
 {
-    FOR_EACH_ITEM(p, count + 1)
-    {
+    FOR_EACH_ITEM (p, count + 1) {
         if (p < count && cell[p] == cell[p + 1])
             continue;
         source_start[cell[p]] = p;
         if (p < count)
             col[cell[p]] = a.col[p];
     }
-    FOR_EACH_ITEM(i, (int64_t)a.rows + 1)
-    start[i] = cell[a.start[i]];
+    FOR_EACH_ITEM (i, (int64_t)a.rows + 1)
+        start[i] = cell[a.start[i]];
 }
 
 /* The map's cells are still its sources. `cell` has a place for each, and one more. */
@@ -331,8 +329,7 @@ static __global__ void pack_cells(nz_csr a, int64_t cells, int bits, uint64_t *k
 static __global__ void start_columns(nz_csr a, int64_t cells, int bits, const uint64_t *key,
                                      int64_t *start)
 {
-    FOR_EACH_ITEM(j, (int64_t)a.cols + 1)
-    {
+    FOR_EACH_ITEM (j, (int64_t)a.cols + 1) {
         int64_t low = 0;
         for (int64_t high = cells; low < high;)
             if (int64_t middle = (low + high) / 2; (int64_t)(key[middle] & ((1U << bits) - 1)) < j)
@@ -345,8 +342,7 @@ static __global__ void start_columns(nz_csr a, int64_t cells, int bits, const ui
 
 static __global__ void unpack_cells(nz_csr a, int64_t cells, int bits, uint64_t *key, int32_t *row)
 {
-    FOR_EACH_ITEM(p, cells)
-    {
+    FOR_EACH_ITEM (p, cells) {
         int32_t i = row[p] = (int32_t)(key[p] >> 2 * bits);
         key[p] = 2 * (a.start[i] + (key[p] >> bits & ((1U << bits) - 1)));
     }

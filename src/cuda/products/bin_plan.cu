@@ -12,8 +12,7 @@ enum { CLASS_SHIFT = 32, CLASS_BITS = 5, COMPARING_LANES = 4 };
 static __global__ void find_repeats(nz_csr a, bool *repeats)
 {
     enum { LONGEST = 4096 }; /* a few lanes would take too long over more */
-    FOR_EACH_ITEM(item, (int64_t)a.rows * COMPARING_LANES)
-    {
+    FOR_EACH_ITEM (item, (int64_t)a.rows * COMPARING_LANES) {
         int64_t i = item / COMPARING_LANES, begin = a.start[i], length = a.start[i + 1] - begin;
         bool same = i > 0 && length > 0 && length <= LONGEST && begin - a.start[i - 1] == length;
         for (int64_t k = begin + item % COMPARING_LANES; same && k < begin + length;
@@ -140,8 +139,7 @@ nz_status nz_cuda_survey_bins(nz_context *ctx, const nz_rows *rows, bool may_gro
 static __global__ void make_keys(nz_csr a, const bool *repeats, int group_rows, int ordinary,
                                  uint64_t *keys)
 {
-    FOR_EACH_ITEM(i, a.rows)
-    {
+    FOR_EACH_ITEM (i, a.rows) {
         int c = leads_group(repeats, i, group_rows) ? max(class_of(a, i), ordinary) : 0;
         keys[i] = (uint64_t)(LENGTH_CLASSES - 1 - c) << CLASS_SHIFT | (uint64_t)i;
     }
@@ -150,8 +148,7 @@ static __global__ void make_keys(nz_csr a, const bool *repeats, int group_rows, 
 static __global__ void list_groups(nz_csr a, const bool *repeats, int group_rows,
                                    const uint64_t *keys, int64_t count, row_group *groups)
 {
-    FOR_EACH_ITEM(k, count)
-    {
+    FOR_EACH_ITEM (k, count) {
         int32_t i = (int32_t)keys[k], rows = 1;
         while (i + rows < a.rows && !leads_group(repeats, i + rows, group_rows))
             rows++;

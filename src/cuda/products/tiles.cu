@@ -11,8 +11,7 @@ enum { VECTOR_THREADS = 128, MATRIX_THREADS = 256, NO_ROW = -1 };
 
 static __global__ void find_cuts(tiling tiles, cut *cuts)
 {
-    FOR_EACH_ITEM(index, tiles.count + 1)
-    {
+    FOR_EACH_ITEM (index, tiles.count + 1) {
         auto first_item = [&](int64_t row) { return tiles.csr.start[row] + row; };
         int64_t item = item_at(tiles, index), past = (int64_t)tiles.csr.rows + 1;
         cuts[index] =
