@@ -19,7 +19,7 @@ struct beside_captures : on_card {
 };
 
 /* After a failure *pool is NULL, or must be closed. */
-nz_status nz_cuda_pool_open(nz_context *ctx, nz_cuda_pool **pool);
+nz_status nz_cuda_pool_open(nz_context *ctx, nz_cuda_pool **out);
 void nz_cuda_pool_close(nz_cuda_pool *pool);
 
 /* A block that any stream may use at once, or NULL. Safe from any thread, like the rest. */

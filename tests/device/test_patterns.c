@@ -112,11 +112,12 @@ static bool in_other_triangle(const nz_indices *in, const entry *e)
 
 static void draw(nz_context *ctx, uint64_t *seed, int64_t size, int64_t count, drawn *d)
 {
-    *d = (drawn){.entries = calloc(count + 1, sizeof(entry))};
+    *d = (drawn){0};
     nz_indices *in = &d->indices;
     *in = (nz_indices){(nz_format)random_below(seed, 3), 1 + random_below(seed, size),
                        1 + random_below(seed, size), random_below(seed, count),
                        .index_type = (nz_index_type)random_below(seed, 2)};
+    d->entries = calloc(count + 1, sizeof(entry));
     in->base = random_below(seed, 3) == 0;
     in->device = random_below(seed, 4) ? nz_context_device(ctx) : NZ_CPU;
     in->batch = random_below(seed, 4) ? 1 : 2 + random_below(seed, 4);

@@ -22,6 +22,7 @@ struct cursor {
 DEVICE void help_lane(int owner, cursor *own, const int *levels, int32_t rows)
 {
     int lane = team_member<WARP>(), left = shuffle(own->left, owner), used = 0, highest = 0;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): lanes exchange only numbers */
     const int32_t *col = (const int32_t *)shuffle((long long)own->col, owner);
     for (int known = HELP_DEPTH * WARP; known == HELP_DEPTH * WARP; used += known) {
         int level[HELP_DEPTH];
