@@ -125,6 +125,7 @@ DEVICE void walk_rows(const nz_csr &a, row_team team, Pass &pass)
 template <typename Maxima>
 DEVICE void raise_maxima(Maxima *result, const Maxima &mine, int columns, int width)
 {
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): the struct may be a lone double */
     enum { FIELDS = sizeof(Maxima) / sizeof(double) };
     __shared__ double shared[ROW_WARPS][NZ_MAX_WIDTH * sizeof(nz_column_norms) / sizeof(double)];
 

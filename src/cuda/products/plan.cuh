@@ -77,7 +77,7 @@ nz_status nz_cuda_survey_bins(nz_context *ctx, const nz_rows *rows, bool may_gro
 nz_status nz_cuda_fill_bins(nz_context *ctx, const nz_rows *rows, const bin_survey *survey,
                             nz_pool *pool, bin_plan *plan);
 nz_status nz_cuda_multiply_bins(nz_context *ctx, const nz_product_job *job, const bin_plan *plan);
-nz_status nz_cuda_sample_bins(nz_context *ctx, const nz_product_job *job, const bin_plan *plan);
+nz_status nz_cuda_sample_bins(nz_context *ctx, const nz_product_job *job, const bin_plan *bins);
 
 nz_status nz_cuda_plan_codes(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
                              code_plan *plan);
