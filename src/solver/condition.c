@@ -142,14 +142,14 @@ static nz_status refine_to_zero(nz_context *ctx, const nz_columns *block, double
     return NZ_OK;
 }
 
-/* A null vector may be one only under a poor scaling, which a matching would mend; and where
+/* A null vector may be one only under a poor scaling, for want of a matching or by one; and where
  * inertia is reported, the pivots must be sound for its sake. */
 static bool may_yet_prove_regular(const nz_solver *solver)
 {
     const nz_factor_report *report = &solver->system.found.report;
     if (nz_never_pivots(solver, solver->plan.kind))
         return solver->narrow;
-    return solver->narrow || !solver->effort.matched ||
+    return solver->narrow || !solver->effort.matched || nz_may_blame_scaling(solver) ||
            (solver->effort.searches == 0 &&
             (report->tiny > 0 ||
              (solver->plan.kind == NZ_KIND_LDLH && report->max_multiplier > 1e3)));

@@ -57,6 +57,8 @@ nz_status nz_escalate(nz_context *ctx, nz_solver *solver)
     case MATCHING:
         return match_or_search(ctx, solver);
     case PIVOT_SEARCH:
+        if (solver->effort.searches > 0 && solver->effort.overscaled)
+            RETURN_IF_FAILED(nz_equilibrate_afresh(ctx, solver));
         return nz_renew_pivots(ctx, solver);
     case UNSYMMETRIC:
         return nz_switch_kind(ctx, solver, true);

@@ -115,6 +115,13 @@ static nz_status equilibrate(nz_context *ctx, nz_solver *solver)
     return NZ_OK;
 }
 
+nz_status nz_equilibrate_afresh(nz_context *ctx, nz_solver *solver)
+{
+    solver->effort.overscaled = false;
+    RETURN_IF_FAILED(nz_system_scale(ctx, &solver->system, NZ_SCALING_NONE));
+    return equilibrate(ctx, solver);
+}
+
 /* Leaves a scaled copy of the values, and a plan whose kind suits them. */
 static nz_status prepare_values(nz_context *ctx, nz_solver *solver)
 {

@@ -95,6 +95,8 @@ static nz_status judge_pivots(nz_context *ctx, nz_solver *solver)
             ctx, NZ_ERR_SINGULAR,
             "a pivot is zero: the matrix is singular, or needs the pivoting that is turned off");
     if (report->tiny > 0 && !overflowed && solver->effort.searches > 0) {
+        if (nz_may_blame_scaling(solver))
+            return nz_fail(ctx, NZ_ERR_INACCURATE, "a pivot is tiny under this scaling");
         nz_record_conditioning(solver, NZ_NEARLY_SINGULAR, 1 / nz_epsilon(solver->plan.type));
         return NZ_OK;
     }

@@ -11,6 +11,9 @@
 #define USUAL_THRESHOLD 0.1
 #define STRICT_THRESHOLD 0.5
 
+/* By this much a matching's scales may spread wider than the matrix does, without blame. */
+#define HARMLESS_SPREAD 64
+
 /* A structurally singular matrix is searched only for its inertia, and its zero pivots gather in
  * one dense front. */
 enum { MOST_DEFICIENCY = 4096 };
@@ -105,6 +108,35 @@ static nz_status adopt_scales(nz_context *ctx, nz_system *system, nz_pool *pool,
     return ctx->backend->upload(ctx, system->row_scale, scales, bytes);
 }
 
+static double spread_of(const double *sizes, int64_t n)
+{
+    double least = INFINITY, most = 0;
+    for (int64_t i = 0; i < n; i++) {
+        least = NZ_MIN(least, sizes[i]);
+        most = NZ_MAX(most, sizes[i]);
+    }
+    return most / least;
+}
+
+/* `peaks` is room for 2 n numbers. */
+static bool is_overscaled(const nz_system *system, const double *magnitude,
+                          const nz_matching *found, double *peaks)
+{
+    const nz_csr *a = &system->host;
+    int64_t n = a->rows;
+    double spread = spread_of(found->row_scale, n);
+    spread *= system->two_sided ? spread_of(found->col_scale, n) : spread;
+    if (spread <= HARMLESS_SPREAD)
+        return false;
+    memset(peaks, 0, 2 * (size_t)n * sizeof *peaks);
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t p = a->start[i]; p < a->start[i + 1]; p++) {
+            nz_raise(&peaks[i], magnitude[p]);
+            nz_raise(&peaks[n + a->col[p]], magnitude[p]);
+        }
+    return spread > HARMLESS_SPREAD * spread_of(peaks, n) * spread_of(peaks + n, n);
+}
+
 /* A column that the matching could give only a zero. */
 static int32_t unmatched_column(const nz_csr *a, const double *magnitude, const int32_t *match)
 {
@@ -126,6 +158,7 @@ nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bo
     magnitudes_job job = {system->type, NULL, nz_take(ctx, &pool, nnz, sizeof(double)), a};
     nz_matching found = {.match = nz_take(ctx, &pool, n, sizeof(int32_t)),
                          .row_scale = nz_take(ctx, &pool, 2 * n, sizeof(double))};
+    double *peaks = nz_take(ctx, &pool, 2 * n, sizeof *peaks);
     TRY(pool.failed ? nz_out_of_memory(ctx) : NZ_OK);
     found.col_scale = found.row_scale + n;
     TRY(on_host(ctx, &pool, system->current, (size_t)nnz * nz_type_size(system->type),
@@ -146,6 +179,7 @@ nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bo
     solver->makeshift = false;
     solver->effort.matched = true;
     solver->effort.rescaled = !singular;
+    solver->effort.overscaled = !singular && is_overscaled(system, job.magnitude, &found, peaks);
     solver->effort.deficiency = a->rows - found.rank;
     if (singular && kind == NZ_KIND_LU)
         solver->effort.unmatched = unmatched_column(a, job.magnitude, found.match);

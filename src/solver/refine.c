@@ -7,7 +7,6 @@ enum { MOST_REFINEMENTS = 40 };
 /* A factor that needs more steps than this would slow every later solve too, so it is replaced
  * where that costs little. */
 enum { PATIENCE = 4 };
-#define CHEAP_SEARCH_FLOPS 2e10
 
 enum { COMPONENTWISE_ERROR = 100 }; /* the goal, in epsilons */
 

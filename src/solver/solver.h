@@ -15,6 +15,9 @@
 #include "solver/system.h"
 #include "solver/workspace.h"
 
+/* Up to here a pivot search is worth trying for less than an accurate answer. */
+#define CHEAP_SEARCH_FLOPS 2e10
+
 typedef struct nz_plan {
     nz_symbolic *symbolic;
     nz_pool pool;
@@ -37,6 +40,9 @@ typedef enum nz_stage {
 /* What has been tried on the present values. */
 typedef struct nz_effort {
     bool rescaled, matched;
+    /* The matching's scales are in use, and spread far wider than the matrix's rows and columns.
+     * They can then square its condition. */
+    bool overscaled;
     int32_t deficiency; /* n less the structural rank */
     int32_t unmatched;  /* a column that shows it, for LU */
     int searches;
@@ -85,6 +91,11 @@ static inline bool nz_is_empty(const nz_solver *solver)
 static inline bool nz_never_pivots(const nz_solver *solver, nz_kind kind)
 {
     return kind == NZ_KIND_CHOLESKY || (solver->options.no_pivoting && kind != NZ_KIND_LU);
+}
+
+static inline bool nz_may_blame_scaling(const nz_solver *solver)
+{
+    return solver->effort.overscaled && solver->stats.flops < CHEAP_SEARCH_FLOPS;
 }
 
 /* Powers of two change none of Cholesky's roundings, so it is spared the scaled copy. The scaling
@@ -148,6 +159,7 @@ nz_status nz_check_matrix(nz_context *ctx, const nz_solver *solver, const nz_spa
 nz_status nz_queue_factorization(nz_context *ctx, nz_solver *solver);
 
 nz_scaling nz_scaling_for(nz_kind kind);
+nz_status nz_equilibrate_afresh(nz_context *ctx, nz_solver *solver);
 
 /* Factors the loaded values, escalating as needed, and sets the stage. */
 nz_status nz_factor_loaded(nz_context *ctx, nz_solver *solver, bool escalate_first);

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse as sp
-from support import backward_error, load, relative_error, save, solve
+from support import backward_error, laplacian, load, relative_error, save, solve
 
 
 def solve_for(a, b, *options):
@@ -73,3 +73,14 @@ def test_single_precision_refuses_a_column_out_of_its_range(unit):
     result = solve_for(np.identity(2), np.array([[1, unit], [1e-60, 0]]), "--precision", "single")
     assert result.code == 2
     assert "column 2 of B" in result.err
+
+
+@pytest.mark.parametrize("side", [3, 5, 15])
+@pytest.mark.parametrize("wind", [1e8, 1e10])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_a_matching_may_not_spoil_the_condition(side, wind, sign):
+    """On an odd grid it must take one weak diagonal entry, and scales half of the rows to suit."""
+    upper = sp.triu(laplacian(side), 1)
+    a, b = laplacian(side) + wind * (upper + sign * upper.T), np.ones((side * side, 1))
+    assert solve_for(a, b).code == 0
+    assert relative_error(load("x.mtx"), scipy.linalg.solve(a.toarray(), b)) <= 1e-14 * wind
