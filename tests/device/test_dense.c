@@ -241,7 +241,7 @@ static void copies_of_rows_match(void **state)
         bool gathers = one_in(2), scatters = one_in(2);
         int64_t count = random_size(&seed, MOST), cols = random_size(&seed, 4),
                 batch = 1 + one_in(3);
-        int32_t from[MOST], to[MOST];
+        int32_t from[MOST] = {0}, to[MOST] = {0};
         for (int32_t k = 0; k < count; k++) {
             from[k] = gathers ? (int32_t)random_below(&seed, MOST) : k;
             to[k] = scatters ? k * (1 + round % (MOST - 1)) % MOST : k;
@@ -295,7 +295,7 @@ static void set_entries_reach_later_calls(void **state)
     nz_indices in = {NZ_COO, 2, 2, 2, (int32_t[]){1, 0}, (int32_t[]){1, 0}, .base = 0};
     nz_sparse *a = NULL;
     nz_index_set *to = set_of(1, (int32_t[]){1});
-    double diagonal[2];
+    double diagonal[2] = {0};
     assert_ok(ctx, nz_sparse_create(ctx, &in, HOST(2, 1, ((double[]){5, 6})), &a));
     assert_ok(ctx, nz_sparse_diagonal(ctx, a, HOST(2, 1, diagonal)));
     assert_ok(ctx, nz_sparse_set_entries(ctx, HOST(1, 1, (double[]){7}), NULL, a, to));
