@@ -8,7 +8,7 @@ enum { MOST_REFINEMENTS = 40 };
  * where that costs little. */
 enum { PATIENCE = 4 };
 
-enum { COMPONENTWISE_ERROR = 100 }; /* the goal, in epsilons */
+enum { COMPONENTWISE_ERROR = 100 }; /* the goal for 64 rows, in epsilons */
 
 /* Beyond this spread of scales, equilibrations differ so much that a norm may miss what matters. */
 #define WILD_SPREAD 0x1p20
@@ -235,13 +235,14 @@ static nz_status iterate(nz_context *ctx, const nz_columns *block, nz_dense to, 
 static double componentwise_goal(const nz_solver *solver)
 {
     const nz_system *system = &solver->system;
-    double goal =
-        (solver->augmented ? NZ_ALLOWED_ERROR : COMPONENTWISE_ERROR) * nz_epsilon(system->type);
+    double epsilon = nz_epsilon(system->type), ease = fmax(0.25, nz_system_rows(system) / 64.0);
     if (solver->plan.kind == NZ_KIND_CHOLESKY && !solver->narrow)
         return INFINITY;
-    if (solver->augmented || nz_system_spread(system) > WILD_SPREAD)
-        return goal;
-    return goal * NZ_MAX(1, nz_system_rows(system) / 64.0);
+    if (solver->augmented)
+        return NZ_ALLOWED_ERROR * epsilon;
+    if (nz_system_spread(system) > WILD_SPREAD)
+        ease = fmin(ease, 1);
+    return COMPONENTWISE_ERROR * epsilon * ease;
 }
 
 /* That goal is out of reach where x has zeros that come from cancellation. So missing it calls for
