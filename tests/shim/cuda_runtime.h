@@ -95,7 +95,6 @@ inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
 inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
 inline int __double2hiint(double value) { return (int)(__double_as_longlong(value) >> 32); }
-inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 /* clang-format on */
 
 /* The runtime API (runtime.cpp). All of it is synchronous. */
