@@ -4,7 +4,6 @@
 #include "cpu/backend.h"
 
 #include <dlfcn.h>
-#include <nonzero/choices.h>
 #include <omp.h>
 #include <pthread.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Products and sums of sparse matrices.
  *
- * The operands have one type, any of the six, and any format. The result owns its values, which lie
- * on the context's device in the order of sorted CSR. If the operands' blocks fit together, it is
- * BSR with row-major blocks instead. Its pattern holds every cell that the
+ * The operands share one type, which may be a 16-bit one, and have any format. The result owns its
+ * values, which lie on the context's device in the order of sorted CSR. If the operands' blocks fit
+ * together, it is BSR with row-major blocks instead. Its pattern holds every entry that the
  * operands' patterns reach, whatever the values and coefficients are. With beta = 0 the values of
  * the second term are not read. Results repeat bit for bit.
  *
@@ -29,8 +29,8 @@ NZ_API nz_status nz_sparse_multiply_count(nz_context *ctx, nz_op op_a, const nz_
 NZ_API nz_status nz_sparse_add(nz_context *ctx, nz_scalar alpha, const nz_sparse *a, nz_scalar beta,
                                const nz_sparse *b, nz_sparse **c);
 
-/* The same into the values of an existing C, which may be an operand. NZ_ERR_PATTERN if the result
- * does not have exactly C's pattern.
+/* The same product and sum, into the values of an existing C, which may be an operand. Returns
+ * NZ_ERR_PATTERN if the result does not have exactly C's pattern.
  *
  * The pattern of a result remembers the symbolic phase. Given the operands' nz_patterns again, only
  * the arithmetic is done: after the first such call nothing is allocated or waited for, so the call

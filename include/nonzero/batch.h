@@ -21,7 +21,7 @@
 NZ_API nz_status nz_context_set_mask(nz_context *ctx, nz_device device, int64_t members,
                                      const uint8_t *skip);
 
-/* The members mean what they do in nz_solver_stats. */
+/* The fields mean what they do in nz_solver_stats. */
 typedef struct nz_member_stats {
     /* Of the last factorization or solve that did not skip the member; NZ_ERR_STATE before one. */
     nz_status status;
@@ -38,7 +38,7 @@ typedef struct nz_member_stats {
 /* The number of matrices that the solver was last given to factor; 1 before any. */
 NZ_API int64_t nz_solver_members(const nz_solver *solver);
 
-/* Describes `count` members from `first` on, in host memory. */
+/* Writes the statistics of `count` members from `first` on to `stats`, in host memory. */
 NZ_API nz_status nz_solver_member_statistics(nz_context *ctx, nz_solver *solver, int64_t first,
                                              int64_t count, nz_member_stats *stats);
 

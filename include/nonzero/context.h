@@ -37,11 +37,14 @@ typedef struct nz_memory_usage {
     int64_t allocations; /* since the context was made */
 } nz_memory_usage;
 
+/* How many cards CUDA sees; 0 without the CUDA back end or a driver. It takes no memory on any. */
+NZ_API int nz_gpu_count(void);
+
 /* Makes a context; NULL options give one for the CPU.
  *
- * After a failure *ctx is NULL, or a context that holds the cause in its message and
- * is good for nothing else; destroy it as usual. NZ_ERR_NO_DEVICE means that this build, driver or
- * machine has no usable GPU. */
+ * After a failure *ctx is NULL, or a context that holds the cause in its message and is good for
+ * nothing else; destroy it as usual. NZ_ERR_NO_DEVICE means that this build, driver or machine has
+ * no usable GPU. */
 NZ_API nz_status nz_context_create(const nz_context_options *options, nz_context **ctx);
 NZ_API void nz_context_destroy(nz_context *ctx);
 
@@ -49,6 +52,8 @@ NZ_API void nz_context_destroy(nz_context *ctx);
 NZ_API const char *nz_context_message(const nz_context *ctx);
 
 NZ_API nz_device nz_context_device(const nz_context *ctx);
+
+/* The context's use of host memory (NZ_CPU) or of its card's (NZ_CUDA). */
 NZ_API nz_memory_usage nz_context_memory(const nz_context *ctx, nz_device where);
 
 /* All later GPU work runs on `stream`. Ordering it after work that an asynchronous call left on

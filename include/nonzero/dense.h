@@ -33,9 +33,10 @@ NZ_API nz_dense nz_column_major(nz_device device, nz_type type, int64_t rows, in
 NZ_API nz_dense nz_row_major(nz_device device, nz_type type, int64_t rows, int64_t cols,
                              const void *data) NZ_UNREAD(5);
 
-/* `count` >= 1 matrices like `first`, each `stride` scalars after the one before; and one of them.
- */
+/* `count` >= 1 matrices like `first`, each `stride` scalars after the one before. */
 NZ_API nz_dense nz_batch(nz_dense first, int64_t count, int64_t stride);
+
+/* One matrix of a batch, counted from 0. */
 NZ_API nz_dense nz_member(nz_dense batch, int64_t member);
 
 /* Parts of a matrix, or of each member of a batch. A part out of range has a negative size, and so
@@ -62,5 +63,6 @@ NZ_API nz_status nz_dense_resize(nz_context *ctx, nz_dense *dense, int64_t cols)
 NZ_API void nz_dense_destroy(nz_dense *dense);
 
 /* Copies between views of one shape, also from one device to the other. Precision is converted,
- * and real may go to complex. Host memory is done with on return; a copy on the GPU is queued. */
+ * and real may go to complex. Host memory has been read or written on return; a copy within the GPU
+ * is only queued. */
 NZ_API nz_status nz_dense_copy(nz_context *ctx, nz_dense from, nz_dense to);

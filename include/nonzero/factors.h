@@ -17,7 +17,8 @@ typedef struct nz_determinant {
     double log_abs;
 } nz_determinant;
 
-/* `out` lies in host memory, and has one element for each member of a batch. */
+/* Writes det A to `out`, in host memory: one element, or one for each member of a
+ * batch. */
 NZ_API nz_status nz_log_determinant(nz_context *ctx, nz_solver *solver, nz_determinant *out);
 
 /* Writes the entries of op(A^-1) on A's pattern. `values` is a vector like A's own values: element
@@ -51,9 +52,9 @@ typedef struct nz_factor_parts {
     int64_t reserved[8];
 } nz_factor_parts;
 
-/* An LU that has skipped part of a block triangular matrix is first replaced by a whole one. The
- * parts of several calls belong together until the solver factors again, as nz_solve and
- * nz_selected_inverse may. */
+/* Copies out the parts that are asked for. An LU that has skipped part of a block triangular matrix
+ * is first replaced by a whole one. The parts of several calls belong together until the solver
+ * factors again, as nz_solve and nz_selected_inverse may. */
 NZ_API nz_status nz_export_factors(nz_context *ctx, nz_solver *solver,
                                    const nz_factor_parts *parts);
 

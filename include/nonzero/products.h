@@ -1,8 +1,9 @@
 /* Products of sparse and dense matrices.
  *
- * The operands have one type, any of the six, and any format or strides. The output may be a batch,
- * for which each input has as many members or one. With beta = 0 the output is not read, and inputs
- * may overlap it. Work on GPU memory is only queued. A call repeats its result bit for bit. */
+ * The operands share one type, which may be a 16-bit one, and have any format or strides. The
+ * output may be a batch, for which each input has as many members or one. Inputs may overlap the
+ * output, and with beta = 0 it is not read. Work on GPU memory is only queued. A call repeats its
+ * result bit for bit. */
 #pragma once
 
 #include "sparse.h"
@@ -25,8 +26,9 @@ typedef struct nz_product_options {
 NZ_API nz_status nz_multiply(nz_context *ctx, const nz_product_options *options, nz_scalar alpha,
                              const nz_sparse *a, nz_dense b, nz_scalar beta, nz_dense c);
 
-/* The same for the stored entries of a sparse C alone. A C that borrows its values is written in
- * the caller's array. Of duplicate entries the first gets the value, and the others zero. */
+/* C = alpha op(A) op(B) + beta C for dense A and B, on the stored entries of a sparse C alone. A C
+ * that borrows its values is written in the caller's array. Of duplicate entries the first gets the
+ * value, and the others zero. */
 NZ_API nz_status nz_multiply_sampled(nz_context *ctx, const nz_product_options *options,
                                      nz_scalar alpha, nz_dense a, nz_dense b, nz_scalar beta,
                                      nz_sparse *c);

@@ -13,8 +13,8 @@
 
 typedef struct nz_schur nz_schur;
 
-/* Row and column k of S belong to unknowns[k]. The `count` unknowns lie in host memory, are
- * numbered from 0, differ, and are copied.
+/* Chooses the interface: row and column k of S belong to unknowns[k]. The `count` unknowns lie in
+ * host memory, are numbered from 0, differ, and are copied.
  *
  * `options` may be NULL. They mean what they do for a solver of A, except that a permutation only
  * orders the interior, mixed precision is not used, and least squares is refused. */
@@ -30,9 +30,9 @@ NZ_API void nz_schur_destroy(nz_schur *schur);
  * stays. */
 NZ_API nz_status nz_schur_factor(nz_context *ctx, nz_schur *schur, const nz_sparse *a);
 
-/* S with both triangles, column-major on the context's device, read-only and on loan from `schur`.
- * Each factorization overwrites it. If there is none, the view is one that every function refuses.
- */
+/* A read-only view of S, with both triangles, column-major on the context's device. `schur` owns
+ * it, and each factorization overwrites it. Without an S, the view is one that every function
+ * refuses. */
 NZ_API nz_dense nz_schur_complement(const nz_schur *schur);
 
 /* The method and the inertia are those of A11, and the sizes and times include S. */

@@ -25,6 +25,11 @@ typedef enum nz_ordering {
     NZ_ORDERING_GIVEN, /* nz_solver_options.permutation */
 } nz_ordering;
 
+/* The names of the methods and of the orderings, in the order above, and then NULL.
+ * NZ_ORDERING_GIVEN has none, since a name would not be enough to choose it. */
+NZ_API const char *const *nz_method_names(void);
+NZ_API const char *const *nz_ordering_names(void);
+
 typedef struct nz_solver_options {
     nz_method method; /* one that is named is never swapped for another */
     nz_ordering ordering;
@@ -65,7 +70,8 @@ typedef struct nz_solver_stats {
     int64_t reserved[8];
 } nz_solver_stats;
 
-/* Solves A X = B in one call. `options` and `stats` may be NULL. */
+/* Analyzes, factors and solves A X = B in one call, with the operands and statuses of nz_factor and
+ * nz_solve. `options` and `stats` may be NULL; `stats` is written after a numerical failure too. */
 NZ_API nz_status nz_solve_once(nz_context *ctx, const nz_sparse *a, nz_dense b, nz_dense x,
                                const nz_solver_options *options, nz_solver_stats *stats);
 
@@ -73,6 +79,8 @@ NZ_API nz_status nz_solve_once(nz_context *ctx, const nz_sparse *a, nz_dense b, 
 NZ_API nz_status nz_solver_create(nz_context *ctx, const nz_solver_options *options,
                                   nz_solver **out);
 NZ_API void nz_solver_destroy(nz_solver *solver);
+
+/* What the solver has found so far. It waits for a factorization that another thread is making. */
 NZ_API nz_solver_stats nz_solver_statistics(const nz_solver *solver);
 
 /* Chooses the method and the ordering, and plans the factorization, in place of any earlier
@@ -95,7 +103,8 @@ NZ_API nz_status nz_factor_shifted(nz_context *ctx, nz_solver *solver, const nz_
 /* Solves A X = B or op(A) X = B, checks the residual, and refines or refactors until it is small.
  *
  * b and x have any strides and any number of columns, and x may be b. They have the matrix's type,
- * or its complex counterpart. x is written only with NZ_OK and NZ_NEAR_SINGULAR. */
+ * or its complex counterpart. For least squares X is the solution of minimum norm. x is written
+ * only with NZ_OK and NZ_NEAR_SINGULAR. */
 NZ_API nz_status nz_solve(nz_context *ctx, nz_solver *solver, nz_dense b, nz_dense x);
 NZ_API nz_status nz_solve_op(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense b, nz_dense x);
 
@@ -109,6 +118,15 @@ NZ_API nz_status nz_factor_async(nz_context *ctx, nz_solver *solver, const nz_sp
 NZ_API nz_status nz_solve_async(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense b,
                                 nz_dense x);
 NZ_API nz_status nz_solver_wait(nz_context *ctx, nz_solver *solver);
+
+/* Estimates |op(A)| |op(A)^-1| in the 1-norm for the square matrix that was last factored, with
+ * its shift and without any scaling. NZ_OP_TRANSPOSE thus gives A's condition in the infinity norm.
+ *
+ * The estimate is a lower bound, usually exact and nearly always within a factor of 3. It takes
+ * about four checked solves, of which only scalars cross to the host. It is also written with
+ * NZ_NEAR_SINGULAR, and then shows only that the condition is at least about 1 / epsilon. */
+NZ_API nz_status nz_estimate_condition(nz_context *ctx, nz_solver *solver, nz_op op,
+                                       double *condition);
 
 /* Writes a fill-reducing order of a square pattern plus its transpose, in the form that
  * nz_solver_options.permutation takes. It does not depend on the number of threads. */

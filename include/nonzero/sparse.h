@@ -48,8 +48,9 @@ typedef struct nz_indices {
     int64_t batch;
     const int64_t *batch_start; /* host memory: batch + 1 places, from 0; NULL for equal shares */
 
-    /* NZ_BORROW promises that the arrays outlive the pattern unchanged, which may spare a copy.
-     * nz_sparse_create then borrows the values too. */
+    /* NZ_BORROW may spare a copy. It promises that the arrays stay unchanged until the pattern is
+     * gone, with every matrix and solver that holds it. nz_sparse_create then borrows the values
+     * too. */
     nz_ownership ownership;
     int64_t reserved[8];
 } nz_indices;
@@ -68,9 +69,20 @@ typedef struct nz_pattern_info {
  * at fault. */
 NZ_API nz_status nz_pattern_create(nz_context *ctx, const nz_indices *indices, nz_pattern **out);
 
+/* Takes another reference, for nz_pattern_destroy to drop, and returns `pattern`. */
+NZ_API nz_pattern *nz_pattern_share(nz_pattern *pattern);
+
 /* Drops the caller's reference; matrices and solvers hold their own. */
 NZ_API void nz_pattern_destroy(nz_pattern *pattern);
 NZ_API nz_pattern_info nz_pattern_describe(const nz_pattern *pattern);
+
+/* Says where each of the caller's values lies: in row[k] and col[k] of its member, counted from 0.
+ * first[k] is the first entry in that cell, and so k unless the entry is a duplicate.
+ *
+ * The arrays lie in host memory and have nz_pattern_info.entries elements. Returns NZ_ERR_INVALID
+ * for a pattern that stores one triangle, since an entry then lies in two cells. */
+NZ_API nz_status nz_pattern_locate(nz_context *ctx, nz_pattern *pattern, int64_t *row, int64_t *col,
+                                   int64_t *first);
 
 /* Makes a matrix from copies of the indices and of `values`, a vector with one value an entry, or
  * a block of them. A batch of vectors gives a batch of matrices that share the pattern. */
@@ -90,8 +102,8 @@ NZ_API void nz_sparse_destroy(nz_sparse *a);
  * its values copies them, and one that borrows now borrows these. */
 NZ_API nz_status nz_sparse_set_values(nz_context *ctx, nz_sparse *a, nz_dense values);
 
-/* The pattern and the values in the caller's entry order, on loan from `a`. Values that it
- * owns are read-only. */
+/* The pattern, and the values in the caller's entry order. Both last as long as `a` and must not be
+ * destroyed. Values that `a` owns are read-only. */
 NZ_API nz_pattern *nz_sparse_pattern(const nz_sparse *a);
 NZ_API nz_dense nz_sparse_values(const nz_sparse *a);
 
@@ -109,10 +121,19 @@ NZ_API nz_status nz_sparse_convert(nz_context *ctx, const nz_sparse *a, nz_forma
 /* The entries of a dense matrix that are not zero. A batch gives a pattern for each member. */
 NZ_API nz_status nz_sparse_from_dense(nz_context *ctx, nz_dense dense, nz_sparse **out);
 
+/* Makes a matrix that stores every entry of `dense`, zeros too, for a solver to factor. */
+NZ_API nz_status nz_sparse_create_full(nz_context *ctx, nz_dense dense, nz_sparse **out);
+
+/* Gives new values to a matrix that stores every entry. */
+NZ_API nz_status nz_sparse_set_full(nz_context *ctx, nz_sparse *a, nz_dense dense);
+
 /* Writes A into a dense matrix of its shape, type and batch. */
 NZ_API nz_status nz_sparse_to_dense(nz_context *ctx, const nz_sparse *a, nz_dense dense);
 
-/* Where and how to write indices; the members mean what they do in nz_indices. There are nnz
+/* Writes the diagonal, with zeros where it is not stored, to a vector of A's type and batch. */
+NZ_API nz_status nz_sparse_diagonal(nz_context *ctx, const nz_sparse *a, nz_dense diagonal);
+
+/* Where and how to write indices; the fields mean what they do in nz_indices. There are nnz
  * entries, or nnz / (rows * cols of a block) in BSR and BSC, which have the matrix's own blocks. */
 typedef struct nz_index_arrays {
     nz_format format;

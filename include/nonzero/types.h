@@ -13,8 +13,8 @@
 
 typedef enum nz_status {
     NZ_OK = 0,
-    /* The solution was written and its backward error is small, but the matrix is singular to
-     * working precision, so it may have no correct digit. No other status but NZ_OK writes one. */
+    /* The result was written and its backward error is small, but the matrix is singular to working
+     * precision, so it may have no correct digit. */
     NZ_NEAR_SINGULAR = 1,
 
     /* The problem cannot be solved as asked. */
@@ -41,9 +41,9 @@ typedef enum nz_status {
     NZ_ERR_CANCELLED = 34,
 } nz_status;
 
-/* A complex number is its real part followed by its imaginary part, as in C and C++. The
- * 16-bit types are for storage: products and sums accumulate them in float32, and solvers refuse
- * them. */
+/* A complex number is its real part followed by its imaginary part, as in C and C++. The 16-bit
+ * types are for storage: sparse products and sums accumulate them in float32, and solvers and dense
+ * arithmetic refuse them. */
 typedef enum nz_type {
     NZ_FLOAT64,
     NZ_FLOAT32,
@@ -73,6 +73,10 @@ static inline nz_scalar nz_real(double re)
 /* Where work runs, and where an array lies: NZ_CPU is host memory. */
 typedef enum nz_device { NZ_CPU, NZ_CUDA } nz_device;
 
+/* The names of the devices in that order, and then NULL. */
+NZ_API const char *const *nz_device_names(void);
+
+/* op(A) is A, its transpose or its conjugate transpose. */
 typedef enum nz_op { NZ_OP_NONE, NZ_OP_TRANSPOSE, NZ_OP_ADJOINT } nz_op;
 
 /* The library's version, as "major.minor.patch". */

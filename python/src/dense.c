@@ -136,7 +136,7 @@ static PyObject *sparse_set_entries(call *c)
     const nz_index_set *from = take_rows(c), *to = take_rows(c);
     nz_dense in = take_vectors(c);
     nz_sparse *a = take_handle(c, SPARSE);
-    RUN(c, nz_sparse_set_entries(c->ctx, in, from, a, to));
+    RUN(c, nz_sparse_set_entries(c->ctx, a, to, in, from));
     return NULL;
 }
 

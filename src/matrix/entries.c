@@ -1,8 +1,6 @@
 /* Inverts a pattern's map from cells to the caller's entries. */
 #include "matrix/pattern.h"
 
-#include <nonzero/entries.h>
-
 nz_pattern *nz_pattern_share(nz_pattern *pattern)
 {
     return pattern ? nz_pattern_retain(pattern) : NULL;

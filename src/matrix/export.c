@@ -5,7 +5,6 @@
 #include "matrix/steps.h"
 
 #include <inttypes.h>
-#include <nonzero/dense_ops.h>
 
 nz_status nz_sparse_to_dense(nz_context *ctx, const nz_sparse *a, nz_dense dense)
 {

@@ -2,8 +2,6 @@
 #include "matrix/pattern.h"
 #include "matrix/steps.h"
 
-#include <nonzero/dense_ops.h>
-
 static nz_status make_full_pattern(nz_context *ctx, int32_t rows, int32_t cols, nz_pattern **out)
 {
     nz_status status;

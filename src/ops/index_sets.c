@@ -5,7 +5,7 @@
 #include "matrix/steps.h"
 
 #include <inttypes.h>
-#include <nonzero/dense_ops.h>
+#include <nonzero/index_set.h>
 
 struct nz_index_set {
     nz_pool pool; /* owns the struct and `index` */
@@ -196,11 +196,11 @@ done:
     return nz_call_end(&call, status);
 }
 
-nz_status nz_sparse_set_entries(nz_context *ctx, nz_dense in, const nz_index_set *from,
-                                nz_sparse *a, const nz_index_set *to)
+nz_status nz_sparse_set_entries(nz_context *ctx, nz_sparse *a, const nz_index_set *to,
+                                nz_dense values, const nz_index_set *from)
 {
     NZ_ENTER(ctx, a);
     RETURN_IF_FAILED(nz_check_sparse(ctx, a));
-    RETURN_IF_FAILED(nz_dense_copy_rows(ctx, in, from, a->values, to));
+    RETURN_IF_FAILED(nz_dense_copy_rows(ctx, values, from, a->values, to));
     return nz_sparse_values_changed(ctx, a);
 }

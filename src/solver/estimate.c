@@ -7,7 +7,6 @@
 #include "matrix/steps.h"
 #include "solver/solver.h"
 
-#include <nonzero/condition.h>
 #include <nonzero/dense_ops.h>
 
 enum { ASCENTS = 2, MOST_STEPS = 5 };

@@ -1,4 +1,5 @@
-#include <nonzero/choices.h>
+/* The names by which a user chooses a device, a method or an ordering. */
+#include <nonzero/solver.h>
 
 const char *const *nz_method_names(void)
 {

@@ -5,6 +5,8 @@
 
 #include "solver/solver.h"
 
+#include <nonzero/index_set.h>
+
 /* The solver borrows this, and all that it points to. */
 struct nz_outer_blocks {
     nz_outer pattern;

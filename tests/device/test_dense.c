@@ -402,7 +402,7 @@ static void set_entries_reach_later_calls(void **state)
     double diagonal[2] = {0};
     assert_ok(ctx, nz_sparse_create(ctx, &in, HOST(2, 1, ((double[]){5, 6})), &a));
     assert_ok(ctx, nz_sparse_diagonal(ctx, a, HOST(2, 1, diagonal)));
-    assert_ok(ctx, nz_sparse_set_entries(ctx, HOST(1, 1, (double[]){7}), NULL, a, to));
+    assert_ok(ctx, nz_sparse_set_entries(ctx, a, to, HOST(1, 1, (double[]){7}), NULL));
     assert_status(ctx, NZ_ERR_INVALID,
                   nz_dense_scale(ctx, nz_real(2), nz_row_range(nz_sparse_values(a), 0, 1)));
     assert_ok(ctx, nz_sparse_diagonal(ctx, a, HOST(2, 1, diagonal)));

@@ -150,7 +150,7 @@ static void index_sets(trial *t)
     STEP(t, nz_index_set_create(t->ctx, NZ_CPU, NZ_INT32, 3, chosen, &t->sets[0]));
     STEP(t, nz_index_set_read(t->ctx, t->sets[0], read));
     STEP(t, nz_dense_copy_rows(t->ctx, nz_row_range(x, 1, 3), NULL, x, t->sets[0]));
-    STEP(t, nz_sparse_set_entries(t->ctx, few, NULL, a, t->sets[0]));
+    STEP(t, nz_sparse_set_entries(t->ctx, a, t->sets[0], few, NULL));
     STEP(t, nz_dense_fill(t->ctx, nz_real(0), few));
     STEP(t, nz_index_set_split(t->ctx, nz_column(x, 1), &t->sets[1], &t->sets[2]));
     t->numbers[0] = (double)read[0], t->numbers[1] = (double)nz_index_set_size(t->sets[1]);

@@ -1,7 +1,7 @@
 /* Part of eigen.hpp: the C API's objects, types and statuses in C++. */
 #pragma once
 
-#include "../choices.h"
+#include "../solver.h"
 
 #include <Eigen/Core>
 #include <limits>
