@@ -154,6 +154,65 @@ static void views_are_written_by_their_strides(void **state)
     test_context_close(ctx);
 }
 
+static void the_16_bit_types_are_written_as_their_values(void **state)
+{
+    (void)state;
+    nz_context *ctx = test_context(NULL);
+    for (nz_type type = NZ_FLOAT16; type <= NZ_BFLOAT16; type++) {
+        uint16_t bits[2];
+        nz_dense dense = nz_vector(NZ_CPU, type, 2, bits);
+        nz_sparse *a;
+        assert_ok(
+            ctx, nz_dense_copy(ctx, nz_vector(NZ_CPU, NZ_FLOAT64, 2, (double[]){1.5, -96}), dense));
+        assert_ok(ctx, nz_write_dense(ctx, "a.mtx", dense));
+        assert_text("a.mtx", "%%MatrixMarket matrix array real general\n2 1\n1.5\n-96\n");
+        assert_ok(ctx, nz_sparse_from_dense(ctx, dense, &a));
+        assert_ok(ctx, nz_write_sparse(ctx, "a.mtx", a));
+        assert_text("a.mtx",
+                    "%%MatrixMarket matrix coordinate real general\n2 1 2\n1 1 1.5\n2 1 -96\n");
+        nz_sparse_destroy(a);
+    }
+    remove_files();
+    test_context_close(ctx);
+}
+
+static void a_false_declaration_of_symmetry_loses_no_entry(void **state)
+{
+    (void)state;
+    const struct {
+        nz_symmetry symmetry;
+        int entries; /* of (1, 2), (2, 1) and (1, 1) */
+        double values[6];
+        const char *text;
+    } cases[] = {
+        {NZ_SYMMETRIC, 2, {1, 2, 1, 2}, "symmetric\n2 2 1\n2 1 1 2\n"},
+        {NZ_SYMMETRIC, 1, {1, 2}, "general\n2 2 1\n1 2 1 2\n"},
+        {NZ_SYMMETRIC, 2, {1, 2, 3, 2}, "general\n2 2 2\n1 2 1 2\n2 1 3 2\n"},
+        {NZ_HERMITIAN, 2, {1, 2, 1, -2}, "hermitian\n2 2 1\n2 1 1 -2\n"},
+        {NZ_HERMITIAN, 2, {1, 2, 1, 2}, "general\n2 2 2\n1 2 1 2\n2 1 1 2\n"},
+        {NZ_HERMITIAN, 3, {1, 0, 1, 0, 4, 5}, "general\n2 2 3\n1 1 4 5\n1 2 1 0\n2 1 1 0\n"},
+    };
+    nz_context *ctx = test_context(NULL);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        nz_indices indices = {NZ_COO,
+                              2,
+                              2,
+                              cases[i].entries,
+                              (int[]){0, 1, 0},
+                              (int[]){1, 0, 0},
+                              .symmetry = cases[i].symmetry};
+        nz_dense values = nz_vector(NZ_CPU, NZ_COMPLEX128, cases[i].entries, cases[i].values);
+        nz_sparse *a;
+        char expected[128] = "%%MatrixMarket matrix coordinate complex ";
+        assert_ok(ctx, nz_sparse_create(ctx, &indices, values, &a));
+        assert_ok(ctx, nz_write_sparse(ctx, "a.mtx", a));
+        assert_text("a.mtx", strncat(expected, cases[i].text, sizeof expected / 2));
+        nz_sparse_destroy(a);
+    }
+    remove_files();
+    test_context_close(ctx);
+}
+
 static void trust_lifts_the_limit_on_empty_rows(void **state)
 {
     (void)state;
@@ -256,6 +315,8 @@ int main(void)
         cmocka_unit_test(dense_matrices_read_back_exactly),
         cmocka_unit_test(sparse_matrices_read_back_exactly),
         cmocka_unit_test(views_are_written_by_their_strides),
+        cmocka_unit_test(the_16_bit_types_are_written_as_their_values),
+        cmocka_unit_test(a_false_declaration_of_symmetry_loses_no_entry),
         cmocka_unit_test(trust_lifts_the_limit_on_empty_rows),
         cmocka_unit_test(a_claimed_count_costs_no_memory),
         cmocka_unit_test(a_cancelled_write_keeps_the_old_file),
