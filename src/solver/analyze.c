@@ -148,26 +148,26 @@ static nz_status plan_square(nz_context *ctx, nz_solver *solver, const nz_sparse
     return status == NZ_ERR_NOT_FINITE ? plan_without_values(ctx, solver) : status;
 }
 
-static nz_status check_request(nz_context *ctx, const nz_solver *solver, const nz_csr *shape,
-                               nz_type type, bool shifted)
+static nz_status check_request(nz_context *ctx, const nz_solver *solver, nz_csr shape, nz_type type,
+                               bool shifted)
 {
     nz_method method = solver->options.method;
     RETURN_IF_FAILED(nz_check_device(ctx, solver));
     RETURN_IF_FAILED(nz_check_input(ctx, nz_vector(NZ_CPU, type, 0, NULL), "the matrix"));
-    if (shape->rows != shape->cols &&
+    if (shape.rows != shape.cols &&
         (shifted || (method != NZ_METHOD_AUTO && method != NZ_METHOD_LSTSQ)))
         return nz_fail(ctx, NZ_ERR_SHAPE, "the matrix is %d by %d, but the %s needs a square one",
-                       shape->rows, shape->cols, shifted ? "shift" : "method");
-    if (solver->given_order && solver->options.permutation_size != shape->cols)
+                       shape.rows, shape.cols, shifted ? "shift" : "method");
+    if (solver->given_order && solver->options.permutation_size != shape.cols)
         return nz_fail(ctx, NZ_ERR_SHAPE, "the permutation has %" PRId64 " entries, not %d",
-                       solver->options.permutation_size, shape->cols);
+                       solver->options.permutation_size, shape.cols);
     return NZ_OK;
 }
 
 nz_status nz_analyze_as(nz_context *ctx, nz_solver *solver, nz_pattern *pattern, nz_type type,
                         const nz_sparse *a, const nz_dense *shift, bool shifted)
 {
-    const nz_csr size = nz_pattern_shape(pattern), *shape = &size;
+    nz_csr shape = nz_pattern_shape(pattern);
     nz_method method = solver->options.method;
     RETURN_IF_FAILED(check_request(ctx, solver, shape, type, shifted));
     double start = nz_now_ms();
@@ -177,9 +177,9 @@ nz_status nz_analyze_as(nz_context *ctx, nz_solver *solver, nz_pattern *pattern,
     solver->stats.factor_type = type;
     nz_status status;
     TRY(nz_system_bind(ctx, &solver->system, pattern, type, symmetric, shifted));
-    if (method == NZ_METHOD_LSTSQ || shape->rows != shape->cols)
+    if (method == NZ_METHOD_LSTSQ || shape.rows != shape.cols)
         TRY(nz_lstsq_analyze(ctx, solver));
-    else if (shape->rows > 0)
+    else if (shape.rows > 0)
         TRY(plan_square(ctx, solver, a, shift));
     else if (method == NZ_METHOD_AUTO)
         solver->stats.method = NZ_METHOD_CHOLESKY;

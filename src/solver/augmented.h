@@ -3,9 +3,16 @@
 
 #include "solver/solver.h"
 
-/* Vectors of m + n entries. */
-enum { RIGHT, SOLVED, RESIDUAL, SCRATCH, VECTORS };
+/* The columns of nz_lstsq.vectors. Each has m entries for the equations and n for the unknowns. */
+enum {
+    RIGHT,    /* [r; 0], the right-hand side for K */
+    SOLVED,   /* [s; y], its solution */
+    RESIDUAL, /* [b - A x; x] */
+    SCRATCH,
+    VECTORS
+};
 
+/* Constants and results that passes need on the device. */
 typedef struct {
     double zero[2], signs[2], norm;
     nz_check check;

@@ -12,8 +12,8 @@
 #define NULL_RESIDUAL 4
 #define NEARLY_NULL_RESIDUAL 500
 
-/* y has died when it is this share of what it was, and has halved at every step after the first. */
-#define DEAD 1e-3
+/* y has died away when it is this share of what it was, and has halved at each later step. */
+#define DIED_AWAY 1e-3
 enum { LEAST_STEPS = 2, MOST_STEPS = 10 };
 
 void nz_record_conditioning(nz_solver *solver, nz_conditioning conditioning, double condition)
@@ -41,7 +41,7 @@ static nz_status normalize(nz_context *ctx, const nz_task *task, nz_dense y, boo
     return ctx->backend->matrix->combine(ctx, nz_normalizer(*norm), y, conjugate, false, y);
 }
 
-/* Replaces the scaled vector y by F^-1 y or F^-T y.  */
+/* Replaces the scaled vector y by F^-1 y or F^-T y. */
 static nz_status apply_inverse(nz_context *ctx, const nz_task *task, nz_dense y, bool from_probe,
                                bool transposed)
 {
@@ -123,7 +123,7 @@ bool nz_examination_goes_on(const nz_system *system, nz_examination *state,
         return false;
     }
     bool halved = y->scaled_x <= state->previous / 2;
-    if (vanished || (steps >= LEAST_STEPS && halved && y->scaled_x <= DEAD * state->first)) {
+    if (vanished || (steps >= LEAST_STEPS && halved && y->scaled_x <= DIED_AWAY * state->first)) {
         state->conditioning = weigh_growth(system, state->growth, &state->condition);
         return false;
     }

@@ -19,7 +19,7 @@ typedef struct {
     nz_op op, adjoint; /* B is the inverse of op(A) */
     double size;       /* of the right-hand sides' entries, which keeps the solutions in range */
     nz_dense x;        /* a column for each ascent that goes on */
-    double height[ASCENTS];
+    double estimate[ASCENTS]; /* the last |B x|_1 / |x|_1 of each */
     int64_t tried[ASCENTS * MOST_STEPS];
     int tries;
     double best; /* at most |B| times `size` */
@@ -36,19 +36,19 @@ static nz_status solve(nz_context *ctx, search *s, nz_op op)
 }
 
 /* Applies B to vectors of these norms, and keeps the results of the ascents that have gained. */
-static nz_status climb(nz_context *ctx, search *s, const double *norms)
+static nz_status apply_inverse(nz_context *ctx, search *s, const double *norms)
 {
     int64_t kept = 0;
     RETURN_IF_FAILED(solve(ctx, s, s->op));
     for (int64_t j = 0; j < s->x.cols; j++) {
-        double height;
-        RETURN_IF_FAILED(nz_dense_norm(ctx, nz_column(s->x, j), NZ_NORM_ONE, &height));
-        height /= norms[j];
-        s->best = fmax(s->best, height);
-        if (height <= s->height[j] * (1 + LEAST_GAIN))
+        double estimate;
+        RETURN_IF_FAILED(nz_dense_norm(ctx, nz_column(s->x, j), NZ_NORM_ONE, &estimate));
+        estimate /= norms[j];
+        s->best = fmax(s->best, estimate);
+        if (estimate <= s->estimate[j] * (1 + LEAST_GAIN))
             continue;
         RETURN_IF_FAILED(nz_dense_map(ctx, NZ_SIGN, nz_column(s->x, j), nz_column(s->x, kept)));
-        s->height[kept++] = height;
+        s->estimate[kept++] = estimate;
     }
     s->x.cols = kept;
     return nz_dense_scale(ctx, nz_real(s->size), s->x);
@@ -74,12 +74,12 @@ static nz_status choose_columns(nz_context *ctx, search *s, bool at_columns)
         RETURN_IF_FAILED(
             nz_dense_extreme(ctx, nz_column(s->x, j), NZ_LARGEST_MODULUS, &slope, &column));
         s->best = fmax(s->best, slope);
-        if (!is_new(s, column) || (at_columns && slope <= s->height[j] * (1 + LEAST_GAIN)))
+        if (!is_new(s, column) || (at_columns && slope <= s->estimate[j] * (1 + LEAST_GAIN)))
             continue;
         RETURN_IF_FAILED(nz_dense_fill(ctx, nz_real(0), nz_column(s->x, kept)));
         RETURN_IF_FAILED(nz_dense_set(ctx, s->x, column, kept, nz_real(s->size)));
         s->tried[s->tries++] = column;
-        s->height[kept++] = s->height[j];
+        s->estimate[kept++] = s->estimate[j];
     }
     s->x.cols = kept;
     return NZ_OK;
@@ -98,7 +98,7 @@ static nz_status ascend(nz_context *ctx, search *s)
     RETURN_IF_FAILED(nz_dense_norm(ctx, probe.vector, NZ_NORM_ONE, &norms[1]));
     RETURN_IF_FAILED(nz_dense_scale(ctx, nz_real(s->size), s->x));
     for (int step = 0; step < MOST_STEPS && s->x.cols > 0; step++) {
-        RETURN_IF_FAILED(climb(ctx, s, norms));
+        RETURN_IF_FAILED(apply_inverse(ctx, s, norms));
         RETURN_IF_FAILED(choose_columns(ctx, s, step > 0));
         norms[0] = norms[1] = 1;
     }

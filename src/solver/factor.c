@@ -1,14 +1,17 @@
 /* Factors a matrix, renewing the scaling, the kind and the pivots until the factor will do. */
 #include "solver/outer.h"
 
-/* Inside a diagonal block, where an exchange costs no fill. Pivots from a search are kept longer.
- */
+/* For threshold pivoting inside a diagonal block, where an exchange costs no fill. Pivots from a
+ * search are kept longer. */
 #define ENGINE_THRESHOLD 0.1
 #define SEARCHED_THRESHOLD 0.01
 
 /* A GPU factors before the host has seen the survey if a wasted factorization costs no more than
  * this, since the wait would otherwise count. */
-#define BOLD_SECONDS 1e-3
+#define SPECULATION_SECONDS 1e-3
+
+/* A smaller factor is not worth asking the system for its memory. */
+enum { LEAST_CHECKED_BYTES = 64 << 20 };
 
 /* A perturbation of sqrt(epsilon) is one that refinement can undo (Li and Demmel, 1998). After a
  * search a pivot is tiny only if the matrix is singular, and must then stay within rounding. */
@@ -52,7 +55,8 @@ static nz_status run_engine(nz_context *ctx, nz_solver *solver)
     if (plan->has_memory)
         return nz_queue_factorization(ctx, solver);
     size_t bytes = nz_factors_describe(plan->factors)->bytes;
-    if (ctx->device == NZ_CPU && bytes >> 26 && bytes > ctx->backend->free_bytes(ctx))
+    if (ctx->device == NZ_CPU && bytes >= LEAST_CHECKED_BYTES &&
+        bytes > ctx->backend->free_bytes(ctx))
         return NZ_ERR_MEMORY;
     nz_workspace *space;
     RETURN_IF_FAILED(nz_workspace_acquire(ctx, solver, (nz_workspace_request){.cols = 1}, &space));
@@ -94,8 +98,8 @@ nz_scaling nz_scaling_for(nz_kind kind)
                                     : NZ_SCALING_RUIZ;
 }
 
-/* Works on the device, and from the old scaling unless that is hopeless: it has a matching in it.
- */
+/* Works on the device. It starts from the old scaling, which carries what the last matching found,
+ * unless the values have changed beyond its use. */
 nz_status nz_equilibrate(nz_context *ctx, nz_solver *solver)
 {
     nz_scaling scaling = nz_scaling_for(solver->plan.kind);
@@ -138,13 +142,14 @@ static nz_status prepare_values(nz_context *ctx, nz_solver *solver)
     }
 }
 
-/* One wait in all, if the values turn out to suit the scaling and the plan. */
-static nz_status factor_boldly(nz_context *ctx, nz_solver *solver, bool *stands)
+/* Factors without waiting for the survey. The factor `stands` if the values then turn out to suit
+ * the scaling and the plan, and the GPU has been waited for once instead of twice. */
+static nz_status factor_speculatively(nz_context *ctx, nz_solver *solver, bool *stands)
 {
     const nz_plan *plan = &solver->plan;
     *stands = false;
     if (ctx->device == NZ_CPU || !plan->has_memory || solver->drifting ||
-        plan->symbolic->seconds > BOLD_SECONDS)
+        plan->symbolic->seconds > SPECULATION_SECONDS)
         return NZ_OK;
     RETURN_IF_FAILED(queue_survey(ctx, solver));
     RETURN_IF_FAILED(factor_and_fetch(ctx, solver));
@@ -157,7 +162,7 @@ static nz_status factor_once(nz_context *ctx, nz_solver *solver)
 {
     bool stands = false;
     if (solver->effort.deficiency == 0)
-        RETURN_IF_FAILED(factor_boldly(ctx, solver, &stands));
+        RETURN_IF_FAILED(factor_speculatively(ctx, solver, &stands));
     if (!stands) {
         RETURN_IF_FAILED(prepare_values(ctx, solver));
         if (solver->effort.deficiency > 0) /* a search still has the inertia to find */
@@ -279,12 +284,12 @@ nz_status nz_factor(nz_context *ctx, nz_solver *solver, const nz_sparse *a)
 nz_status nz_factor_shifted(nz_context *ctx, nz_solver *solver, const nz_sparse *a, nz_dense shift)
 {
     NZ_ENTER(ctx, solver && a);
-    const nz_csr size = nz_pattern_shape(a->pattern), *shape = &size;
-    if (shape->rows != shape->cols)
+    nz_csr shape = nz_pattern_shape(a->pattern);
+    if (shape.rows != shape.cols)
         return nz_fail(ctx, NZ_ERR_SHAPE, "the matrix is %d by %d, but a shift needs a square one",
-                       shape->rows, shape->cols);
+                       shape.rows, shape.cols);
     RETURN_IF_FAILED(nz_check_view(ctx, shift, NZ_BATCHED, "the shift"));
-    RETURN_IF_FAILED(nz_check_shape(ctx, shift, shape->rows, 1, "the shift"));
+    RETURN_IF_FAILED(nz_check_shape(ctx, shift, shape.rows, 1, "the shift"));
     RETURN_IF_FAILED(nz_check_batch(ctx, shift.batch, a->values.batch, "the shift"));
     if (nz_is_complex(shift.type))
         return nz_fail(ctx, NZ_ERR_TYPE, "the shift must be real");

@@ -20,7 +20,10 @@ enum { ALLOWED_ERROR = 2000 };
 /* A step that leaves more than SLOW of the last correction has d divided by SHRINK. */
 #define SLOW 0.2
 #define SHRINK 32
-enum { MOST_STEPS = 200, POWER_STEPS = 8, MOST_PASSES = 4, GROWTH = 2 };
+enum { MOST_STEPS = 200, POWER_STEPS = 8, MOST_PASSES = 4 };
+
+/* No exact step lengthens r. If one does by this factor, K is as good as singular. */
+enum { MOST_GROWTH = 2 };
 
 /* Below this many epsilons of the norm K is nearly singular, so d falls no further than it must. */
 enum { SAFE_DELTA = 400 };
@@ -137,8 +140,8 @@ static nz_status iterate(nz_context *ctx, problem *p, nz_dense x, double *residu
                                       equations_of(p, SOLVED), false, false, r));
         RETURN_IF_FAILED(norm_of(ctx, p, y, &correction));
         RETURN_IF_FAILED(norm_of(ctx, p, r, residual));
-        if (*residual > GROWTH * sqrt((double)p->equations) * start)
-            return NZ_ERR_SINGULAR; /* no exact step lengthens r, so K is as good as singular */
+        if (*residual > MOST_GROWTH * sqrt((double)p->equations) * start)
+            return NZ_ERR_SINGULAR;
         double gradient = ls->delta / ls->norm * (ls->delta * correction) / *residual / epsilon;
         bool stalled = correction > SLOW * previous;
         previous = stalled ? INFINITY : correction;
@@ -254,14 +257,13 @@ static nz_status solve_columns(nz_context *ctx, nz_solver *solver, nz_op op, nz_
     nz_type type = solver->system.type;
     int64_t m = nz_system_rows(&solver->system), parts = b.type == type ? 1 : 2;
     double epsilon = nz_epsilon(type);
-    problem p = {solver,
-                 op,
-                 b.rows,
-                 x.rows,
-                 op == NZ_OP_NONE ? 0 : m,
-                 op == NZ_OP_NONE ? m : 0,
-                 fmin((double)NZ_MAX(b.rows, x.rows) * epsilon, sqrt(epsilon)),
-                 0};
+    problem p = {.solver = solver,
+                 .op = op,
+                 .equations = b.rows,
+                 .unknowns = x.rows,
+                 .first_equation = op == NZ_OP_NONE ? 0 : m,
+                 .first_unknown = op == NZ_OP_NONE ? m : 0,
+                 .cutoff = fmin((double)NZ_MAX(b.rows, x.rows) * epsilon, sqrt(epsilon))};
     if (!ls->factored)
         RETURN_IF_FAILED(nz_lstsq_regularize(ctx, solver, nz_first_delta(ls)));
     RETURN_IF_FAILED(nz_buffer_reserve(ctx, &ls->x, ctx->device,

@@ -6,12 +6,12 @@ enum { MOST_REFINEMENTS = 40 };
 
 /* A factor that needs more steps than this would slow every later solve too, so it is replaced
  * where that costs little. */
-enum { PATIENCE = 4 };
+enum { MOST_USUAL_STEPS = 4 };
 
 enum { COMPONENTWISE_ERROR = 100 }; /* the goal for 64 rows, in epsilons */
 
 /* Beyond this spread of scales, equilibrations differ so much that a norm may miss what matters. */
-#define WILD_SPREAD 0x1p20
+#define WIDE_SPREAD 0x1p20
 
 /* The probe's solution may understate the condition by the square root of n, and by bad luck. */
 #define LEAST_MARGIN 1e4
@@ -50,10 +50,11 @@ static nz_status apply_factor(nz_context *ctx, const nz_columns *block, nz_permu
     job.check = task->check;
     job.order = transposed ? plan->col_order : plan->row_order;
     job.position = transposed ? plan->col_position : plan->row_position;
-    bool unscaled = nz_factors_unscaled(task->solver),
-         bare = unscaled && !job.correction && !job.probe;
-    job.undo = unscaled && !bare ? a.row_scale : NULL;
-    job.scale = job.correction || bare ? NULL : a.row_scale;
+    /* A factor of the unscaled matrix takes b as it is. Residuals and the probe come scaled. */
+    bool unscaled = nz_factors_unscaled(task->solver);
+    bool as_given = unscaled && !job.correction && !job.probe;
+    job.undo = unscaled && !as_given ? a.row_scale : NULL;
+    job.scale = job.correction || as_given ? NULL : a.row_scale;
     RETURN_IF_FAILED(ops->gather(ctx, &job));
     RETURN_IF_FAILED(ctx->backend->engine->solve(ctx, plan->factors, transposed, job.work,
                                                  (int)job.vectors.cols + job.probe, ctx->slice.skip,
@@ -61,7 +62,7 @@ static nz_status apply_factor(nz_context *ctx, const nz_columns *block, nz_permu
     job.vectors = nz_column_range(block->solution, 0, job.vectors.cols);
     job.order = transposed ? plan->row_order : plan->col_order;
     job.position = transposed ? plan->row_position : plan->col_position;
-    job.scale = bare ? NULL : a.col_scale;
+    job.scale = as_given ? NULL : a.col_scale;
     return ops->scatter(ctx, &job);
 }
 
@@ -203,7 +204,8 @@ bool nz_wants_correction(const nz_columns *block, nz_refinement *state, int step
         state->history[j] = (nz_column_history){{INFINITY, INFINITY, INFINITY}, INFINITY, 0};
     review_columns(block, state);
     return state->active && steps < MOST_REFINEMENTS &&
-           !(steps >= PATIENCE && state->sluggish && prefers_new_pivots(block->task->solver));
+           !(steps >= MOST_USUAL_STEPS && state->sluggish &&
+             prefers_new_pivots(block->task->solver));
 }
 
 static bool is_accurate(const nz_columns *block, const nz_refinement *state)
@@ -247,7 +249,7 @@ static double componentwise_goal(const nz_solver *solver)
         return INFINITY;
     if (solver->augmented)
         return NZ_ALLOWED_ERROR * epsilon;
-    if (nz_system_spread(system) > WILD_SPREAD)
+    if (nz_system_spread(system) > WIDE_SPREAD)
         ease = fmin(ease, 1);
     return COMPONENTWISE_ERROR * epsilon * ease;
 }
@@ -265,7 +267,7 @@ static bool is_blamed_on_factor(const nz_columns *block, const nz_refinement *st
     for (int j = 0; state->check->verdict.failing && j < block->b.cols; j++)
         missed |= state->check->column[j].componentwise > 2 * state->goal.componentwise;
     return missed && nz_can_escalate(solver) &&
-           (solver->narrow ? nz_system_spread(&solver->system) > WILD_SPREAD : solver->makeshift);
+           (solver->narrow ? nz_system_spread(&solver->system) > WIDE_SPREAD : solver->makeshift);
 }
 
 bool nz_is_refined(const nz_columns *block, const nz_refinement *state)

@@ -1,4 +1,5 @@
-/* Solves under a shared lock, and takes it alone to escalate. */
+/* The public solves. They share the solver's lock, and take it alone only to renew a factor that
+ * will not do. */
 #include "solver/refine.h"
 
 #include <inttypes.h>
@@ -6,8 +7,7 @@
 nz_status nz_check_operands(nz_context *ctx, const nz_csr *a, nz_type type, nz_op op, nz_dense b,
                             nz_dense x)
 {
-    if ((unsigned)op > NZ_OP_ADJOINT)
-        return nz_fail(ctx, NZ_ERR_INVALID, "%d is not an nz_op", (int)op);
+    RETURN_IF_FAILED(nz_check_op(ctx, op));
     RETURN_IF_FAILED(nz_check_input(ctx, b, "b"));
     RETURN_IF_FAILED(nz_check_output(ctx, x, "x"));
     int32_t rows = op == NZ_OP_NONE ? a->rows : a->cols,
