@@ -91,7 +91,7 @@ static void solve_similar_members(rig *r, int variant, int members)
     const nz_method made[] = {NZ_METHOD_CHOLESKY, NZ_METHOD_CHOLESKY, NZ_METHOD_LDLT,
                               NZ_METHOD_CHOLESKY, NZ_METHOD_LU};
     bool transpose_only = variant == 3 && nz_is_complex(r->type);
-    r->a = similar_matrices(&r->seed, r->type, members, test_on_shim() ? 9 : 37, made[variant],
+    r->a = similar_matrices(&r->seed, r->type, members, test_is_brief() ? 9 : 37, made[variant],
                             variant == 3 ? NZ_SYMMETRIC : NZ_HERMITIAN);
     if (variant == 1)
         negate_some_of_the_diagonal(r);
@@ -112,7 +112,7 @@ static void similar_members_share_one_analysis(void **state)
 {
     (void)state;
     for (int k = 0; k < 20; k++) {
-        for (int members = 2; members <= (test_on_shim() ? 2 : 11); members += 9) {
+        for (int members = 2; members <= (test_is_brief() ? 2 : 11); members += 9) {
             rig r = open_rig(types[k % 4], NZ_METHOD_AUTO);
             solve_similar_members(&r, k / 4, members);
             close_rig(&r);
@@ -231,13 +231,13 @@ static model of_family(rig *r, int n, int family, bool symmetric)
 static void members_get_the_pivots_that_they_need(void **state)
 {
     (void)state;
-    for (int k = 0; k < (test_on_shim() ? 2 : 8); k++) {
+    for (int k = 0; k < (test_is_brief() ? 2 : 8); k++) {
         bool symmetric = k % 2;
         rig r = open_rig(types[k / 2], NZ_METHOD_AUTO);
-        for (int round = 0; round < (test_on_shim() ? 2 : 4); round++) {
+        for (int round = 0; round < (test_is_brief() ? 2 : 4); round++) {
             models_free(&r.a);
-            for (int m = 0; m < (test_on_shim() ? 12 : 40); m++)
-                r.a.of[r.a.count++] = of_family(&r, test_on_shim() ? 8 : 80,
+            for (int m = 0; m < (test_is_brief() ? 12 : 40); m++)
+                r.a.of[r.a.count++] = of_family(&r, test_is_brief() ? 8 : 80,
                                                 (m < 30 ? m % 2 * 2 + round : m) % 8, symmetric);
             assert_ok(r.ctx, factor(&r));
             if (symmetric)
@@ -258,7 +258,7 @@ static void a_solve_renews_unstable_pivots(void **state)
     nz_solver_destroy(r.solver);
     assert_ok(r.ctx, nz_solver_create(r.ctx, &(nz_solver_options){.ordering = NZ_ORDERING_NATURAL},
                                       &r.solver));
-    for (int m = 0; m < (test_on_shim() ? 2 : 9); m++) {
+    for (int m = 0; m < (test_is_brief() ? 2 : 9); m++) {
         model a = r.a.of[r.a.count++] = growth_matrix(&r.seed, N);
         for (int i = 0; i < N && m % 3 == 0; i++)
             AT(a, i, i) *= N;

@@ -72,7 +72,7 @@ static void threads_share_their_inputs(void **op)
 {
     for (uint64_t variant = 0; variant < (test_effort() == LOW_EFFORT ? 1 : 4); variant++)
         run_side_by_side(*op, variant, false);
-    if (!test_on_shim())
+    if (!test_is_brief())
         run_side_by_side(*op, 0, true);
 }
 
@@ -109,7 +109,7 @@ static void work_on_the_cpu(void)
 static void a_child_works_on_the_cpu(void **state)
 {
     (void)state;
-    trial *parents = trial_run(named("lu"), (trial_setup){.large = !test_on_shim()});
+    trial *parents = trial_run(named("lu"), (trial_setup){.large = !test_is_brief()});
     if (in_child()) {
         work_on_the_cpu();
         trial_close(parents);

@@ -103,13 +103,13 @@ static void check_dominant(const variant *v, nz_csr a, nz_analysis_request reque
 static void dense_fronts(const variant *v)
 {
     static const int32_t sizes[] = {1, 2, 3, 8, 9, 17, 32, 33, 70, 97, 130, 301};
-    for (int i = 0; i < (test_on_shim() ? 9 : 12); i++)
+    for (int i = 0; i < (test_is_brief() ? 9 : 12); i++)
         check_dominant(v, dense_pattern(sizes[i]), in_order, 1 + i % 3);
 }
 
 static void trees_and_stages(const variant *v)
 {
-    int32_t n = test_on_shim() ? 60 : 400;
+    int32_t n = test_is_brief() ? 60 : 400;
     nz_analysis_request unmerged = {.ordering = NZ_ORDERING_AMD, .cost = &cpu_like_cost};
     check_dominant(v, sparse_pattern(v, 0, 0), by_amd, 1);
     check_dominant(v, sparse_pattern(v, n, 0), by_amd, 2);
@@ -118,8 +118,8 @@ static void trees_and_stages(const variant *v)
         check_dominant(v, sparse_pattern(v, n + width, 3), by_amd, width);
     }
     check_dominant(v, sparse_pattern(v, n, 5), test_device() == NZ_CPU ? unmerged : by_amd, 5);
-    check_dominant(v, grid_pattern(test_on_shim() ? 6 : 14, 3), by_amd, 1);
-    if (test_on_shim())
+    check_dominant(v, grid_pattern(test_is_brief() ? 6 : 14, 3), by_amd, 1);
+    if (test_is_brief())
         return;
     check_dominant(v, sparse_pattern(v, 700, 12), by_amd, 2);
     check_dominant(v, band_pattern(5000, 2), in_order, 1);
@@ -128,10 +128,10 @@ static void trees_and_stages(const variant *v)
 /* A GPU lays the updates of a slow factorization over the factor that is yet to be written. */
 static void overlaid_updates(const variant *v)
 {
-    if (test_device() == NZ_CPU || (test_on_shim() && v->type != NZ_FLOAT64))
+    if (test_device() == NZ_CPU || (test_is_brief() && v->type != NZ_FLOAT64))
         return;
     const nz_engine *engine = v->ctx->backend->engine;
-    engine_case c = open_case(v, grid_pattern(test_on_shim() ? 14 : 60, 4));
+    engine_case c = open_case(v, grid_pattern(test_is_brief() ? 14 : 60, 4));
     set_strong_diagonal(&c);
     plan(v, &c, (nz_analysis_request){.ordering = NZ_ORDERING_ND});
     size_t apart = nz_factors_describe(c.factors)->bytes;
@@ -160,12 +160,12 @@ static nz_csr hub_pattern(int32_t n, int32_t hubs)
 /* On a GPU these take relays, and the last has enough small fronts for the kernels of warps. */
 static void large_families(const variant *v)
 {
-    if (test_on_shim() && v->type != (v->kind == NZ_KIND_LU ? NZ_COMPLEX64 : NZ_FLOAT64))
+    if (test_is_brief() && v->type != (v->kind == NZ_KIND_LU ? NZ_COMPLEX64 : NZ_FLOAT64))
         return;
     check_dominant(v, hub_pattern(600, 3), by_amd, 2);
     check_dominant(v, hub_pattern(1500, 70), by_amd, 1);
-    if (!test_on_shim() || v->kind == NZ_KIND_CHOLESKY)
-        check_dominant(v, hub_pattern(14000, 1), by_amd, test_on_shim() ? 1 : 9);
+    if (!test_is_brief() || v->kind == NZ_KIND_CHOLESKY)
+        check_dominant(v, hub_pattern(14000, 1), by_amd, test_is_brief() ? 1 : 9);
 }
 
 static void every_width(const variant *v)
@@ -175,7 +175,7 @@ static void every_width(const variant *v)
         set_strong_diagonal(&c);
         plan(v, &c, by_amd);
         case_factor(&c, usual);
-        for (int width = 1; width <= NZ_MAX_WIDTH; width += test_on_shim() ? 1 + width : 1)
+        for (int width = 1; width <= NZ_MAX_WIDTH; width += test_is_brief() ? 1 + width : 1)
             assert_solves(&c, width, STABLE);
         double complex *alone, *with_probe;
         case_solve(&c, false, 1, &alone);
@@ -219,10 +219,10 @@ static void planned_pairs(const variant *v)
         return;
     check_pairs(v, dense_pattern(3), 3, in_order);
     check_pairs(v, dense_pattern(71), 71, in_order);
-    check_pairs(v, grid_pattern(test_on_shim() ? 4 : 7, 3), 3, by_amd);
+    check_pairs(v, grid_pattern(test_is_brief() ? 4 : 7, 3), 3, by_amd);
     check_pairs(v, band_pattern(90, 1), 3, by_amd);
     check_pairs(v, band_pattern(60, 3), 5, in_order);
-    if (!test_on_shim())
+    if (!test_is_brief())
         check_pairs(v, grid_pattern(2, 101), 101, by_amd);
 }
 
@@ -270,7 +270,7 @@ static void pivots_inside_blocks(const variant *v)
 {
     if (v->kind == NZ_KIND_CHOLESKY)
         return;
-    for (int32_t n = 2; n <= 32; n += test_on_shim() ? 10 : 3) {
+    for (int32_t n = 2; n <= 32; n += test_is_brief() ? 10 : 3) {
         engine_case c = open_case(v, dense_pattern(n));
         plan(v, &c, in_order);
         assert_regular(&c, case_factor(&c, usual),
@@ -279,7 +279,7 @@ static void pivots_inside_blocks(const variant *v)
         case_close(&c);
     }
     check_hidden_pivots(v, grid_pattern(3, 12), 3);
-    check_hidden_pivots(v, dense_pattern(test_on_shim() ? 72 : 280), 2);
+    check_hidden_pivots(v, dense_pattern(test_is_brief() ? 72 : 280), 2);
 }
 
 /* A determinant of this pair would underflow or overflow. */
@@ -339,7 +339,7 @@ static void check_bad_pivots(const variant *v, nz_csr a)
 
 static void bad_pivots(const variant *v)
 {
-    check_bad_pivots(v, grid_pattern(test_on_shim() ? 3 : 6, 6));
+    check_bad_pivots(v, grid_pattern(test_is_brief() ? 3 : 6, 6));
     check_bad_pivots(v, sparse_pattern(v, 60, 2));
 }
 

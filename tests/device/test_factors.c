@@ -64,12 +64,12 @@ static void tiled_fronts(void **state)
     (void)state;
     nz_context *ctx = test_context(&(nz_context_options){.threads = 3});
     uint64_t seed = 3;
-    int order = test_on_shim() ? 70 : 270;
+    int order = test_is_brief() ? 70 : 270;
     FOR_EACH_CASE(type, kind)
     if (type == NZ_FLOAT64 || (type + (kind - families)) % 3 == 0)
         check_all(
             ctx,
-            tree_of_blocks(&seed, type, order, 2 + test_on_shim(), kind->method, kind->symmetry),
+            tree_of_blocks(&seed, type, order, 2 + test_is_brief(), kind->method, kind->symmetry),
             type, *kind, NZ_ORDERING_NATURAL, 1, &seed);
     test_context_close(ctx);
 }
@@ -101,7 +101,7 @@ static void hubs_with_many_children(void **state)
 static model inverse_of_grid(int threads, nz_method method, nz_determinant *determinant)
 {
     nz_context *ctx = test_context(&(nz_context_options){.threads = threads});
-    nz_sparse *a = grid_laplacian(ctx, test_on_shim() ? 30 : 180);
+    nz_sparse *a = grid_laplacian(ctx, test_is_brief() ? 30 : 180);
     nz_solver *solver;
     nz_dense z;
     model values = model_from(ctx, nz_sparse_values(a));

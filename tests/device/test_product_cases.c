@@ -108,7 +108,7 @@ static void check_repeats(nz_context *const contexts[2], const nz_sparse *a, nz_
     nz_dense b = constant(ctx, NZ_FLOAT32, turned ? info.rows : info.cols, width, 1);
     nz_dense c = constant(ctx, NZ_FLOAT32, turned ? info.cols : info.rows, width, 0);
     reference first[2];
-    for (int round = 0; round < (test_on_shim() ? 4 : 50); round++) {
+    for (int round = 0; round < (test_is_brief() ? 4 : 50); round++) {
         nz_context *caller = contexts[round / 2 % 2];
         nz_product_options options = {op, .plan = round % 2};
         assert_ok(caller, nz_multiply(caller, &options, one, a, b, zero, c));
@@ -132,7 +132,7 @@ static void results_repeat_from_the_first_call(void **state)
     (void)state;
     nz_context *contexts[] = {test_context(&(nz_context_options){.threads = 1}),
                               test_context(&(nz_context_options){.threads = 3})};
-    nz_sparse *matrices[] = {band(contexts[0], NZ_FLOAT32, 1, test_on_shim() ? 9000 : 100000, 0),
+    nz_sparse *matrices[] = {band(contexts[0], NZ_FLOAT32, 1, test_is_brief() ? 9000 : 100000, 0),
                              band(contexts[0], NZ_FLOAT32, 3000, 30, 1)};
     for (int variant = 0; variant < 8; variant++)
         check_repeats(contexts, matrices[variant & 1], variant & 2 ? NZ_OP_TRANSPOSE : NZ_OP_NONE,
@@ -182,7 +182,7 @@ static void plans_keep_distant_columns(void **state)
     uint64_t seed = 1;
     for (size_t k = 0; k < sizeof steps / sizeof *steps; k++) {
         const int rows =
-            steps[k] > 3 || test_on_shim() ? 1500 : 120000; /* enough for a card to use codes */
+            steps[k] > 3 || test_is_brief() ? 1500 : 120000; /* enough for a card to use codes */
         nz_sparse *a = band(ctx, NZ_FLOAT64, rows, LENGTH, steps[k]);
         test_dense x = random_dense(ctx, &seed, NZ_FLOAT64, (rows - 1) * steps[k] + LENGTH, 1, 1);
         nz_dense y = constant(ctx, NZ_FLOAT64, rows, 1, NAN);

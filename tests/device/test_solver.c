@@ -6,7 +6,7 @@
 
 static int trials(int usual)
 {
-    return test_on_shim() ? usual / 8 : usual;
+    return test_is_brief() ? usual / 8 : usual;
 }
 
 /* A copy of `a` within a larger array: by rows or columns, with gaps, reversed, on either device.

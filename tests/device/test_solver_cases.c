@@ -363,12 +363,12 @@ static void results_repeat_bit_for_bit(void **state)
 {
     (void)state;
     static double b[10000], first[10000], x[10000];
-    int side = test_on_shim() ? 12 : 100, n = side * side;
+    int side = test_is_brief() ? 12 : 100, n = side * side;
     nz_sparse *a = grid_laplacian(ctx, side);
     for (int i = 0; i < n; i++)
         b[i] = sin(i);
     assert_ok(ctx, nz_solve_once(ctx, a, vector(n, b), vector(n, first), NULL, NULL));
-    for (int round = 0; round < (test_on_shim() ? 4 : 100); round++) {
+    for (int round = 0; round < (test_is_brief() ? 4 : 100); round++) {
         if (round % 2 == 0)
             assert_ok(ctx, nz_factor(ctx, solver, a));
         assert_ok(ctx, nz_solve(ctx, solver, vector(n, b), vector(n, x)));

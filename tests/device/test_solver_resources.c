@@ -50,7 +50,7 @@ static void memory_stays_flat(void **state)
     nz_context *ctx = test_context(NULL);
     model m = model_of(2, 2, M);
     nz_sparse *a = sparse_from(ctx, m, NZ_FLOAT64, NZ_GENERAL, NULL);
-    int rounds = test_on_shim() ? 20 : test_device() == NZ_CUDA ? 1000 : 5000;
+    int rounds = test_is_brief() ? 20 : test_device() == NZ_CUDA ? 1000 : 5000;
     nz_solver *solver = NULL;
     size_t settled = 0;
     for (int round = 0; round < 2 * rounds; round++) {
@@ -75,7 +75,7 @@ static void memory_stays_flat(void **state)
 static void too_large_a_factor_is_refused_with_its_size(void **state)
 {
     (void)state;
-    int side = test_on_shim() ? 40 : 150;
+    int side = test_is_brief() ? 40 : 150;
     size_t peak = 0;
     nz_context *owner = test_context(NULL);
     nz_dense x;
@@ -165,7 +165,7 @@ static void threads_keep_their_own_solvers(void **state)
                               .matrix = matrices[k],
                               .b = model_of(2, 1, (double[]){6, 8}),
                               .wanted = model_of(2, 1, (double[]){1 / f, 2 / f}),
-                              .rounds = test_on_shim() ? 3 : 1000};
+                              .rounds = test_is_brief() ? 3 : 1000};
         model_free(a);
     }
     run_workers(workers);
@@ -194,7 +194,7 @@ static void threads_share_a_factor_through_its_escalation(void **state)
                               .solver = solver,
                               .b = b,
                               .wanted = least_squares_of(a, b, NZ_FLOAT64),
-                              .rounds = test_on_shim() ? 1 : 50};
+                              .rounds = test_is_brief() ? 1 : 50};
     }
     run_workers(workers);
     assert_in_range(nz_solver_statistics(solver).pivot_searches, 1, 2);

@@ -73,7 +73,7 @@ static void solves_match_the_dense_reference(void **state)
 {
     (void)state;
     nz_context *ctx = test_context(NULL);
-    for (uint64_t round = 0; round < (test_on_shim() ? 60 : 600); round++) {
+    for (uint64_t round = 0; round < (test_is_brief() ? 60 : 600); round++) {
         uint64_t seed = round;
         problem p = draw_problem(ctx, &seed, round % 20 ? 50 : 330);
         assert_ok(ctx, solve(ctx, &p, p.x.view));
@@ -222,7 +222,7 @@ static double *solve_with_threads(int threads, const plain_rows *rows, nz_triang
 static void large_systems_have_small_residuals_and_the_same_bits(void **state)
 {
     (void)state;
-    int64_t n = test_on_shim() ? 2100 : 90000;
+    int64_t n = test_is_brief() ? 2100 : 90000;
     for (uint64_t round = 0, seed = 3; round < 7; round++) {
         const int64_t reaches[] = {6, 900, 0}, cols = round == 2 ? 3 : 1;
         nz_triangle triangle = round % 2 ? NZ_UPPER : NZ_LOWER;

@@ -258,7 +258,7 @@ static void threads_solve_with_one_factor(void **)
     std::vector<std::thread> threads(4);
     for (int j = 0; j < 4; j++)
         threads[j] = std::thread([&, j] {
-            for (int round = 0; round < (test_on_shim() ? 2 : 200); round++)
+            for (int round = 0; round < (test_is_brief() ? 2 : 200); round++)
                 x.col(j) = solver.solve(b.col(j));
         });
     for (std::thread &thread : threads)

@@ -14,6 +14,19 @@ bool test_on_shim(void)
     return device_is("shim");
 }
 
+effort test_effort(void)
+{
+    const char *asked = getenv("NZ_TEST_EFFORT");
+    if (asked)
+        return strcmp(asked, "full") == 0 ? FULL_EFFORT : LOW_EFFORT;
+    return test_on_shim() ? LOW_EFFORT : USUAL_EFFORT;
+}
+
+bool test_is_brief(void)
+{
+    return test_on_shim() || test_effort() == LOW_EFFORT;
+}
+
 nz_device test_device(void)
 {
     return device_is("cuda") || test_on_shim() ? NZ_CUDA : NZ_CPU;

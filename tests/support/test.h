@@ -13,8 +13,15 @@
  */
 nz_device test_device(void);
 
-/* The shim is hundreds of times slower than a card, so tests shrink their work on it. */
 bool test_on_shim(void);
+
+/* NZ_TEST_EFFORT may be "low", for slow tools, or "full". It is low by default on the shim, which
+ * is hundreds of times slower than a card. */
+typedef enum effort { LOW_EFFORT, USUAL_EFFORT, FULL_EFFORT } effort;
+effort test_effort(void);
+
+/* Whether tests shrink their operands and take fewer samples. */
+bool test_is_brief(void);
 
 /* A context on the device under test, with `options` (which may be NULL) otherwise. */
 nz_context *test_context(const nz_context_options *options);

@@ -25,14 +25,6 @@ bool fails_for_an_operation(const char *name, CMUnitTestFunction test)
     return _cmocka_run_group_tests(name, tests, count, NULL, NULL) != 0;
 }
 
-effort test_effort(void)
-{
-    const char *asked = getenv("NZ_TEST_EFFORT");
-    if (asked)
-        return strcmp(asked, "full") == 0 ? FULL_EFFORT : LOW_EFFORT;
-    return test_on_shim() ? LOW_EFFORT : USUAL_EFFORT;
-}
-
 static bool keep_going(void *reports, const char *phase, double fraction)
 {
     assert_true(*phase && fraction >= 0 && fraction <= 1);

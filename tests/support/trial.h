@@ -30,10 +30,6 @@ extern const operation matrix_operations[], solver_operations[];
 #define FOR_EACH_OPERATION(test) fails_for_an_operation(#test, test)
 bool fails_for_an_operation(const char *name, CMUnitTestFunction test);
 
-/* NZ_TEST_EFFORT may be "low", for slow tools, or "full". On the shim it is low by default. */
-typedef enum effort { LOW_EFFORT, USUAL_EFFORT, FULL_EFFORT } effort;
-effort test_effort(void);
-
 typedef enum fault {
     NO_FAULT,
     ONE_REFUSAL,  /* of an allocation; the call that fails is repeated, and must then succeed */
