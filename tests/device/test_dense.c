@@ -1,7 +1,7 @@
 /* Dense operations on random views of every layout, against sums over their dense twins. */
 #include "core/context.h"
 #include "core/scalar.h"
-#include "support/failing.h"
+#include "support/budget.h"
 #include "support/operands.h"
 
 #include <math.h>
@@ -473,8 +473,9 @@ static void wrong_shapes_and_indices_are_refused(void **state)
     nz_dense_destroy(&a);
 }
 
-static nz_status split_a_diagonal(nz_context *failing)
+static nz_status split_a_diagonal(nz_context *failing, void *unused)
 {
+    (void)unused;
     nz_status status;
     nz_dense a = {0};
     nz_sparse *full = NULL;
@@ -505,7 +506,7 @@ done:
 static void every_allocation_may_fail(void **state)
 {
     (void)state;
-    fail_each_allocation(split_a_diagonal);
+    fail_each_allocation(split_a_diagonal, NULL);
 }
 
 int main(void)

@@ -20,3 +20,7 @@ nz_context *test_context_on(test_budget *budget);
 
 /* On both devices, so far. */
 int64_t test_allocations(const nz_context *ctx);
+
+/* Runs `work` with each of its allocations failing in turn, until it passes. It frees what it made,
+ * and returns its first failure. */
+void fail_each_allocation(nz_status (*work)(nz_context *ctx, void *argument), void *argument);

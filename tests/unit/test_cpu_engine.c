@@ -1,8 +1,8 @@
 /* What is particular to the CPU's engine: teams, cancellation, memory and floating-point modes. */
 #include "core/backend.h"
 #include "cpu/engine/plan.h"
+#include "support/budget.h"
 #include "support/engine_case.h"
-#include "support/failing.h"
 #include "support/test.h"
 
 #include <fenv.h>
@@ -192,8 +192,9 @@ static void memory_is_known_from_the_plan(void **state)
     test_context_close(ctx);
 }
 
-static nz_status plan_and_factor(nz_context *ctx)
+static nz_status plan_and_factor(nz_context *ctx, void *unused)
 {
+    (void)unused;
     nz_context *sound = test_context(NULL);
     uint64_t seed = 1;
     engine_case c =
@@ -220,7 +221,7 @@ static nz_status plan_and_factor(nz_context *ctx)
 static void every_allocation_may_fail(void **state)
 {
     (void)state;
-    fail_each_allocation(plan_and_factor);
+    fail_each_allocation(plan_and_factor, NULL);
 }
 
 int main(void)

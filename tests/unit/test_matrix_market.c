@@ -1,12 +1,11 @@
 /* Matrix Market from C: exact round trips, and what failures leave behind. The forms of the format
  * are tested against SciPy in tests/cli. */
 #include "core/scalar.h"
-#include "support/test.h"
+#include "support/budget.h"
 
 #include <dirent.h>
 #include <locale.h>
 #include <math.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -260,20 +259,9 @@ static void a_cancelled_write_keeps_the_old_file(void **state)
     test_context_close(ctx);
 }
 
-static void *allocate_until(void *user, size_t bytes, void *stream)
+static nz_status read_and_write(nz_context *ctx, void *unused)
 {
-    (void)stream;
-    return atomic_fetch_sub((atomic_int *)user, 1) == 0 ? NULL : malloc(bytes);
-}
-
-static void release(void *user, void *data, size_t bytes)
-{
-    (void)user, (void)bytes;
-    free(data);
-}
-
-static nz_status read_and_write(nz_context *ctx)
-{
+    (void)unused;
     nz_read_options options = {.single_precision = true};
     nz_sparse *a = NULL;
     nz_dense dense = {0};
@@ -294,18 +282,10 @@ static void every_allocation_may_fail(void **state)
     (void)state;
     write_text("a.mtx",
                "%%MatrixMarket matrix coordinate real skew-symmetric\n3 3 2\n2 1 5\n1 3 7\n");
-    atomic_int left = -1;
-    nz_context *ctx =
-        test_context(&(nz_context_options){.host_allocator = {allocate_until, release, &left}});
-    for (int failing = 0; left < 0; failing++) {
-        left = failing;
-        nz_status status = read_and_write(ctx);
-        assert_status(ctx, left < 0 ? NZ_ERR_MEMORY : NZ_OK, status);
-    }
+    fail_each_allocation(read_and_write, NULL);
     assert_text("b.mtx",
                 "%%MatrixMarket matrix array real general\n3 3\n0\n5\n-7\n-5\n0\n0\n7\n0\n0\n");
     assert_int_equal(remove_files(), 2);
-    test_context_close(ctx);
 }
 
 /* Under the environment's locale; tests/cli runs this again under one with a decimal comma. */

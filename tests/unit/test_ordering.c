@@ -1,11 +1,10 @@
 /* What every ordering promises: a permutation, the same on any number of threads, or a status. */
 #include "ordering/ordering.h"
+#include "support/budget.h"
 #include "support/graphs.h"
-#include "support/test.h"
 
 #include <omp.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { MAX_VERTICES = 30000 };
@@ -94,19 +93,6 @@ static void a_callers_parallel_region_changes_nothing(void **state)
     graph_free(&graph);
 }
 
-/* Refuses the one request that brings the countdown to zero. */
-static void *allocate_but_once(void *countdown, size_t bytes, void *stream)
-{
-    (void)stream;
-    return atomic_fetch_sub((atomic_int *)countdown, 1) == 1 ? NULL : malloc(bytes);
-}
-
-static void release(void *user, void *data, size_t bytes)
-{
-    (void)user, (void)bytes;
-    free(data);
-}
-
 static nz_status order_columns(nz_context *ctx, const nz_graph *graph, int32_t *result)
 {
     return nz_order_colamd(ctx, &(nz_csr){graph->n, graph->n, graph->start, graph->adjacent},
@@ -120,15 +106,17 @@ static void any_allocation_may_fail(void **state)
         nz_order_amd, order_columns, nz_order_dissection, nz_order_dissection};
     nz_graph graph = medley(4, 9);
     for (int k = 0; k < 4; k++) {
-        atomic_int countdown = 0;
-        nz_context *ctx = test_context(&(nz_context_options){
-            .threads = k, .host_allocator = {allocate_but_once, release, &countdown}});
+        test_budget budget = {.left = INT64_MAX, .recovers = true};
+        nz_context_options options = test_options_on(&budget);
+        options.threads = k;
+        nz_context *ctx = test_context(&options);
         assert_ok(ctx, methods[k](ctx, &graph, expected));
         size_t held = nz_context_memory(ctx, NZ_CPU).bytes;
-        for (int failing = 1; countdown <= 0; failing++) {
-            countdown = failing;
-            nz_status status = methods[k](ctx, &graph, order);
-            assert_status(ctx, countdown > 0 ? NZ_OK : NZ_ERR_MEMORY, status);
+        nz_status status = NZ_ERR_MEMORY;
+        for (int allowed = 0; status != NZ_OK; allowed++) {
+            budget.left = allowed;
+            status = methods[k](ctx, &graph, order);
+            assert_status(ctx, budget.left < 0 ? NZ_ERR_MEMORY : NZ_OK, status);
             assert_int_equal(nz_context_memory(ctx, NZ_CPU).bytes, held);
         }
         assert_memory_equal(order, expected, (size_t)graph.n * sizeof *order);

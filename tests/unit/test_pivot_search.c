@@ -2,8 +2,8 @@
  */
 #include "analysis/pivot_search.h"
 #include "core/scalar.h"
+#include "support/budget.h"
 #include "support/patterns.h"
-#include "support/test.h"
 
 #include <complex.h>
 #include <lapacke.h>
@@ -255,18 +255,17 @@ static void large_fronts_do_not_depend_on_threads(void **state)
     }
 }
 
+static nz_status search_as_usual(nz_context *ctx, void *p)
+{
+    return search(ctx, p, (nz_pivoting){.threshold = 0.1});
+}
+
 static void any_allocation_may_fail(void **state)
 {
     (void)state;
     uint64_t seed = 5;
     problem p = random_problem(&seed, NZ_KIND_LU, NZ_COMPLEX128, awkward_pattern(&seed, 80, 2, 0));
-    nz_status status = NZ_ERR_MEMORY;
-    for (size_t limit = 1; status != NZ_OK; limit += 1000) {
-        nz_context *ctx = test_context(&(nz_context_options){.memory_limit = limit});
-        status = search(ctx, &p, (nz_pivoting){.threshold = 0.1});
-        assert_true(status == NZ_OK || status == NZ_ERR_MEMORY);
-        test_context_close(ctx);
-    }
+    fail_each_allocation(search_as_usual, &p);
     problem_free(&p);
 }
 

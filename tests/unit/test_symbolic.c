@@ -1,8 +1,8 @@
 /* nz_symbolic_create, against its header's promises and against dense symbolic elimination. */
 #include "analysis/symbolic.h"
 #include "core/scalar.h"
+#include "support/budget.h"
 #include "support/patterns.h"
-#include "support/test.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -419,21 +419,22 @@ static void a_wide_device_dissects_sooner(void **state)
     assert_int_equal(automatic_choice(grid_pattern(40, 1), &cpu_like_cost), NZ_ORDERING_AMD);
 }
 
+static nz_status analyze_for_lu(nz_context *ctx, void *pattern)
+{
+    nz_analysis_request request = {.kind = NZ_KIND_LU, .cost = &gpu_like_cost};
+    nz_symbolic *s = NULL;
+    nz_status status = analyze_pattern(ctx, pattern, &request, &s);
+    assert_int_equal(s != NULL, status == NZ_OK);
+    nz_symbolic_destroy(s);
+    return status;
+}
+
 static void any_allocation_may_fail(void **state)
 {
     (void)state;
     uint64_t seed = 4;
     nz_csr a = random_pattern(&seed, 200, 2, 1, false);
-    nz_analysis_request request = {.kind = NZ_KIND_LU, .cost = &gpu_like_cost};
-    nz_status status = NZ_ERR_MEMORY;
-    for (size_t limit = 1; status != NZ_OK; limit += 100) {
-        nz_context *ctx = test_context(&(nz_context_options){.memory_limit = limit});
-        nz_symbolic *s = NULL;
-        status = analyze_pattern(ctx, &a, &request, &s);
-        assert_true(status == NZ_OK ? s != NULL : status == NZ_ERR_MEMORY && !s);
-        nz_symbolic_destroy(s);
-        test_context_close(ctx);
-    }
+    fail_each_allocation(analyze_for_lu, &a);
     pattern_free(&a);
 }
 
