@@ -52,7 +52,7 @@ add_peer(mumps dmumps_c.h dmumps_seq zmumps_seq)
 add_peer(pardiso mkl_pardiso.h "mkl_rt|libmkl_rt.so.3|libmkl_rt.so.2")
 
 if(TARGET bench_cholmod)
-  add_executable(bench_ordering ordering.c)
+  add_executable(bench_ordering ordering.c failure.c driver/csr.c)
   target_link_libraries(bench_ordering PRIVATE nonzero_static nz_internal ${cholmod_LIBRARY})
 endif()
 

@@ -12,12 +12,12 @@
  *   error     the largest |diag(A A^-1) - 1|, relative to the size of that sum's terms
  *   half      a solve with L, against `solve`
  *   export    of L; left out above MOST_EXPORTED entries */
-#include "adapter.h"
+#include "clock.h"
+#include "library.h"
+#include "problem.h"
 
 #include <complex.h>
 #include <math.h>
-#include <nonzero.h>
-#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,12 +32,6 @@ typedef struct {
 enum { MOST_EXPORTED = 50000000 };
 
 typedef enum { FACTOR, INVERSE, AGAIN, DETERMINANT, SOLVE, HALF, EXPORT, STEPS } step;
-
-static void require(const subject *s, nz_status status)
-{
-    if (status > NZ_NEAR_SINGULAR)
-        fail("%s", nz_context_message(s->ctx));
-}
 
 static nz_status take_step(const subject *s, step which, nz_sparse **l)
 {
@@ -61,9 +55,9 @@ static nz_status take_step(const subject *s, step which, nz_sparse **l)
 static double time_step(const subject *s, step which)
 {
     nz_sparse *l = NULL;
-    double start = omp_get_wtime();
-    require(s, take_step(s, which, &l));
-    double ms = 1e3 * (omp_get_wtime() - start);
+    double start = now_ms();
+    require(s->ctx, take_step(s, which, &l));
+    double ms = now_ms() - start;
     nz_sparse_destroy(l);
     return ms;
 }
@@ -89,7 +83,7 @@ static double bytes_held(nz_context *ctx)
 static double diagonal_error(const subject *s, const csr *a)
 {
     double complex *z = allocate(entry_count(a), sizeof *z);
-    require(s,
+    require(s->ctx,
             nz_dense_copy(s->ctx, s->inverse, nz_vector(NZ_CPU, NZ_COMPLEX128, entry_count(a), z)));
     double worst = 0;
     for (int i = 0; i < a->n; i++) {
@@ -114,12 +108,12 @@ static subject subject_create(nz_context *ctx, const csr *a)
     nz_device device = nz_context_device(ctx);
     nz_indices indices = {NZ_CSR, a->n, a->n, entry_count(a), a->start, .col = a->col};
     nz_dense values = nz_vector(NZ_CPU, type, entry_count(a), a->value);
-    require(&s, nz_sparse_create(ctx, &indices, values, &s.a));
-    require(&s, nz_solver_create(ctx, NULL, &s.solver));
-    require(&s, nz_dense_create(ctx, device, type, entry_count(a), 1, &s.inverse));
-    require(&s, nz_dense_create(ctx, device, type, a->n, 1, &s.b));
-    require(&s, nz_dense_create(ctx, device, type, a->n, 1, &s.x));
-    require(&s, nz_dense_copy(ctx, nz_row_range(values, 0, a->n), s.b));
+    require(ctx, nz_sparse_create(ctx, &indices, values, &s.a));
+    require(ctx, nz_solver_create(ctx, NULL, &s.solver));
+    require(ctx, nz_dense_create(ctx, device, type, entry_count(a), 1, &s.inverse));
+    require(ctx, nz_dense_create(ctx, device, type, a->n, 1, &s.b));
+    require(ctx, nz_dense_create(ctx, device, type, a->n, 1, &s.x));
+    require(ctx, nz_dense_copy(ctx, nz_row_range(values, 0, a->n), s.b));
     return s;
 }
 
@@ -155,15 +149,13 @@ int main(int count, char **arguments)
 {
     if (count < 4)
         fail("usage: bench_inverse cpu|cuda THREADS FILE...");
-    subject s = {0};
-    nz_context_options options = {.device = strcmp(arguments[1], "cuda") == 0 ? NZ_CUDA : NZ_CPU,
-                                  .threads = (int)strtol(arguments[2], NULL, 10)};
-    require(&s, nz_context_create(&options, &s.ctx));
+    nz_context *ctx = open_context((nz_context_options){
+        .device = device_named(arguments[1]), .threads = (int)strtol(arguments[2], NULL, 10)});
     printf("%-24s %9s %9s %9s %9s %11s %6s %8s %6s %8s %8s %8s %8s\n", "", "factor", "first",
            "inverse", "again", "ratios", "memory", "error", "search", "logdet", "solve", "half",
            "export");
     for (int k = 3; k < count; k++)
-        measure(s.ctx, arguments[k]);
-    nz_context_destroy(s.ctx);
+        measure(ctx, arguments[k]);
+    nz_context_destroy(ctx);
     return 0;
 }

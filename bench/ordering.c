@@ -2,10 +2,12 @@
  *
  *   ordering [-t THREADS] [-r REPEATS] [-m METHODS] [-s SEED] FILE...
  *
- * Files are .csr workloads, whose pattern is made symmetric, or METIS .graph files without weights.
+ * Files are METIS .graph files without weights, or matrices, whose pattern is made symmetric.
  * METHODS has d for dissection, a for AMD and m for METIS. With a seed, vertices are shuffled.
  * CHOLMOD counts the fill of every method; only METIS's time includes that count. */
 #include "ordering/ordering.h"
+#include "driver/failure.h"
+#include "driver/problem.h"
 
 #include <cholmod.h>
 #include <stdio.h>
@@ -24,48 +26,47 @@ typedef struct {
     double wall_ms, cpu_ms;
 } timing;
 
-static void require(bool condition, const char *failure)
+static void expect(bool condition, const char *failure)
 {
-    if (!condition) {
-        (void)fprintf(stderr, "ordering: %s\n", failure);
-        exit(1);
-    }
+    if (!condition)
+        fail("%s", failure);
 }
 
 static cholmod_sparse *new_pattern(int64_t n, int64_t entries, cholmod_common *common)
 {
     cholmod_sparse *a = cholmod_allocate_sparse((size_t)n, (size_t)n, (size_t)entries, false, true,
                                                 0, CHOLMOD_PATTERN, common);
-    require(a, "out of memory");
+    expect(a, "out of memory");
     return a;
 }
 
-static cholmod_sparse *read_csr(FILE *file, cholmod_common *common)
+static cholmod_sparse *read_matrix(const char *path, cholmod_common *common)
 {
-    int64_t head[4];
-    require(fread(head, sizeof head, 1, file) == 1 && head[0] == head[1], "not a square .csr file");
-    cholmod_sparse *a = new_pattern(head[0], head[2], common);
-    require(fread(a->p, sizeof(int), a->ncol + 1, file) == a->ncol + 1 &&
-                fread(a->i, sizeof(int), (size_t)head[2], file) == (size_t)head[2],
-            "the file is cut short");
+    csr matrix = csr_read(path);
+    cholmod_sparse *a = new_pattern(matrix.n, entry_count(&matrix), common);
+    memcpy(a->p, matrix.start, (a->ncol + 1) * sizeof *matrix.start);
+    memcpy(a->i, matrix.col, entry_count(&matrix) * sizeof *matrix.col);
+    csr_destroy(&matrix);
     return a;
 }
 
 static char *next_line(FILE *file, char **line, size_t *size)
 {
     do
-        require(getline(line, size, file) >= 0, "the file is cut short");
+        expect(getline(line, size, file) >= 0, "the file is cut short");
     while (**line == '%');
     return *line;
 }
 
-static cholmod_sparse *read_graph(FILE *file, cholmod_common *common)
+static cholmod_sparse *read_graph(const char *path, cholmod_common *common)
 {
+    FILE *file = fopen(path, "r");
+    expect(file, "cannot open the file");
     char *line = NULL;
     size_t size = 0;
     char *at = next_line(file, &line, &size);
     long n = strtol(at, &at, 10), entries = 2 * strtol(at, &at, 10);
-    require(strtol(at, &at, 10) == 0, "weighted .graph files are not read");
+    expect(strtol(at, &at, 10) == 0, "weighted .graph files are not read");
     cholmod_sparse *a = new_pattern(n, entries, common);
     int *start = a->p, *row = a->i, count = 0;
     for (long v = 0; v < n; v++) {
@@ -75,13 +76,13 @@ static cholmod_sparse *read_graph(FILE *file, cholmod_common *common)
         start[v + 1] = count;
     }
     free(line);
+    (void)fclose(file);
     return a;
 }
 
 static void shuffle(cholmod_sparse *a, long seed, cholmod_common *common)
 {
-    int n = (int)a->ncol, *label = calloc(a->ncol, sizeof *label);
-    require(label, "out of memory");
+    int n = (int)a->ncol, *label = allocate(a->ncol, sizeof *label);
     srand48(seed);
     for (int v = 0; v < n; v++) {
         long other = lrand48() % (v + 1);
@@ -90,7 +91,7 @@ static void shuffle(cholmod_sparse *a, long seed, cholmod_common *common)
     }
     for (int turn = 0; turn < 2; turn++) {
         cholmod_sparse *next = cholmod_ptranspose(a, 0, label, NULL, 0, common), old = *a;
-        require(next, "out of memory");
+        expect(next, "out of memory");
         *a = *next;
         *next = old;
         cholmod_free_sparse(&next, common);
@@ -101,20 +102,17 @@ static void shuffle(cholmod_sparse *a, long seed, cholmod_common *common)
 /* Both triangles, without the diagonal. */
 static cholmod_sparse *load(const char *path, long seed, cholmod_common *common)
 {
-    FILE *file = fopen(path, "rb");
-    require(file, "cannot open the file");
-    cholmod_sparse *a = strstr(path, ".graph") ? read_graph(file, common) : read_csr(file, common);
-    (void)fclose(file);
-    require(cholmod_check_sparse(a, common), "the pattern is malformed");
+    cholmod_sparse *a = (strstr(path, ".graph") ? read_graph : read_matrix)(path, common);
+    expect(cholmod_check_sparse(a, common), "the pattern is malformed");
     if (seed)
         shuffle(a, seed, common);
     a->stype = 0;
     cholmod_sparse *transpose = cholmod_transpose(a, 0, common);
     cholmod_sparse *sum = cholmod_add(a, transpose, NULL, NULL, false, true, common);
-    require(sum, "out of memory");
+    expect(sum, "out of memory");
     sum->stype = 1;
     cholmod_sparse *graph = cholmod_copy(sum, 0, -1, common);
-    require(graph && cholmod_sort(graph, common), "out of memory");
+    expect(graph && cholmod_sort(graph, common), "out of memory");
     graph->stype = 1;
     cholmod_free_sparse(&a, common);
     cholmod_free_sparse(&transpose, common);
@@ -137,8 +135,7 @@ static timing since(timing start)
 static timing order_with(nz_context *ctx, char method, const cholmod_sparse *a, int repeats,
                          int32_t *order)
 {
-    int64_t *start = calloc(a->ncol + 1, sizeof *start);
-    require(start, "out of memory");
+    int64_t *start = allocate(a->ncol + 1, sizeof *start);
     for (size_t v = 0; v <= a->ncol; v++)
         start[v] = ((const int *)a->p)[v];
     nz_graph graph = {(int32_t)a->ncol, start, a->i, NULL};
@@ -147,7 +144,7 @@ static timing order_with(nz_context *ctx, char method, const cholmod_sparse *a, 
         timing begin = now();
         nz_status status = (method == 'a' ? nz_order_amd : nz_order_dissection)(ctx, &graph, order);
         timing spent = since(begin);
-        require(status == NZ_OK, ctx->message);
+        expect(status == NZ_OK, ctx->message);
         best = k == 0 || spent.wall_ms < best.wall_ms ? spent : best;
     }
     free(start);
@@ -157,10 +154,10 @@ static timing order_with(nz_context *ctx, char method, const cholmod_sparse *a, 
 /* Columns on the longest path of the elimination tree. */
 static int tree_height(cholmod_sparse *a, int *order, cholmod_common *common)
 {
-    int n = (int)a->ncol, height = 0, *parent = calloc(2 * a->ncol + 1, sizeof *parent);
+    int n = (int)a->ncol, height = 0, *parent = allocate(2 * a->ncol + 1, sizeof *parent);
     cholmod_sparse *lower = cholmod_ptranspose(a, 0, order, NULL, 0, common);
     cholmod_sparse *upper = cholmod_transpose(lower, 0, common);
-    require(parent && upper && cholmod_etree(upper, parent, common), "out of memory");
+    expect(upper && cholmod_etree(upper, parent, common), "out of memory");
     int *depth = parent + n;
     for (int v = n - 1; v >= 0; v--) {
         depth[v] = parent[v] < 0 ? 1 : depth[parent[v]] + 1;
@@ -175,8 +172,7 @@ static int tree_height(cholmod_sparse *a, int *order, cholmod_common *common)
 static void measure(nz_context *ctx, const char *path, const settings *how, cholmod_common *common)
 {
     cholmod_sparse *a = load(path, how->seed, common);
-    int32_t *order = calloc(a->ncol + 1, sizeof *order);
-    require(order, "out of memory");
+    int32_t *order = allocate(a->ncol + 1, sizeof *order);
     for (const char *method = how->methods; *method; method++) {
         bool peer = *method == 'm';
         timing spent = peer ? now() : order_with(ctx, *method, a, how->repeats, order);
@@ -184,7 +180,7 @@ static void measure(nz_context *ctx, const char *path, const settings *how, chol
         common->method[0].ordering = peer ? CHOLMOD_METIS : CHOLMOD_GIVEN;
         common->supernodal = peer ? CHOLMOD_AUTO : CHOLMOD_SIMPLICIAL;
         cholmod_factor *factor = cholmod_analyze_p(a, peer ? NULL : order, NULL, 0, common);
-        require(factor, "CHOLMOD's analysis failed");
+        expect(factor, "CHOLMOD's analysis failed");
         spent = peer ? since(spent) : spent;
         printf("%s\t%s\t%.1f\t%.1f\t%.4g\t%.4g\t%d\n", basename(path),
                peer             ? "metis"
@@ -203,7 +199,7 @@ int main(int argc, char **argv)
 {
     settings how = {.repeats = 1, .methods = "dm"};
     for (int option; (option = getopt(argc, argv, "t:r:m:s:")) != -1;) {
-        require(option != '?', "usage: [-t THREADS] [-r REPEATS] [-m METHODS] [-s SEED] FILE...");
+        expect(option != '?', "usage: [-t THREADS] [-r REPEATS] [-m METHODS] [-s SEED] FILE...");
         if (option == 'm')
             how.methods = optarg;
         else if (option == 's')
@@ -211,13 +207,13 @@ int main(int argc, char **argv)
         else
             *(option == 't' ? &how.threads : &how.repeats) = (int)strtol(optarg, NULL, 10);
     }
-    require(how.repeats > 0 && !how.methods[strspn(how.methods, "dam")], "bad repeats or methods");
+    expect(how.repeats > 0 && !how.methods[strspn(how.methods, "dam")], "bad repeats or methods");
 
     nz_context *ctx = NULL;
     cholmod_common common;
-    require(nz_context_create(&(nz_context_options){.threads = how.threads}, &ctx) == NZ_OK &&
-                cholmod_start(&common),
-            "cannot start");
+    expect(nz_context_create(&(nz_context_options){.threads = how.threads}, &ctx) == NZ_OK &&
+               cholmod_start(&common),
+           "cannot start");
     printf("matrix\tmethod\twall_ms\tcpu_ms\tfactor_entries\tflops\theight\n");
     for (int k = optind; k < argc; k++)
         measure(ctx, argv[k], &how, &common);

@@ -1,12 +1,12 @@
 /* bench_schur cpu|cuda [FILE COUNT]...: the Schur complement on the first COUNT unknowns of a real
  * matrix, beside a factorization of the whole, its condition estimate, and on the CPU MUMPS's
  * complement. Times are in milliseconds, the least of a few calls after the first. */
-#include "adapter.h"
+#include "clock.h"
+#include "library.h"
+#include "problem.h"
 
 #include <dmumps_c.h>
 #include <math.h>
-#include <nonzero.h>
-#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,17 +15,17 @@ enum { CALLS = 3 };
 
 static nz_context *ctx;
 
-#define OURS(call) ((call) == NZ_OK ? (void)0 : fail("%s", nz_context_message(ctx)))
+#define OURS(call) require(ctx, call)
 
 #define PRINT_TIME(calls, call)                                                                    \
     do {                                                                                           \
         double least = INFINITY;                                                                   \
         for (int k_ = 0; k_ <= (calls); k_++) {                                                    \
-            double start = omp_get_wtime();                                                        \
+            double start = now_ms();                                                               \
             call;                                                                                  \
-            least = k_ > 0 ? fmin(least, omp_get_wtime() - start) : least;                         \
+            least = k_ > 0 ? fmin(least, now_ms() - start) : least;                                \
         }                                                                                          \
-        printf("\t%.2f", 1e3 * least);                                                             \
+        printf("\t%.2f", least);                                                                   \
     } while (0)
 
 static void time_whole(const nz_sparse *a, nz_dense b, nz_dense x)
@@ -147,11 +147,9 @@ int main(int argc, char **argv)
 {
     if (argc < 4 || argc % 2)
         fail("usage: %s cpu|cuda [FILE COUNT]...", argv[0]);
-    OURS(nz_context_create(
-        &(nz_context_options){.device = strcmp(argv[1], "cuda") == 0 ? NZ_CUDA : NZ_CPU}, &ctx));
-    puts("matrix\tcount\twhole_factor\twhole_solve\tcondition\twhole_analysis\twhole_"
-         "flops\tcomplement\t"
-         "condense\tanalysis\tflops\terror\tsearches\tmumps\tmumps_flops\tdifference");
+    ctx = open_context((nz_context_options){.device = device_named(argv[1])});
+    puts("matrix\tcount\twhole_factor\twhole_solve\tcondition\twhole_analysis\twhole_flops\t"
+         "complement\tcondense\tanalysis\tflops\terror\tsearches\tmumps\tmumps_flops\tdifference");
     for (int k = 2; k < argc; k += 2)
         time_file(argv[k], strtol(argv[k + 1], NULL, 10));
     nz_context_destroy(ctx);

@@ -11,7 +11,7 @@ set_target_properties(nonzero_python PROPERTIES OUTPUT_NAME _core SUFFIX .abi3.s
                       INSTALL_RPATH $ORIGIN)
 
 if(NZ_BENCH)
-  add_executable(bench_calls ../bench/python/calls.c)
+  add_executable(bench_calls ../bench/python/calls.c ../bench/failure.c)
   target_link_libraries(bench_calls PRIVATE nonzero)
 endif()
 

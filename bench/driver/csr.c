@@ -1,8 +1,8 @@
 /* Reading and reshaping the benchmark's matrices. */
-#include "adapter.h"
+#include "library.h"
+#include "problem.h"
 
 #include <limits.h>
-#include <nonzero.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,16 +98,15 @@ static csr read_workload(const char *path)
 /* On one thread, so that no idle team of ours spins beside a peer's. */
 static csr read_matrix_market(const char *path)
 {
-    nz_context *ctx = NULL;
+    nz_context *ctx = open_context((nz_context_options){.threads = 1});
     nz_sparse *matrix = NULL;
-    if (nz_context_create(&(nz_context_options){.threads = 1}, &ctx) != NZ_OK ||
-        nz_read_sparse(ctx, path, NULL, &matrix) != NZ_OK)
-        fail("%s", nz_context_message(ctx));
+    require(ctx, nz_read_sparse(ctx, path, NULL, &matrix));
     nz_pattern_info info = nz_pattern_describe(nz_sparse_pattern(matrix));
     nz_type type = nz_sparse_values(matrix).type;
     csr a = create_checked(info.rows, info.cols, info.nnz, type == NZ_COMPLEX128);
     int64_t *start = allocate(info.rows + 1, sizeof *start), *col = allocate(info.nnz, sizeof *col);
-    CHECK(nz_sparse_to_csr(ctx, matrix, start, col, nz_vector(NZ_CPU, type, info.nnz, a.value)));
+    require(ctx,
+            nz_sparse_to_csr(ctx, matrix, start, col, nz_vector(NZ_CPU, type, info.nnz, a.value)));
     for (int i = 0; i <= a.n; i++)
         a.start[i] = (int)start[i];
     for (int k = 0; k < info.nnz; k++)

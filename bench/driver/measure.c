@@ -1,11 +1,12 @@
 #include "measure.h"
 
+#include "clock.h"
+
 #include <malloc.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { MAX_SAMPLES = 201 };
 
@@ -19,13 +20,6 @@ typedef struct budget {
     int least_calls;
 } budget;
 
-static double now_ms(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return 1e3 * (double)t.tv_sec + 1e-6 * (double)t.tv_nsec;
-}
-
 #define SAMPLE(times, call)                                                                        \
     do {                                                                                           \
         double start_ = now_ms();                                                                  \
@@ -38,17 +32,6 @@ static bool wants_more(const samples *times, budget limit, double start)
     double spent = now_ms() - start;
     return times->count < MAX_SAMPLES &&
            (times->count < limit.least_calls || spent + spent / times->count <= limit.ms);
-}
-
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(samples *times)
-{
-    qsort(times->ms, times->count, sizeof *times->ms, compare_times);
-    return times->ms[(times->count - 1) / 2];
 }
 
 /* A size from /proc/self/status, or NAN. */
@@ -121,9 +104,9 @@ static solver *time_first_calls(const problem *p, const char *setting, budget li
             check(s, p, 0, &m->error);
         }
     } while (wants_more(&analyses, limit, start));
-    m->analyze_ms = median(&analyses);
-    m->factor_ms = median(&factorizations);
-    m->first_solve_ms = median(&solves);
+    m->analyze_ms = median(analyses.ms, analyses.count);
+    m->factor_ms = median(factorizations.ms, factorizations.count);
+    m->first_solve_ms = median(solves.ms, solves.count);
     return s;
 }
 
@@ -134,7 +117,7 @@ static double time_refactorizations(solver *s, budget limit)
     do
         SAMPLE(times, solver_factor(s, true));
     while (wants_more(&times, limit, start));
-    return median(&times);
+    return median(times.ms, times.count);
 }
 
 static double time_solves(solver *s, int columns, budget limit)
@@ -145,7 +128,7 @@ static double time_solves(solver *s, int columns, budget limit)
     do
         SAMPLE(times, solver_solve(s, columns));
     while (wants_more(&times, limit, start));
-    return median(&times);
+    return median(times.ms, times.count);
 }
 
 measurement measure(const problem *p, const char *setting, double seconds, int least_calls)

@@ -1,16 +1,16 @@
 /* Operands, clocks and the table's rows. */
 #include "harness.h"
 
+#include "clock.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { MOST_LIVE = 256, RANDOM_TILE = 1000003, SAMPLED_ROWS = 4096 };
 
 static nz_dense live_arrays[MOST_LIVE];
-static nz_sparse *live_matrices[MOST_LIVE];
-static int array_count, matrix_count;
+static int array_count;
 
 static nz_dense new_vector(const workload *w, nz_device device, nz_type type, int64_t count)
 {
@@ -57,23 +57,6 @@ nz_dense random_matrix(const workload *w, nz_type type, int64_t rows, int64_t co
     return nz_row_major(w->device, type, rows, cols, data);
 }
 
-nz_sparse *our_matrix(const workload *w, const csr *a, nz_type type)
-{
-    nz_indices indices = {
-        .format = NZ_CSR,
-        .rows = a->n,
-        .cols = a->n,
-        .entries = entry_count(a),
-        .row = device_copy(w, a->start, (a->n + 1) * sizeof *a->start),
-        .col = device_copy(w, a->col, entry_count(a) * sizeof *a->col),
-        .device = w->device,
-    };
-    nz_dense values = device_values(w, a->value, entry_count(a), type);
-    CHECK(matrix_count == MOST_LIVE);
-    OURS(w, nz_sparse_create(w->ctx, &indices, values, &live_matrices[matrix_count]));
-    return live_matrices[matrix_count++];
-}
-
 static const double *sample_rows(const workload *w, nz_dense view, int64_t *count)
 {
     int64_t step = view.rows / SAMPLED_ROWS | 1;
@@ -100,15 +83,8 @@ double difference(const workload *w, nz_dense ours, nz_dense theirs)
 
 double finished_us(const workload *w)
 {
-    struct timespec now;
     OURS(w, nz_context_wait(w->ctx));
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    return 1e3 * now_ms();
 }
 
 /* One call warms up, and tells how many fill a round. */
@@ -122,8 +98,7 @@ bool another_round(const workload *w, stopwatch *watch, double *us)
     else
         watch->us[ended - 2] = spent / watch->calls;
     if (ended == ROUNDS + 1) {
-        qsort(watch->us, ROUNDS, sizeof *watch->us, by_value);
-        *us = watch->us[ROUNDS / 2];
+        *us = median(watch->us, ROUNDS);
         return false;
     }
     watch->start = finished_us(w);
@@ -155,8 +130,6 @@ void report_also(const workload *w, result row)
 void report(const workload *w, result row)
 {
     report_also(w, row);
-    while (matrix_count)
-        nz_sparse_destroy(live_matrices[--matrix_count]);
     while (array_count)
         nz_dense_destroy(&live_arrays[--array_count]);
 }

@@ -3,10 +3,10 @@
  * A family of operations has a file here, which times ours, and one each in cusparse/ and mkl/. */
 #pragma once
 
-#include "adapter.h"
+#include "library.h"
+#include "problem.h"
 
 #include <math.h>
-#include <nonzero.h>
 
 /* What is made from a workload lies on its device, and lasts until the next `report`. */
 typedef struct workload {
@@ -20,9 +20,6 @@ void *device_copy(const workload *w, const void *host, size_t bytes);
 void *device_memory(const workload *w, size_t bytes);
 nz_dense device_values(const workload *w, const double *host, int64_t count, nz_type type);
 nz_dense random_matrix(const workload *w, nz_type type, int64_t rows, int64_t cols); /* row-major */
-
-/* A matrix that owns its values, on a pattern that nothing has used yet. */
-nz_sparse *our_matrix(const workload *w, const csr *a, nz_type type);
 
 /* The largest difference in a sample of rows, relative to the largest entry. */
 double difference(const workload *w, nz_dense ours, nz_dense theirs);
@@ -49,7 +46,7 @@ void report_also(const workload *w, result row); /* frees nothing */
 void report_heading(void);
 extern const char *const type_names[];
 
-#define OURS(w, call) ((call) == NZ_OK ? (void)0 : fail("%s", nz_context_message((w)->ctx)))
+#define OURS(w, call) require((w)->ctx, call)
 
 /* Waits for the device, and reads the clock. */
 double finished_us(const workload *w);

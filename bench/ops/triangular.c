@@ -1,3 +1,4 @@
+/* The rows for solves with the workload's unit lower triangle, and for their analysis. */
 #include "algebra.h"
 
 #include <stdlib.h>

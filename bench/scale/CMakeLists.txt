@@ -1,5 +1,5 @@
 foreach(name systems products)
-  add_executable(scale_${name} ${name}.c lattice.c)
+  add_executable(scale_${name} ${name}.c lattice.c ../failure.c)
   target_compile_definitions(scale_${name} PRIVATE _GNU_SOURCE)
   target_link_libraries(scale_${name} PRIVATE nonzero_static OpenMP::OpenMP_C m)
 endforeach()

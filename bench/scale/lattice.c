@@ -1,7 +1,6 @@
 #include "lattice.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -122,18 +121,11 @@ void lattice_row(const void *matrix, int64_t i, row *out)
         laplacian_row(l, i, 0, out);
 }
 
-void insist(const nz_context *ctx, nz_status status)
-{
-    if (status == NZ_OK)
-        return;
-    (void)fprintf(stderr, "%s: %s\n", nz_status_name(status), nz_context_message(ctx));
-    exit(EXIT_FAILURE);
-}
-
 static void *map(int64_t bytes)
 {
     void *data = mmap(NULL, bytes + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    insist(NULL, data == MAP_FAILED ? NZ_ERR_MEMORY : NZ_OK);
+    if (data == MAP_FAILED)
+        fail("out of memory");
     (void)madvise(data, bytes, MADV_HUGEPAGE);
     return data;
 }
@@ -173,7 +165,7 @@ nz_sparse *matrix_from_rows(nz_context *ctx, nz_type type, int64_t rows, int64_t
     }
     nz_sparse *a = NULL;
     nz_indices indices = {NZ_CSR, rows, cols, entries, start, col, .index_type = NZ_INT64};
-    insist(ctx, nz_sparse_create(ctx, &indices, nz_vector(NZ_CPU, type, entries, values), &a));
+    require(ctx, nz_sparse_create(ctx, &indices, nz_vector(NZ_CPU, type, entries, values), &a));
     munmap(start, (rows + 1) * index_size + 1);
     munmap(col, entries * index_size + 1);
     munmap(values, entries * value_size + 1);

@@ -2,8 +2,10 @@
  * all cores make a hundred million entries in a moment. */
 #pragma once
 
+#include "../driver/clock.h"
+#include "../driver/library.h"
+
 #include <complex.h>
-#include <nonzero.h>
 
 typedef enum physics { DIFFUSION, FLOW, HELMHOLTZ, CONTROL, SCRAMBLED } physics;
 
@@ -38,10 +40,9 @@ typedef struct row {
 typedef void row_maker(const void *matrix, int64_t i, row *out);
 row_maker lattice_row;
 
-/* Makes a matrix on the context's device. Exits on failure, like the next. */
+/* Makes a matrix on the context's device. Exits on failure. */
 nz_sparse *matrix_from_rows(nz_context *ctx, nz_type type, int64_t rows, int64_t cols,
                             row_maker *make, const void *matrix);
-void insist(const nz_context *ctx, nz_status status);
 
 /* In [0, 1), and the same whenever it is asked for. */
 double noise(int64_t i, int64_t j);

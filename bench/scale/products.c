@@ -6,10 +6,8 @@
 #include "lattice.h"
 
 #include <math.h>
-#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Row i has `width` entries, `stride` apart, from column i on. */
 typedef struct {
@@ -35,7 +33,7 @@ static void band_row(const void *matrix, int64_t i, row *out)
 /* Replaces x by op(M) x, from the generator's rows. */
 static void apply(const band *m, nz_op op, float **x)
 {
-    float *y = calloc(op == NZ_OP_NONE ? m->rows : m->cols, sizeof *y);
+    float *y = allocate(op == NZ_OP_NONE ? m->rows : m->cols, sizeof *y);
     row r;
 #pragma omp parallel for private(r)
     for (int64_t i = 0; i < m->rows; i++) {
@@ -63,26 +61,26 @@ static bool report(experiment *e, const char *step, nz_status status)
 {
     status = status == NZ_OK ? nz_context_wait(e->ctx) : status;
     double peak = (double)nz_context_memory(e->ctx, nz_context_device(e->ctx)).peak_bytes;
-    printf("%-32s %8.1f ms, peak %5.1f GB  %s\n", step, 1e3 * (omp_get_wtime() - e->started),
-           1e-9 * peak, status == NZ_OK ? "" : nz_context_message(e->ctx));
+    printf("%-32s %8.1f ms, peak %5.1f GB  %s\n", step, now_ms() - e->started, 1e-9 * peak,
+           status == NZ_OK ? "" : nz_context_message(e->ctx));
     (void)fflush(stdout);
     e->wrong |= status != NZ_OK && status != NZ_ERR_MEMORY;
     return status == NZ_OK;
 }
 
-#define TIMED(e, step, call) ((e)->started = omp_get_wtime(), report((e), (step), (call)))
+#define TIMED(e, step, call) ((e)->started = now_ms(), report((e), (step), (call)))
 
 static nz_dense create(nz_context *ctx, nz_device device, nz_type type, int64_t rows, int64_t cols)
 {
     nz_dense dense;
-    insist(ctx, nz_dense_create(ctx, device, type, rows, cols, &dense));
+    require(ctx, nz_dense_create(ctx, device, type, rows, cols, &dense));
     return dense;
 }
 
 static void compare(experiment *e, nz_dense y, const float *wanted)
 {
     nz_dense got = create(e->ctx, NZ_CPU, NZ_FLOAT32, y.rows, y.cols);
-    insist(e->ctx, nz_dense_copy(e->ctx, y, got));
+    require(e->ctx, nz_dense_copy(e->ctx, y, got));
     int64_t wrong = 0;
     for (int64_t j = 0; j < y.cols; j++)
         for (int64_t i = 0; i < y.rows; i++)
@@ -97,14 +95,14 @@ static void multiply(experiment *e, const char *step, nz_product_options options
 {
     bool plain = options.op_a == NZ_OP_NONE;
     int64_t in = plain ? e->b.cols : e->a.rows, out = plain ? e->a.rows : e->b.cols;
-    float *v = calloc(in, sizeof *v);
+    float *v = allocate(in, sizeof *v);
     for (int64_t j = 0; j < in; j++)
         v[j] = (float)(j * j % 7 - 2);
     nz_dense x = create(e->ctx, nz_context_device(e->ctx), NZ_FLOAT32, in, cols);
     nz_dense y = create(e->ctx, x.device, NZ_FLOAT32, out, cols);
     for (int64_t j = 0; j < cols; j++)
-        insist(e->ctx,
-               nz_dense_copy(e->ctx, nz_vector(NZ_CPU, NZ_FLOAT32, in, v), nz_column(x, j)));
+        require(e->ctx,
+                nz_dense_copy(e->ctx, nz_vector(NZ_CPU, NZ_FLOAT32, in, v), nz_column(x, j)));
     if (TIMED(e, step, nz_multiply(e->ctx, &options, nz_real(1), e->c, x, nz_real(0), y))) {
         apply(plain ? &e->b : &e->a, options.op_a, &v);
         apply(plain ? &e->a : &e->b, options.op_a, &v);
@@ -160,14 +158,9 @@ static bool passes(nz_context *ctx, double entries, int width)
 
 int main(int argc, char **argv)
 {
-    if (argc < 2 || argc > 3) {
-        (void)fputs("usage: scale_products cpu|cuda [ENTRIES]\n", stderr);
-        return EXIT_FAILURE;
-    }
-    nz_context *ctx = NULL;
-    nz_context_options options = {.device = strcmp(argv[1], "cuda") == 0 ? NZ_CUDA : NZ_CPU};
-    nz_status status = nz_context_create(&options, &ctx);
-    insist(ctx, status);
+    if (argc < 2 || argc > 3)
+        fail("usage: scale_products cpu|cuda [ENTRIES]");
+    nz_context *ctx = open_context((nz_context_options){.device = device_named(argv[1])});
     double entries = argc > 2 ? strtod(argv[2], NULL) : 2.2e9;
     bool exact = passes(ctx, entries, LONGEST_ROW) && passes(ctx, entries, 16);
     puts(exact ? "exact" : "FAILED");

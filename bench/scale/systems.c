@@ -7,7 +7,6 @@
 #include "lattice.h"
 
 #include <math.h>
-#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +20,7 @@ static bool listen(void *user, const char *phase, double fraction)
 {
     (void)fraction;
     silence *s = user;
-    double now = omp_get_wtime();
+    double now = now_ms();
     if (s->last_phase && now - s->last_time > s->longest)
         *s = (silence){.longest = now - s->last_time, .before = s->last_phase, .after = phase};
     s->last_time = now;
@@ -52,8 +51,8 @@ static double backward_error(const lattice *l, const double complex *x)
 static double check(nz_context *ctx, const lattice *l, nz_dense x)
 {
     nz_dense wide;
-    insist(ctx, nz_dense_create(ctx, NZ_CPU, NZ_COMPLEX128, x.rows, 1, &wide));
-    insist(ctx, nz_dense_copy(ctx, x, wide));
+    require(ctx, nz_dense_create(ctx, NZ_CPU, NZ_COMPLEX128, x.rows, 1, &wide));
+    require(ctx, nz_dense_copy(ctx, x, wide));
     double error = backward_error(l, wide.data);
     nz_dense_destroy(&wide);
     return error;
@@ -75,27 +74,25 @@ static nz_status solve(nz_context *ctx, nz_solver *solver, const nz_sparse *a, n
 static bool measure(nz_device device, const family *kind, double scale)
 {
     silence s = {0};
-    nz_context *ctx = NULL;
-    nz_context_options options = {device, .progress = listen, .progress_user = &s};
-    nz_status status = nz_context_create(&options, &ctx);
-    insist(ctx, status);
+    nz_context *ctx =
+        open_context((nz_context_options){device, .progress = listen, .progress_user = &s});
     lattice l = lattice_at_scale(kind, scale);
     nz_type type = kind->physics == HELMHOLTZ ? NZ_COMPLEX128 : NZ_FLOAT64;
     nz_sparse *a = matrix_from_rows(ctx, type, l.rows, l.rows, lattice_row, &l);
     nz_solver *solver = NULL;
     nz_dense x;
-    insist(ctx, nz_dense_create(ctx, device, type, l.rows, 1, &x));
-    insist(ctx, nz_dense_fill(ctx, nz_real(1), x));
-    insist(ctx, nz_solver_create(ctx, NULL, &solver));
+    require(ctx, nz_dense_create(ctx, device, type, l.rows, 1, &x));
+    require(ctx, nz_dense_fill(ctx, nz_real(1), x));
+    require(ctx, nz_solver_create(ctx, NULL, &solver));
 
-    status = solve(ctx, solver, a, x, &s);
+    nz_status status = solve(ctx, solver, a, x, &s);
     nz_solver_stats stats = nz_solver_statistics(solver);
     double peak = (double)nz_context_memory(ctx, device).peak_bytes;
     double error = status == NZ_OK ? check(ctx, &l, x) : NAN;
     printf("%s\t%g\t%lld\t%lld\t%.3g\t%.0f\t%.1f\t%.1f\t%.2f\t%.2f\t%.1e\t%.0f (%s to %s)\t%s\n",
            kind->name, scale, (long long)l.rows, (long long)stats.factor_entries, stats.flops,
            stats.analyze_ms, stats.factor_ms, stats.solve_ms, 1e-9 * (double)stats.peak_bytes,
-           1e-9 * peak, error, 1e3 * s.longest, s.before, s.after,
+           1e-9 * peak, error, s.longest, s.before, s.after,
            status == NZ_OK ? "ok" : nz_context_message(ctx));
     (void)fflush(stdout);
     nz_solver_destroy(solver);
@@ -127,8 +124,7 @@ int main(int argc, char **argv)
             kind++;
         if (!kind->name)
             return explain_usage();
-        solved &= measure(strcmp(argv[1], "cuda") == 0 ? NZ_CUDA : NZ_CPU, kind,
-                          strtod(argv[k + 1], NULL));
+        solved &= measure(device_named(argv[1]), kind, strtod(argv[k + 1], NULL));
     }
     return solved ? EXIT_SUCCESS : EXIT_FAILURE;
 }

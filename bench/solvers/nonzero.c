@@ -3,17 +3,10 @@
  * It gets what the peers get: CSR on its device, as one triangle if there is symmetry. Making the
  * matrix from those arrays is part of the analysis. */
 #include "adapter.h"
+#include "library.h"
 
 #include <math.h>
-#include <nonzero.h>
 #include <stdlib.h>
-
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        nz_status status_ = (call);                                                                \
-        if (status_ != NZ_OK && status_ != NZ_NEAR_SINGULAR)                                       \
-            fail("%s: %s", nz_status_name(status_), nz_context_message(s->ctx));                   \
-    } while (0)
 
 struct solver {
     const problem *p;
@@ -41,15 +34,13 @@ static bool on_gpu(const solver *s)
 
 static nz_solver_options choose_options(const char *setting)
 {
-    static const char *const methods[] = {"default", "cholesky", "ldlt", "lu"};
-    static const char *const orderings[] = {"default", "nd", "amd", "colamd", "natural"};
     nz_solver_options options = {.mixed_precision = has_word(setting, "mixed"),
                                  .no_pivoting = has_word(setting, "nopivoting")};
     for (int k = NZ_METHOD_CHOLESKY; k <= NZ_METHOD_LU; k++)
-        if (has_word(setting, methods[k]))
+        if (has_word(setting, nz_method_names()[k]))
             options.method = k;
     for (int k = NZ_ORDERING_ND; k <= NZ_ORDERING_NATURAL; k++)
-        if (has_word(setting, orderings[k]))
+        if (has_word(setting, nz_ordering_names()[k]))
             options.ordering = k;
     return options;
 }
@@ -57,8 +48,8 @@ static nz_solver_options choose_options(const char *setting)
 static nz_dense to_device(solver *s, nz_type type, int64_t rows, int64_t cols, const void *data)
 {
     nz_dense copy;
-    TRY(nz_dense_create(s->ctx, DEVICE, type, rows, cols, &copy));
-    TRY(nz_dense_copy(s->ctx, nz_column_major(NZ_CPU, type, rows, cols, data), copy));
+    require(s->ctx, nz_dense_create(s->ctx, DEVICE, type, rows, cols, &copy));
+    require(s->ctx, nz_dense_copy(s->ctx, nz_column_major(NZ_CPU, type, rows, cols, data), copy));
     return copy;
 }
 
@@ -66,7 +57,7 @@ solver *solver_open(const problem *p, const char *setting)
 {
     solver *s = allocate(1, sizeof *s);
     s->p = p;
-    TRY(nz_context_create(&(nz_context_options){.device = DEVICE}, &s->ctx));
+    s->ctx = open_context((nz_context_options){.device = DEVICE});
 
     bool declared = p->kind != GENERAL && !has_word(setting, "undeclared");
     csr a = declared ? csr_upper_triangle(&p->a, false) : p->a;
@@ -90,11 +81,11 @@ solver *solver_open(const problem *p, const char *setting)
     s->x = nz_column_major(NZ_CPU, type, p->a.n, MANY_COLUMNS, p->x);
     if (on_gpu(s)) {
         s->b = to_device(s, type, p->a.n, MANY_COLUMNS, p->b);
-        TRY(nz_dense_create(s->ctx, DEVICE, type, p->a.n, MANY_COLUMNS, &s->x));
+        require(s->ctx, nz_dense_create(s->ctx, DEVICE, type, p->a.n, MANY_COLUMNS, &s->x));
     }
     nz_solver_options options = choose_options(setting);
-    TRY(nz_solver_create(s->ctx, &options, &s->solver));
-    TRY(nz_context_wait(s->ctx));
+    require(s->ctx, nz_solver_create(s->ctx, &options, &s->solver));
+    require(s->ctx, nz_context_wait(s->ctx));
     s->problem_bytes = nz_context_memory(s->ctx, DEVICE).bytes;
     return s;
 }
@@ -113,23 +104,23 @@ void solver_close(solver *s)
 void solver_analyze(solver *s)
 {
     nz_pattern *pattern;
-    TRY(nz_pattern_create(s->ctx, &s->indices, &pattern));
-    TRY(nz_sparse_on_pattern(s->ctx, pattern, s->values, NZ_BORROW, &s->a));
+    require(s->ctx, nz_pattern_create(s->ctx, &s->indices, &pattern));
+    require(s->ctx, nz_sparse_on_pattern(s->ctx, pattern, s->values, NZ_BORROW, &s->a));
     nz_pattern_destroy(pattern);
-    TRY(nz_analyze(s->ctx, s->solver, s->a));
+    require(s->ctx, nz_analyze(s->ctx, s->solver, s->a));
 }
 
 void solver_factor(solver *s, bool again)
 {
     (void)again;
-    TRY(nz_factor(s->ctx, s->solver, s->a));
+    require(s->ctx, nz_factor(s->ctx, s->solver, s->a));
 }
 
 void solver_solve(solver *s, int columns)
 {
     nz_dense b = s->b, x = s->x;
     b.cols = x.cols = columns;
-    TRY(nz_solve(s->ctx, s->solver, b, x));
+    require(s->ctx, nz_solve(s->ctx, s->solver, b, x));
 }
 
 void solver_fetch(solver *s, int column)
@@ -137,8 +128,9 @@ void solver_fetch(solver *s, int column)
     if (!on_gpu(s))
         return;
     nz_dense x = s->x;
-    TRY(nz_dense_copy(s->ctx, nz_vector(DEVICE, x.type, x.rows, column_of(s->p, x.data, column)),
-                      nz_vector(NZ_CPU, x.type, x.rows, column_of(s->p, s->p->x, column))));
+    require(s->ctx, nz_dense_copy(
+                        s->ctx, nz_vector(DEVICE, x.type, x.rows, column_of(s->p, x.data, column)),
+                        nz_vector(NZ_CPU, x.type, x.rows, column_of(s->p, s->p->x, column))));
 }
 
 solver_figures solver_describe(solver *s)

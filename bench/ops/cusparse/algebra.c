@@ -1,3 +1,4 @@
+/* cuSPARSE's products and sums of sparse matrices, and its triangular solves. */
 #define DISABLE_CUSPARSE_DEPRECATED /* the only solve for BSR is deprecated */
 #include "../algebra.h"
 

@@ -1,3 +1,4 @@
+/* CUDA's copy, and cuBLAS's dense products. */
 #include "../dense.h"
 
 #include <cublas_v2.h>

@@ -1,3 +1,4 @@
+/* cuSPARSE's conversions. */
 #include "../formats.h"
 
 #include "peer.h"

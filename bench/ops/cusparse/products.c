@@ -1,3 +1,4 @@
+/* cuSPARSE's products with dense matrices, by each of its algorithms. */
 #include "../products.h"
 
 #include "peer.h"

@@ -1,3 +1,4 @@
+/* MKL's products and sums of sparse matrices, and its triangular solves. */
 #include "../algebra.h"
 
 #include "peer.h"

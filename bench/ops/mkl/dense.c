@@ -1,3 +1,4 @@
+/* MKL's copy and dense products. */
 #include "../dense.h"
 
 #include <mkl_cblas.h>

@@ -1,3 +1,4 @@
+/* MKL's conversions. */
 #include "../formats.h"
 
 #include <mkl_spblas.h>

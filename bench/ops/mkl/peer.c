@@ -1,3 +1,4 @@
+/* Sets MKL up. */
 #include "../harness.h"
 
 #include <mkl_service.h>
