@@ -32,7 +32,7 @@ int main(void)
 
 # By page: what else its fragments need, an expression to print after them, and its value.
 SCENES = {
-    "solver": (
+    "guide": (
         "int steps = 2; nz_dense values = VECTOR(8, 2, 2, 6), b = VECTOR(6, 7), x = VECTOR(0, 0);",
         "FIRST(x)",
         0.5,
