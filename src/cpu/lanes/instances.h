@@ -116,9 +116,11 @@ static nz_status factor(nz_context *ctx, nz_factors *plan, const void *values,
     doubles multiplier =
         plan->exact.kind == NZ_KIND_CHOLESKY ? all(0) : found.multiplier + found.overflow;
     FOR_LIVE (l, members)
-        reports[l] = (nz_factor_report){fabs(multiplier[l]), (int64_t)found.breakdown[l],
-                                        plan->exact.kind == NZ_KIND_LDLH ? found.negative[l] : 0,
-                                        found.tiny[l]};
+        reports[l] =
+            (nz_factor_report){.max_multiplier = fabs(multiplier[l]),
+                               .breakdown = (int64_t)found.breakdown[l],
+                               .negative = plan->exact.kind == NZ_KIND_LDLH ? found.negative[l] : 0,
+                               .tiny = found.tiny[l]};
     return NZ_OK;
 }
 
