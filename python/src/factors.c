@@ -6,12 +6,25 @@
 
 enum { DETERMINANT_DOUBLES = sizeof(nz_determinant) / sizeof(double) };
 
+/* Without the GIL, which a thread that holds the solver's lock may be waiting for. */
+static int64_t count_members(const nz_solver *solver)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    int64_t members = nz_solver_members(solver);
+    PyEval_RestoreThread(thread);
+    return members;
+}
+
+/* The library writes one determinant for each member that the solver has, and an interrupted
+ * factorization may have changed that number without Python's knowledge. */
 static PyObject *log_determinant(call *c)
 {
     take_context(c);
     nz_solver *solver = take_handle(c, SOLVER);
     int64_t members = take_integer(c);
     nz_determinant *out = take_host_list(c, DOUBLES, members * DETERMINANT_DOUBLES);
+    if (count_members(solver) != members)
+        report(c, NZ_ERR_STATE, "there is no factorization: the last one was interrupted");
     RUN(c, nz_log_determinant(c->ctx, solver, out));
     return NULL;
 }

@@ -65,6 +65,19 @@ def test_progress_is_reported_and_can_cancel(long_work):
         long_work()
 
 
+def test_an_interrupted_batch_of_another_size_gives_no_determinants():
+    def interrupt(phase, fraction):
+        if phase == "factor" and fraction > 0.5:
+            raise KeyboardInterrupt
+
+    a = laplacian(3)
+    f = nz.factorize(a)
+    with nz.configure(progress=interrupt, threads=1), pytest.raises(KeyboardInterrupt):
+        f.refactor(np.tile(a.data, (5000, 1)))
+    with pytest.raises(nz.StateError, match="interrupted"):
+        f.slogdet()
+
+
 def test_settings_end_with_their_block():
     a, b = laplacian(30), np.ones(900)
     with nz.configure(memory_limit=50_000), pytest.raises(MemoryError, match="bytes"):
