@@ -6,6 +6,9 @@
 /* Smaller matrices are a few fronts in any order. */
 enum { SMALLEST_TO_COMPARE = 100 };
 
+/* That of the vertices, in which a pair goes where its earlier half is. It counts as natural. */
+#define OWN_ORDER NZ_ORDERING_AUTO
+
 /* Follows an order of the unknowns (NULL: the natural one), which may be `order` itself. A pair
  * goes where its later half is, since a hub that its partner pulled forward would fill everything.
  */
@@ -53,8 +56,12 @@ static nz_status order_vertices(nz_context *ctx, const nz_problem *problem,
         return NZ_OK;
     case NZ_ORDERING_GIVEN:
         return follow_unknowns(ctx, problem, quotient, problem->request->given, order);
-    default:
+    case NZ_ORDERING_NATURAL:
         return follow_unknowns(ctx, problem, quotient, NULL, order);
+    default: /* OWN_ORDER */
+        for (int32_t v = 0; v < quotient->graph.n; v++)
+            order[v] = v;
+        return NZ_OK;
     }
 }
 
@@ -66,7 +73,7 @@ static nz_status eliminate(nz_context *ctx, const nz_problem *problem, const nz_
     int32_t *order = nz_alloc(ctx, problem->a.rows, sizeof *order);
     if (!order)
         return nz_out_of_memory(ctx);
-    out->ordering = ordering;
+    out->ordering = ordering == OWN_ORDER ? NZ_ORDERING_NATURAL : ordering;
     TRY(order_vertices(ctx, problem, quotient, ordering, order));
     TRY(nz_tree_create(ctx, &out->pool, problem, graph, order, &out->tree));
     if (problem->request->outer)
@@ -121,6 +128,8 @@ static nz_status choose_by_cost(nz_context *ctx, const nz_problem *problem,
                                 const nz_quotient *quotient, nz_elimination *out)
 {
     bool large = is_large(problem);
+    if (!large && nz_is_band(&quotient->graph))
+        return eliminate(ctx, problem, quotient, OWN_ORDER, out);
     if (!large)
         RETURN_IF_FAILED(check_if_solid(ctx, problem, &quotient->graph, &large));
     RETURN_IF_FAILED(

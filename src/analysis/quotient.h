@@ -16,11 +16,6 @@ typedef struct nz_quotient {
 nz_status nz_quotient_create(nz_context *ctx, nz_pool *pool, const nz_problem *problem,
                              bool merge_twins, nz_quotient *out);
 
-static inline int32_t nz_vertex_weight(const nz_graph *graph, int32_t vertex)
-{
-    return graph->weight ? graph->weight[vertex] : 1;
-}
-
 static inline int32_t nz_vertex_leader(const nz_quotient *quotient, int32_t vertex)
 {
     return quotient->leader ? quotient->leader[vertex] : vertex;

@@ -8,6 +8,7 @@
 typedef struct {
     const nz_csr *csr;
     int32_t *offset;
+    int32_t *next; /* in each row, the first entry above the diagonal that is not yet paired */
     _Atomic int64_t excess; /* entries below the diagonal less those above */
     atomic_bool unpaired;
 } pairing;
@@ -24,36 +25,48 @@ static int64_t find_image(const nz_csr *a, int32_t j, int32_t i, int64_t last_fo
     return low;
 }
 
+/* The rows of one range ask for each other's entries in order, so only those before it are
+ * searched.
+ */
 static void pair_rows(void *job, int64_t begin, int64_t end)
 {
     pairing *pairs = job;
     const nz_csr a = *pairs->csr;
+    int32_t *next = pairs->next;
     int64_t excess = 0, found = 0;
     for (int32_t i = (int32_t)begin; i < end && !pairs->unpaired; i++) {
         int64_t p = a.start[i], past = a.start[i + 1];
-        for (; p < past && a.col[p] <= i; p++) {
+        for (; p < past && a.col[p] < i; p++) {
             int32_t j = a.col[p];
-            int64_t q = j == i ? p : (found = find_image(&a, j, i, found));
+            int64_t q = j < begin ? (found = find_image(&a, j, i, found)) : a.start[j] + next[j]++;
             if (q == a.start[j + 1] || a.col[q] != i) {
                 pairs->unpaired = true;
                 return;
             }
             pairs->offset[p] = (int32_t)(q - a.start[j]);
             pairs->offset[q] = (int32_t)(p - a.start[i]);
-            excess += j < i;
         }
+        excess += p - a.start[i];
+        if (p < past && a.col[p] == i) {
+            pairs->offset[p] = (int32_t)(p - a.start[i]);
+            p++;
+        }
+        next[i] = (int32_t)(p - a.start[i]);
         excess -= past - p;
     }
     pairs->excess += excess;
 }
 
-static bool pair_entries(const nz_context *ctx, const nz_structure *host, int32_t *offset)
+static nz_status pair_entries(nz_context *ctx, const nz_structure *host, int32_t *offset,
+                              bool *symmetric)
 {
-    pairing pairs = {.csr = &host->csr, .offset = offset};
-    if (host->csr.rows != host->csr.cols)
-        return false;
+    pairing pairs = {&host->csr, offset, .next = nz_alloc(ctx, host->csr.rows, sizeof *pairs.next)};
+    if (!pairs.next)
+        return nz_out_of_memory(ctx);
     nz_parallel_for(ctx, host->csr.rows, host->map.cells, pair_rows, &pairs);
-    return !pairs.unpaired && pairs.excess == 0;
+    nz_free(pairs.next);
+    *symmetric = !pairs.unpaired && pairs.excess == 0;
+    return NZ_OK;
 }
 
 typedef struct {
@@ -79,7 +92,10 @@ static nz_status transpose(nz_context *ctx, nz_pool *pool, nz_structure *host)
         return nz_out_of_memory(ctx);
     host->offset = offset;
     host->transposed = host->csr;
-    if (pair_entries(ctx, host, offset))
+    bool symmetric = false;
+    if (host->csr.rows == host->csr.cols)
+        RETURN_IF_FAILED(pair_entries(ctx, host, offset, &symmetric));
+    if (symmetric)
         return NZ_OK;
     nz_pool sources = {0};
     nz_sorted sorted = {.csr_pool = pool, .map_pool = &sources};

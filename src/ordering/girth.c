@@ -29,7 +29,7 @@ static int64_t search_from(search *s, int32_t source)
             }
         }
         for (int32_t k = begin; begin <= graph.n / 2 && graph.n / 2 < end && k < end; k++)
-            middle += graph.weight ? graph.weight[queue[k]] : 1;
+            middle += nz_vertex_weight(&graph, queue[k]);
     }
     s->reached = count;
     return middle;

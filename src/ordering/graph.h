@@ -17,6 +17,11 @@ static inline int32_t nz_degree(const nz_graph *graph, int32_t vertex)
     return (int32_t)(graph->start[vertex + 1] - graph->start[vertex]);
 }
 
+static inline int32_t nz_vertex_weight(const nz_graph *graph, int32_t vertex)
+{
+    return graph->weight ? graph->weight[vertex] : 1;
+}
+
 /* A vertex with more neighbours than this is ordered last, and ignored until then. */
 static inline int32_t nz_dense_degree(int32_t n)
 {

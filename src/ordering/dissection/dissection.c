@@ -195,8 +195,10 @@ static void dissect_core(dissection *job, nz_reduction *reduction, int32_t *orde
 
 nz_status nz_order_dissection(nz_context *ctx, const nz_graph *graph, int32_t *order)
 {
-    if (graph->n == 0)
+    if (nz_is_band(graph)) {
+        nz_dissect_band(graph, order);
         return NZ_OK;
+    }
     int64_t size = graph->n + graph->start[graph->n];
     if (size > MAX_SIZE)
         return nz_fail(ctx, NZ_ERR_LIMIT, "dissection takes at most %d entries, not %lld", MAX_SIZE,
