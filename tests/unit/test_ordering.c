@@ -185,6 +185,52 @@ static void colamd_orders_a_rectangular_arrow(void **state)
     graph_free(&product);
 }
 
+/* Joins each vertex to the next `width` within its block. */
+static nz_graph band(int32_t n, int32_t width, int32_t block)
+{
+    entry_bag bag = {0};
+    for (int32_t v = 0; v < n; v++)
+        for (int32_t u = v + 1; u <= v + width && u < n && u / block == v / block; u++)
+            bag_add_edge(&bag, u, v);
+    return bag_to_graph(&bag, n);
+}
+
+static void bands_are_dissected_into_shallow_trees(void **state)
+{
+    (void)state;
+    const int32_t shapes[][3] = {{5000, 1, 5000}, {3001, 7, 3001}, {999, 0, 1}, {900, 9, 10}};
+    for (size_t k = 0; k < sizeof shapes / sizeof *shapes; k++) {
+        int32_t n = shapes[k][0], width = shapes[k][1];
+        nz_graph graph = band(n, width, shapes[k][2]);
+        assert_true(nz_is_band(&graph));
+        dissect_with(1, &graph, order);
+        order_cost cost = cost_of_order(&graph, order);
+        assert_true(cost.entries <= n * (2.2 * width + 1));
+        assert_true(cost.height <= 20 * width + 1);
+        graph_free(&graph);
+    }
+}
+
+static void graphs_that_would_fill_are_no_bands(void **state)
+{
+    (void)state;
+    entry_bag bag = {0};
+    bag_add_box(&bag, 0, 8, 100, 1);
+    nz_graph strip = bag_to_graph(&bag, 800);
+    assert_false(nz_is_band(&strip));
+    graph_free(&strip);
+
+    /* A hub that comes first joins its neighbours, which matters only if they are heavy. */
+    bag = (entry_bag){0};
+    bag_add_edge(&bag, 0, 1);
+    bag_add_edge(&bag, 0, 2);
+    nz_graph arrow = bag_to_graph(&bag, 3);
+    assert_true(nz_is_band(&arrow));
+    arrow.weight = (const int32_t[]){1, 100, 100};
+    assert_false(nz_is_band(&arrow));
+    graph_free(&arrow);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -194,6 +240,8 @@ int main(void)
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(cancelling_ends_the_work_at_once),
         cmocka_unit_test(colamd_orders_a_rectangular_arrow),
+        cmocka_unit_test(bands_are_dissected_into_shallow_trees),
+        cmocka_unit_test(graphs_that_would_fill_are_no_bands),
     };
     return RUN_TESTS(tests);
 }
