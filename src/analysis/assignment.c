@@ -6,6 +6,8 @@
  * by breaking such a cycle or by closing one, so it stays short even where ties abound. */
 #include "analysis/assignment.h"
 
+#include "core/scalar.h"
+
 #define UNREACHED INT64_MAX
 /* Nearer than any search can come. The columns of a failed search lead to no free one, ever. */
 #define DEAD_END (-1)
@@ -68,31 +70,51 @@ static int64_t row_distance(const search *s, int32_t i)
     return s->rows.mate[i] < 0 ? 0 : s->distance[s->rows.mate[i]];
 }
 
-static void scan_row(search *s, int32_t i)
+/* Column j has come nearer, by way of row i. */
+static void reach(search *s, int32_t i, candidate next, int64_t now)
 {
-    const nz_side *rows = &s->rows;
-    int64_t distance = row_distance(s, i), base = distance - rows->dual[i];
-    int64_t unit = s->symmetric ? 2 : 1;
-    if (s->symmetric)
-        s->scanned[i] = true;
-    for (int64_t k = rows->lines.start[i]; k < rows->lines.start[i + 1]; k++) {
-        int32_t j = rows->lines.col[k];
-        candidate next = {base + unit * rows->cost[k] - s->cols.dual[j], j};
-        bool closes_cycle = s->symmetric && s->scanned[j];
-        if (closes_cycle) /* both duals rise, so the slack goes twice as fast */
+    int32_t j = next.col;
+    if (s->distance[j] == UNREACHED)
+        s->reached[s->reached_count++] = j;
+    s->distance[j] = next.distance;
+    s->via[j] = i;
+    push(s, next, now);
+}
+
+/* Most entries are dismissed by one test. A column that ends a path stays UNREACHED. */
+static inline void scan_entries(search *s, int32_t i, bool symmetric)
+{
+    const int32_t *col = s->rows.lines.col;
+    const int16_t *cost = s->rows.cost;
+    const int64_t *dual = s->cols.dual, *known = s->distance;
+    int64_t distance = row_distance(s, i), base = distance - s->rows.dual[i];
+    for (int64_t k = s->rows.lines.start[i], end = s->rows.lines.start[i + 1]; k < end; k++) {
+        int32_t j = col[k];
+        candidate next = {base + (int64_t)(symmetric ? 2 : 1) * cost[k] - dual[j], j};
+        int64_t bound = NZ_MIN(s->goal.distance, known[j]);
+        bool closes_cycle = symmetric && s->scanned[j];
+        if (closes_cycle) { /* both duals rise, so the slack goes twice as fast */
             next.distance = (next.distance + row_distance(s, j)) / 2;
-        if (next.distance >= s->goal.distance || rows->cost[k] == NZ_NO_ENTRY)
+            bound = s->goal.distance;
+        }
+        if (next.distance >= bound || cost[k] == NZ_NO_ENTRY)
             continue;
         if (closes_cycle || ends_a_path(s, j)) {
             s->goal = next;
             s->goal_row = i;
-        } else if (next.distance < s->distance[j]) {
-            if (s->distance[j] == UNREACHED)
-                s->reached[s->reached_count++] = j;
-            s->distance[j] = next.distance;
-            s->via[j] = i;
-            push(s, next, distance);
+        } else {
+            reach(s, i, next, distance);
         }
+    }
+}
+
+static void scan_row(search *s, int32_t i)
+{
+    if (s->symmetric) {
+        s->scanned[i] = true;
+        scan_entries(s, i, true);
+    } else {
+        scan_entries(s, i, false);
     }
 }
 

@@ -79,7 +79,7 @@ static void balance(void *job, nz_part lines)
         float sum = 0;
         for (int64_t k = side.lines.start[i]; k < side.lines.start[i + 1]; k++)
             sum += magnitude_of(side.cost[k] - side.dual[i] - other.dual[side.lines.col[k]]);
-        int32_t step = sum > 0 ? logarithm_of(sum) : 0;
+        int32_t step = sum > 0x1p-100F ? logarithm_of(sum) : 0; /* less is stored zeros */
         side.dual[i] -= step + NZ_MAX(-2 * NZ_OCTAVE, NZ_MIN(step / 2, 2 * NZ_OCTAVE));
         moved += abs(step);
     }
@@ -87,14 +87,20 @@ static void balance(void *job, nz_part lines)
 }
 
 /* Sinkhorn's iteration. Its limit does not depend on the units of rows and columns, and tends to
- * make each matched entry the largest of its row and column, so that few searches remain. */
+ * make each matched entry the largest of its row and column, so that few searches remain.
+ * Without a perfect matching there is no limit, and the steps stay at a small size. */
 void nz_guess_duals(const nz_assignment *p)
 {
     memset(p->cols.dual, 0, (size_t)p->n * sizeof *p->cols.dual);
     sweep_both_sides(p, tighten);
-    for (int round = 0; round < BALANCING_SWEEPS; round++)
-        if (sweep_both_sides(p, balance) < (int64_t)p->n * NZ_OCTAVE / 8)
+    int64_t octave_each = (int64_t)p->n * NZ_OCTAVE, before = INT64_MAX;
+    for (int round = 0; round < BALANCING_SWEEPS; round++) {
+        int64_t moved = sweep_both_sides(p, balance);
+        bool stalled = moved < octave_each && moved > before - before / 16;
+        if (moved < octave_each / 8 || stalled)
             break;
+        before = moved;
+    }
     sweep_both_sides(p, tighten);
 }
 

@@ -184,7 +184,6 @@ nz_status nz_analyze_as(nz_context *ctx, nz_solver *solver, nz_pattern *pattern,
     else if (method == NZ_METHOD_AUTO)
         solver->stats.method = NZ_METHOD_CHOLESKY;
     TRY(ctx->backend->wait(ctx));
-    solver->system.current = solver->system.values;
     solver->stage = NZ_STAGE_ANALYZED;
     solver->stats.analyze_ms = nz_now_ms() - start;
 done:
@@ -200,6 +199,7 @@ nz_status nz_analyze(nz_context *ctx, nz_solver *solver, const nz_sparse *a)
     RETURN_IF_FAILED(nz_first_member(ctx, a, &first));
     pthread_rwlock_wrlock(&solver->factor_lock);
     nz_status status = nz_analyze_as(ctx, solver, a->pattern, a->values.type, &first, NULL, false);
+    solver->system.current = solver->system.values;
     pthread_rwlock_unlock(&solver->factor_lock);
     return status;
 }

@@ -253,11 +253,18 @@ nz_status nz_factor_new_values(nz_context *ctx, nz_solver *solver)
 static nz_status factor_locked(nz_context *ctx, nz_solver *solver, const nz_sparse *a,
                                const nz_dense *shift)
 {
+    bool first = solver->stage == NZ_STAGE_NEW;
     RETURN_IF_FAILED(nz_expect_values(ctx, solver, a, shift));
     nz_forget_batch(solver);
     double start = nz_now_ms();
-    RETURN_IF_FAILED(nz_system_load(ctx, &solver->system, a, shift));
+    /* An analysis that has just chosen by these values has loaded them. If it found them singular,
+     * it has to choose again for later ones, but not for these. */
+    bool singular = first && solver->effort.deficiency > 0;
+    if (!first || (solver->provisional && !singular) || !solver->plan.symbolic)
+        RETURN_IF_FAILED(nz_system_load(ctx, &solver->system, a, shift));
+    solver->provisional &= !singular;
     nz_status status = nz_factor_new_values(ctx, solver);
+    solver->provisional |= singular;
     solver->last_status = status;
     solver->stats.factor_ms = nz_now_ms() - start;
     return status;
