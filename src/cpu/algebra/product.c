@@ -118,4 +118,5 @@ static nz_status compute(nz_context *ctx, const nz_terms *terms, const void *pla
                          &job);
 }
 
-const nz_algebra_ops nz_cpu_sparse_product = {nz_cpu_product_structure, compute};
+const nz_algebra_ops nz_cpu_sparse_product = {.find_structure = nz_cpu_product_structure,
+                                              .compute = compute};

@@ -160,4 +160,4 @@ static nz_status compute(nz_context *ctx, const nz_terms *terms, const void *pla
     return NZ_OK;
 }
 
-const nz_algebra_ops nz_cpu_sparse_sum = {find_structure, compute};
+const nz_algebra_ops nz_cpu_sparse_sum = {.find_structure = find_structure, .compute = compute};
