@@ -39,6 +39,10 @@ typedef struct nz_factor_report {
     int64_t breakdown;     /* Cholesky: n - the first position with a bad pivot, or 0 for none */
     int64_t negative;      /* LDLH: negative eigenvalues of D, apart from tiny pivots */
     int64_t tiny;
+    /* Nonzero if a 2x2 pivot was taken by adding one of its rows to the other. The two unknowns
+     * then share their rounding errors, so that updates are accurate in norm but not entry by
+     * entry. */
+    int64_t sheared;
 } nz_factor_report;
 
 /* Predicted seconds for one front, with its assembly and its share of a few solves. They steer

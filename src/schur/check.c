@@ -173,10 +173,23 @@ nz_status nz_begin_checks(nz_context *ctx, const nz_schur *schur, nz_checker *ch
                            &checker->interior);
 }
 
-/* Infinite under a mild scaling, and for Cholesky, whose solves have no such goal. */
+static bool is_mildly_scaled(const nz_solver *solver)
+{
+    return nz_system_spread(&solver->system) <= MILD_SPREAD;
+}
+
+/* Under a wide scaling, shears can ruin single entries that count for nothing in any probe. */
+bool nz_can_check_update(const nz_solver *solver)
+{
+    return !nz_is_sheared(solver) || is_mildly_scaled(solver);
+}
+
+/* Infinite where the norm says enough, and for Cholesky, whose solves have no such goal. */
 static double allowed_by_entry(const nz_solver *solver)
 {
-    if (nz_system_spread(&solver->system) <= MILD_SPREAD)
+    if (nz_is_sheared(solver))
+        return ALLOWED_ERROR * nz_epsilon(solver->system.type);
+    if (is_mildly_scaled(solver))
         return INFINITY;
     return fmax(ALLOWED_ERROR * nz_epsilon(solver->system.type),
                 LENIENCE * nz_aimed_goal(solver, false).componentwise);

@@ -13,17 +13,12 @@ static bool has_stale_scaling(const nz_solver *solver)
            !nz_never_pivots(solver, solver->plan.kind);
 }
 
-/* Other pivots cannot make up for a scaling that hides the error; only a new scaling may. */
+/* Other pivots cannot make up for shears, or for a scaling that hides the error; only a new scaling
+ * may. */
 static bool may_improve(const nz_solver *solver, const nz_update_verdict *verdict)
 {
-    return nz_can_escalate(solver) && (!verdict->normwise || !solver->effort.matched);
-}
-
-/* A GPU's 2x2 pivots mix the rounding errors of their two unknowns. That can ruin single small
- * entries of the update, which no probe is sure to see. */
-static bool mixes_errors(const nz_solver *solver)
-{
-    return solver->device == NZ_CUDA && solver->plan.symbolic->paired;
+    return nz_can_escalate(solver) &&
+           (!verdict->normwise || (!solver->effort.matched && !nz_is_sheared(solver)));
 }
 
 /* Gives NZ_ERR_INACCURATE if no factor's update passes. */
@@ -39,7 +34,7 @@ static nz_status take_from_factor(nz_context *ctx, nz_schur *schur)
             RETURN_IF_FAILED(nz_factor_loaded(ctx, solver, true));
             continue;
         }
-        if (mixes_errors(solver))
+        if (!nz_can_check_update(solver))
             return NZ_ERR_INACCURATE;
         RETURN_IF_FAILED(nz_read_outer_update(ctx, solver, schur->parts.complement));
         nz_status status = nz_check_update(ctx, &checker, &verdict);

@@ -63,6 +63,7 @@ typedef struct nz_update_verdict {
 } nz_update_verdict;
 
 /* check.c. The update lies where the complement will. A status is that of a solve. */
+bool nz_can_check_update(const nz_solver *solver);
 nz_status nz_begin_checks(nz_context *ctx, const nz_schur *schur, nz_checker *checker);
 nz_status nz_check_update(nz_context *ctx, const nz_checker *checker, nz_update_verdict *verdict);
 
@@ -82,6 +83,11 @@ nz_status nz_extend(nz_context *ctx, const nz_schur *schur, nz_op op, nz_dense v
 
 /* Column-major vectors from the context's scratch, which the caller has entered. */
 nz_status nz_take_vectors(nz_context *ctx, nz_type type, int64_t rows, int64_t cols, nz_dense *out);
+
+static inline bool nz_is_sheared(const nz_solver *solver)
+{
+    return solver->system.found.report.sheared;
+}
 
 /* Whether a solve with this status has written its result. */
 static inline bool nz_has_answer(nz_status status)

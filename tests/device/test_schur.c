@@ -154,7 +154,7 @@ static nz_schur *schur_on(const split *s, const nz_solver_options *options)
     return schur;
 }
 
-/* A GPU solves for the columns where it has 2x2 pivots. */
+/* A GPU may solve for the columns where it has 2x2 pivots. */
 static void excuse_pairs(const nz_schur *schur)
 {
     if (test_device() == NZ_CUDA && nz_schur_statistics(schur).method == NZ_METHOD_LDLT)
@@ -237,7 +237,7 @@ static void check_random_case(int round, int n, int count)
 static void random_systems_match(void **state)
 {
     (void)state;
-    for (int round = 0; round < (test_on_shim() ? 48 : 360); round++) {
+    for (int round = 0; round < (test_is_brief() ? 48 : 360); round++) {
         int n = below(round % 5 ? 50 : 6);
         check_random_case(round, n, below(n + 1));
     }
@@ -247,11 +247,11 @@ static void random_systems_match(void **state)
 static void large_systems_match(void **state)
 {
     (void)state;
-    for (int round = 0; round < 12; round += test_on_shim() ? 5 : 1)
-        check_random_case(round, test_on_shim() ? 260 : 500,
-                          test_on_shim() ? 90
-                          : round % 5    ? 270
-                                         : 7);
+    for (int round = 0; round < 12; round += test_is_brief() ? 5 : 1)
+        check_random_case(round, test_is_brief() ? 260 : 500,
+                          test_is_brief() ? 90
+                          : round % 5     ? 270
+                                          : 7);
 }
 
 /* A grid without a fixed point, whose first row is the interface. */
@@ -306,7 +306,7 @@ static void separate_interiors_are_summed(void **state)
 {
     (void)state;
     for (int unsymmetric = 0; unsymmetric < 2; unsymmetric++) {
-        split s = first_of(test_on_shim() ? 300 : MOST, 40);
+        split s = first_of(test_is_brief() ? 300 : MOST, 40);
         model a = model_create(s.n, s.n);
         for (int i = s.count; i < s.n; i++) {
             model_set(a, i, i, 3 + below(3));
@@ -409,7 +409,7 @@ static void stale_pivots_are_renewed(void **state)
 {
     (void)state;
     int64_t searches = 0;
-    for (int round = 0; round < (test_on_shim() ? 4 : 20); round++) {
+    for (int round = 0; round < (test_is_brief() ? 4 : 20); round++) {
         model a = floating_grid(16);
         split s = random_split(a.rows, 1 + below(20));
         nz_schur *schur = schur_on(&s, NULL);
@@ -417,6 +417,7 @@ static void stale_pivots_are_renewed(void **state)
             nz_sparse *matrix =
                 sparse_from(ctx, a, round % 4 < 2 ? NZ_FLOAT64 : NZ_COMPLEX128, NZ_GENERAL, NULL);
             assert_ok(ctx, nz_schur_factor(ctx, schur, matrix));
+
             excuse_pairs(schur);
             check_complement(schur, a, &s, 1e-11);
             nz_sparse_destroy(matrix);
@@ -495,7 +496,8 @@ static void check_scaled(nz_schur *schur, model a, const split *s, nz_type type,
 static void hard_systems_are_right(void **state)
 {
     (void)state;
-    for (int round = 0; round < (test_on_shim() ? 16 : 800); round++) {
+    int rounds = (test_is_brief() ? 16 : 800) * (test_effort() == FULL_EFFORT ? 50 : 1);
+    for (int round = 0; round < rounds; round++) {
         nz_type type = round % 4;
         bool symmetric = round / 4 % 2;
         int n = 3 + below(round % 3 ? 12 : 60);
@@ -515,6 +517,23 @@ static void hard_systems_are_right(void **state)
         model_free(a);
     }
     solved_by_columns = 0;
+}
+
+/* The interior is a 2x2 pivot, and its two couplings differ so much that neither may share the
+ * other's rounding errors. */
+static void unlike_couplings_to_a_pair_stay_apart(void **state)
+{
+    (void)state;
+    split s = first_of(3, 1);
+    for (int power = 1; power < 24; power++) {
+        double large = exp(power);
+        model a = model_of(3, 3, (double[]){1, large, 1 / large, large, 0, 1, 1 / large, 1, 0});
+        nz_schur *schur = schur_on(&s, NULL);
+        assert_ok(ctx, factor_model(schur, a, NZ_FLOAT64, NZ_SYMMETRIC));
+        assert_near(nz_schur_complement(schur), model_of(1, 1, (double[]){-1}), 1e-12);
+        nz_schur_destroy(schur);
+        model_free(a);
+    }
 }
 
 static void wrong_calls_are_refused(void **state)
@@ -569,6 +588,7 @@ int main(void)
         TEST(a_real_interior_keeps_a_complex_symmetric_coupling),
         TEST(stale_pivots_are_renewed),
         TEST(hard_systems_are_right),
+        TEST(unlike_couplings_to_a_pair_stay_apart),
         TEST(wrong_calls_are_refused),
     };
     return RUN_TESTS(tests);

@@ -175,6 +175,14 @@ DEVICE void replace_if_unusable(T *pivot, nz_kind kind, const pivot_rule<T> &rul
     __syncthreads();
 }
 
+template <typename T, int SIZE>
+DEVICE void report_shears(const pivot_log<T, SIZE> &log, const pivot_rule<T> &rule)
+{
+    for (int i = threadIdx.x; i < log.SHEARS; i += blockDim.x)
+        if (abs1(log.shears[i].factor) > 0)
+            rule.reports[grid_layer()].sheared = 1;
+}
+
 /* Eliminates the tile whose first pivot is at `position`, and returns whether `fold_shears` was
  * applied. `largest` follows the multipliers. Ends with a barrier. */
 template <typename T, int SIZE>
@@ -198,7 +206,9 @@ DEVICE bool eliminate(tile<T, SIZE> &x, elimination<T, SIZE> &e, const gpu_plan 
         }
         replace_if_unusable(&x(j, j), shape.kind, rule, plan.n - position - j);
     }
-    if (sheared)
+    if (sheared) {
+        report_shears(e.log, rule);
         fold_shears(x, e.log, shape.pivots);
+    }
     return sheared;
 }
