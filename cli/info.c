@@ -12,21 +12,6 @@ typedef struct facts {
     double norm;
 } facts;
 
-/* Scaled by a power of two, so that the squares neither overflow nor vanish. */
-static double frobenius_norm(const entries *e)
-{
-    const double *part = e->values.data;
-    int64_t parts = e->count * (is_complex(e->values.type) ? 2 : 1);
-    double largest = 0;
-    for (int64_t k = 0; k < parts; k++)
-        largest = fabs(part[k]) > largest ? fabs(part[k]) : largest;
-    double scale = largest > 0x1p400 ? 0x1p-600 : largest < 0x1p-400 ? 0x1p600 : 1;
-    long double sum = 0;
-    for (int64_t k = 0; k < parts; k++)
-        sum += (scale * part[k]) * (scale * part[k]);
-    return (double)sqrtl(sum) / scale;
-}
-
 /* The place of an entry, or -1. */
 static int64_t find(const entries *e, int64_t row, int64_t col)
 {
@@ -63,9 +48,9 @@ static void find_symmetry(const entries *e, facts *f)
                               : "general";
 }
 
-static facts describe(const entries *e)
+static facts describe(const entries *e, double norm)
 {
-    facts f = {.rows = e->rows, .cols = e->cols, .nnz = e->count, .norm = frobenius_norm(e)};
+    facts f = {.rows = e->rows, .cols = e->cols, .nnz = e->count, .norm = norm};
     f.field = is_complex(e->values.type) ? "complex" : "real";
     find_symmetry(e, &f);
     return f;
@@ -111,9 +96,10 @@ void run_info(const request *r, FILE *out, outcome *o)
 
     bool ok = o->status == NZ_OK && open_context(o, r, NZ_CPU, &ctx) &&
               note(o, ctx, nz_read_sparse(ctx, r->matrix, NULL, &a)) &&
-              entries_create(o, ctx, a, &e);
+              entries_create(o, ctx, a, &e) &&
+              note(o, ctx, nz_dense_norm(ctx, e.values, NZ_NORM_TWO, &f.norm));
     if (ok)
-        f = describe(&e);
+        f = describe(&e, f.norm);
     progress_erase();
     ok = ok && (!r->output || write_spy(o, ctx, &e, r->output));
     if (r->json)

@@ -3,7 +3,6 @@
 #include "progress.h"
 
 #include <math.h>
-#include <omp.h>
 
 typedef struct product {
     nz_context *ctx;
@@ -52,14 +51,14 @@ static bool read_factors(outcome *o, const request *r, product *p)
 static bool multiply(outcome *o, product *p, bool count_only)
 {
     const nz_op none = NZ_OP_NONE;
-    double start = omp_get_wtime();
+    double start = now_ms();
     nz_status status = count_only
                            ? nz_sparse_multiply_count(p->ctx, none, p->a, none, p->b, NULL, &p->nnz)
                            : nz_sparse_multiply(p->ctx, nz_real(1), none, p->a, none, p->b,
                                                 nz_real(0), NULL, &p->c);
     if (!note(o, p->ctx, status) || !note(o, p->ctx, nz_context_wait(p->ctx)))
         return false;
-    p->ms = 1e3 * (omp_get_wtime() - start);
+    p->ms = now_ms() - start;
     if (p->c)
         p->nnz = nz_pattern_describe(nz_sparse_pattern(p->c)).nnz;
     return true;

@@ -61,7 +61,7 @@ static const struct option known_options[] = {
 };
 
 /* Parsing goes on after a mistake, since a later --json decides how it is reported. */
-__attribute__((format(printf, 2, 3))) static void object(request *r, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void note_mistake(request *r, const char *format, ...)
 {
     if (*r->mistake)
         return;
@@ -80,7 +80,7 @@ static int choose(request *r, const char *what, const char *word, const char *co
         const char *separator = k == 0 ? "" : names[k + 1] ? ", " : " or ";
         length += snprintf(choices + length, sizeof choices - length, "%s%s", separator, names[k]);
     }
-    object(r, "%s must be %s, not \"%.60s\"", what, choices, word);
+    note_mistake(r, "%s must be %s, not \"%.60s\"", what, choices, word);
     return 0;
 }
 
@@ -89,7 +89,7 @@ static int parse_threads(request *r, const char *word)
     char *end;
     long threads = strtol(word, &end, 10);
     if (*end || threads < 1 || threads > MAX_THREADS)
-        object(r, "--threads must be between 1 and %d, not \"%.60s\"", MAX_THREADS, word);
+        note_mistake(r, "--threads must be between 1 and %d, not \"%.60s\"", MAX_THREADS, word);
     return (int)threads;
 }
 
@@ -103,7 +103,7 @@ static size_t parse_bytes(request *r, const char *word)
         bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
     if (!end[unit != NULL] && bytes >= 1 && bytes < 0x1p63)
         return (size_t)bytes;
-    object(r, "--gpu-memory must be a size such as 500M or 1.5G, not \"%.60s\"", word);
+    note_mistake(r, "--gpu-memory must be a size such as 500M or 1.5G, not \"%.60s\"", word);
     return 0;
 }
 
@@ -123,8 +123,8 @@ static void take_operand(request *r, const char *word)
     else if (!r->rhs && r->command != COMMAND_INFO)
         r->rhs = path_or(word, "/dev/stdin");
     else
-        object(r, "\"%.100s\" is one file too many; an output goes after %s", word,
-               r->command == COMMAND_INFO ? "--spy" : "-o");
+        note_mistake(r, "\"%.100s\" is one file too many; an output goes after %s", word,
+                     r->command == COMMAND_INFO ? "--spy" : "-o");
 }
 
 static void take_option(request *r, int key, const char *value)
@@ -175,11 +175,11 @@ request parse_request(int argc, char **argv)
         if (key == 1)
             take_operand(&r, optarg);
         else if (key == ':')
-            object(&r, "--%s needs a value", option_name(optopt));
+            note_mistake(&r, "--%s needs a value", option_name(optopt));
         else if (key == '?' && optopt > 0 && optopt < DEVICE)
-            object(&r, "there is no option -%c", optopt);
+            note_mistake(&r, "there is no option -%c", optopt);
         else if (key == '?')
-            object(&r, "there is no option %.100s", argv[optind - 1]);
+            note_mistake(&r, "there is no option %.100s", argv[optind - 1]);
         else
             take_option(&r, key, optarg);
         if (key == 'o' || (key >= DEVICE && key <= PRECISION))
@@ -196,14 +196,15 @@ request parse_request(int argc, char **argv)
     if (r.command == COMMAND_MULTIPLY && method_option)
         misplaced = method_option;
     if (!r.command)
-        object(&r, "name a command: solve, bench, info or multiply");
+        note_mistake(&r, "name a command: solve, bench, info or multiply");
     else if (!r.matrix)
-        object(&r, "%s needs a matrix file", command_names[r.command - 1]);
+        note_mistake(&r, "%s needs a matrix file", command_names[r.command - 1]);
     else if (r.command == COMMAND_MULTIPLY && !r.rhs)
-        object(&r, "multiply needs two matrix files");
+        note_mistake(&r, "multiply needs two matrix files");
     else if (r.command == COMMAND_MULTIPLY && r.precision == PRECISION_MIXED)
-        object(&r, "multiply has no mixed precision");
+        note_mistake(&r, "multiply has no mixed precision");
     else if (misplaced)
-        object(&r, "%s does not take --%s", command_names[r.command - 1], option_name(misplaced));
+        note_mistake(&r, "%s does not take --%s", command_names[r.command - 1],
+                     option_name(misplaced));
     return r;
 }
