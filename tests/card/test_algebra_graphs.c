@@ -1,10 +1,8 @@
 /* Kept products and sums and triangular solves, replayed as one CUDA graph. */
+#include "card.h"
 #include "support/rows.h"
 
-#include <cuda_runtime_api.h>
 #include <stdlib.h>
-
-#define assert_cuda(call) assert_int_equal(call, cudaSuccess)
 
 enum { ROWS = 30000 };
 

@@ -1,12 +1,10 @@
 /* The card's memory among several streams, threads and captures. */
+#include "card.h"
 #include "core/context.h"
 #include "support/test.h"
 
-#include <cuda_runtime_api.h>
 #include <pthread.h>
 #include <unistd.h>
-
-#define assert_cuda(call) assert_int_equal(call, cudaSuccess)
 
 enum { LENGTH = 1000 };
 

@@ -1,16 +1,14 @@
 /* What only a real card can show: the order of streams, graphs, and races between blocks. */
+#include "card.h"
 #include "core/context.h"
 #include "support/budget.h"
 #include "support/patterns.h"
 
-#include <cuda_runtime_api.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define assert_cuda(call) assert_int_equal(call, cudaSuccess)
 
 /* A factored system on the card, whose matrix borrows `values`. */
 typedef struct {

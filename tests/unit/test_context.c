@@ -1,3 +1,4 @@
+/* The options of a context, and the memory that it hands out. */
 #include "core/memory.h"
 #include "support/test.h"
 
