@@ -1,3 +1,4 @@
+/* The version, the names of statuses, and the names and sizes of the scalar types. */
 #include "core/scalar.h"
 
 const char *nz_version(void)

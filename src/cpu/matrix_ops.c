@@ -4,19 +4,14 @@
 #include "core/parallel.h"
 #include "core/scalar.h"
 #include "cpu/backend.h"
-#include "cpu/engine/engine.h"
+#include "cpu/isa.h"
 #include "cpu/passes/kernels.h"
 
 #include <complex.h>
 
 const nz_row_passes *nz_find_passes(nz_isa isa, nz_type type)
 {
-#if defined(__x86_64__)
-    if (isa != NZ_ISA_BASELINE)
-        return (isa == NZ_ISA_AVX512 ? nz_avx512_passes : nz_avx2_passes)[type];
-#endif
-    (void)isa;
-    return nz_baseline_passes[type];
+    return NZ_FOR_ISA(isa, passes)[type];
 }
 
 /* Quicker than cabs, which it leaves the cases whose squares are out of range. */

@@ -1,3 +1,4 @@
+/* Eliminates what it can of one assembled front: pivots.inc chooses, and schur.inc updates. */
 #include "analysis/search/search.h"
 
 #include "core/scalar.h"

@@ -3,7 +3,7 @@
  * alone, and so do the bits of the result. */
 #include "core/scratch.h"
 #include "cpu/dense/tiles.h"
-#include "cpu/engine/engine.h"
+#include "cpu/isa.h"
 
 #include <omp.h>
 #include <stdalign.h>

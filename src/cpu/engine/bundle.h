@@ -51,12 +51,6 @@ static inline nz_cell nz_bundle_cell(const nz_bundle *bundle, int side, int32_t 
     return (nz_cell){group[1 + entry % size], group[0]};
 }
 
-static inline bool nz_bundle_is_filler(const nz_bundle *bundle, int side, int32_t entry)
-{
-    return entry % bundle->group_size &&
-           nz_bundle_cell(bundle, side, entry).row == nz_bundle_cell(bundle, side, entry - 1).row;
-}
-
 /* The values that a column of so many entries takes. */
 static inline int32_t nz_filled_up(int32_t entries, int32_t group_size)
 {

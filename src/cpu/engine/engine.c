@@ -1,6 +1,8 @@
 /* The CPU's engine: planning, the memory for values, and the factorization. */
 #include "cpu/engine/engine.h"
 
+#include "core/accuracy.h"
+#include "core/carver.h"
 #include "cpu/backend.h"
 #include "cpu/engine/cost.h"
 #include "cpu/engine/float_mode.h"
@@ -12,34 +14,9 @@
 /* Kernels read, but do not use, up to a strip's columns past the end of a panel. */
 enum { PANEL_SLACK = 16 };
 
-nz_isa nz_widest_isa(void)
-{
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq"))
-        return NZ_ISA_AVX512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return NZ_ISA_AVX2;
-#endif
-    return NZ_ISA_BASELINE;
-}
-
-static const nz_kernels *find_kernels(nz_isa isa, nz_type type)
-{
-    switch (isa) {
-#if defined(__x86_64__)
-    case NZ_ISA_AVX512:
-        return nz_avx512_kernels[type];
-    case NZ_ISA_AVX2:
-        return nz_avx2_kernels[type];
-#endif
-    default:
-        return nz_baseline_kernels[type];
-    }
-}
-
 static nz_product *find_product(nz_type type)
 {
-    return find_kernels(nz_widest_isa(), type)->product;
+    return NZ_FOR_ISA(nz_widest_isa(), kernels)[type]->product;
 }
 
 static int64_t count_coupling(const nz_symbolic *symbolic)
@@ -47,43 +24,31 @@ static int64_t count_coupling(const nz_symbolic *symbolic)
     return symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0;
 }
 
-/* Hands out consecutive pieces of one block; with a NULL base, only adds up their sizes. */
-typedef struct {
-    char *base;
-    size_t bytes;
-} carver;
-
-static void *carve(carver *block, int64_t count, size_t size)
-{
-    void *piece = block->base ? block->base + block->bytes : NULL;
-    block->bytes += (size_t)nz_round_up(count * (int64_t)size, 64);
-    return piece;
-}
-
 /* Returns the bytes of all that a factorization writes. The first `*zeroed` must start as zero. */
 static size_t carve_values(nz_factors *plan, int threads, void *base, size_t *zeroed)
 {
-    carver block = {base, 0};
+    nz_carver block = {base, .alignment = 64};
     size_t scalar = nz_type_size(plan->type), vector = plan->lanes * scalar;
     int64_t columns = plan->column_count + NZ_BLOCK;
     nz_diagonal *diagonal = &plan->diagonal;
     if (plan->kind != NZ_KIND_CHOLESKY)
-        diagonal->moved = carve(&block, columns, 1);
+        diagonal->moved = nz_carve(&block, columns, 1);
     if (plan->kind == NZ_KIND_LDLH || plan->kind == NZ_KIND_LDLT) {
-        diagonal->mate = carve(&block, columns, 1);
-        diagonal->d_off = carve(&block, columns, scalar);
-        diagonal->inverse_off = carve(&block, columns, scalar);
+        diagonal->mate = nz_carve(&block, columns, 1);
+        diagonal->d_off = nz_carve(&block, columns, scalar);
+        diagonal->inverse_off = nz_carve(&block, columns, scalar);
     }
-    *zeroed = block.bytes;
-    diagonal->d = carve(&block, columns, scalar);
-    diagonal->inverse = carve(&block, columns, scalar);
-    plan->panels = carve(&block, plan->panel_vectors + PANEL_SLACK, vector);
-    plan->arena = carve(&block, plan->arena_vectors, vector);
-    plan->stacks = carve(&block, threads * (plan->stack_vectors + plan->scratch_vectors), vector);
-    plan->coupling = carve(&block, count_coupling(plan->symbolic), scalar);
-    plan->tallies = carve(&block, threads, sizeof(nz_tally));
-    plan->team_state = carve(&block, 1, nz_team_bytes(plan, threads, 1));
-    return block.bytes;
+    *zeroed = block.used;
+    diagonal->d = nz_carve(&block, columns, scalar);
+    diagonal->inverse = nz_carve(&block, columns, scalar);
+    plan->panels = nz_carve(&block, plan->panel_vectors + PANEL_SLACK, vector);
+    plan->arena = nz_carve(&block, plan->arena_vectors, vector);
+    plan->stacks =
+        nz_carve(&block, threads * (plan->stack_vectors + plan->scratch_vectors), vector);
+    plan->coupling = nz_carve(&block, count_coupling(plan->symbolic), scalar);
+    plan->tallies = nz_carve(&block, threads, sizeof(nz_tally));
+    plan->team_state = nz_carve(&block, 1, nz_team_bytes(plan, threads, 1));
+    return block.used;
 }
 
 static int choose_threads(const nz_context *ctx, const nz_factors *plan)
@@ -121,11 +86,12 @@ nz_status nz_cpu_plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind
     nz_factors *plan = nz_take(ctx, &pool, 1, sizeof *plan);
     if (!plan)
         return nz_out_of_memory(ctx);
-    const nz_kernels *kernels = find_kernels(isa, type);
+    const nz_kernels *kernels = NZ_FOR_ISA(isa, kernels)[type];
     *plan = (nz_factors){
         .info = {.entries = symbolic->factor_entries, .flops = symbolic->flops},
         .pool = pool,
         .symbolic = symbolic,
+        .isa = isa,
         .kernels = kernels,
         .kind = kind,
         .type = type,
@@ -176,7 +142,7 @@ static nz_factor_report sum_tallies(const nz_factors *plan, int threads, int32_t
     nz_factor_report sum = {.breakdown = breakdown};
     for (int t = 0; t < threads && plan->kind != NZ_KIND_CHOLESKY; t++) {
         const nz_factor_report *part = &plan->tallies[t].report;
-        sum.max_multiplier = nz_max_or_nan(sum.max_multiplier, part->max_multiplier);
+        sum.max_multiplier = nz_worse(sum.max_multiplier, part->max_multiplier);
         sum.negative += plan->kind == NZ_KIND_LDLH ? part->negative : 0;
         sum.tiny += part->tiny;
     }

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "core/engine.h"
-
-typedef enum nz_isa { NZ_ISA_BASELINE, NZ_ISA_AVX2, NZ_ISA_AVX512 } nz_isa;
-
-nz_isa nz_widest_isa(void);
+#include "cpu/isa.h"
 
 nz_status nz_cpu_plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind, nz_type type,
                       nz_isa isa, nz_factors **out);

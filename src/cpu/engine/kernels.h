@@ -58,9 +58,3 @@ static inline size_t nz_row_bytes(const nz_factors *plan, int width)
     size_t vector = plan->lanes * scalar / (nz_is_complex(plan->type) ? 2 : 1);
     return width <= 2 ? width * scalar : (width * scalar + vector - 1) & -vector;
 }
-
-/* The larger, or NaN if either is. */
-static inline double nz_max_or_nan(double a, double b)
-{
-    return a >= b || a != a ? a : b;
-}

@@ -11,6 +11,7 @@
 
 #include "analysis/symbolic.h"
 #include "core/scalar.h"
+#include "cpu/isa.h"
 
 enum {
     NZ_BLOCK = 32,       /* pivots are chosen inside diagonal blocks of this order */
@@ -80,6 +81,7 @@ struct nz_factors {
     nz_factors_info info;
     nz_pool pool;
     const nz_symbolic *symbolic;
+    nz_isa isa;
     const nz_kernels *kernels;
     nz_kind kind;
     nz_type type;

@@ -1,6 +1,5 @@
 /* The kernels for AVX2 with FMA, which CMakeLists.txt turns on for this file. */
 #define VECTOR_BYTES 32
-#define REGISTERS 16
 #include "cpu/kernels/instances.h"
 
 const nz_kernels *const nz_avx2_kernels[] = NZ_BY_TYPE(&kernels);

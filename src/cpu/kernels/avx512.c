@@ -1,6 +1,5 @@
 /* The kernels for AVX-512, which CMakeLists.txt turns on for this file. */
 #define VECTOR_BYTES 64
-#define REGISTERS 32
 #include "cpu/kernels/instances.h"
 
 const nz_kernels *const nz_avx512_kernels[] = NZ_BY_TYPE(&kernels);

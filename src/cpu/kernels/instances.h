@@ -1,6 +1,7 @@
-/* Instantiates the kernels for all types, given VECTOR_BYTES and the number of REGISTERS. */
+/* Instantiates the kernels for all types, given VECTOR_BYTES. */
 #pragma once
 
+#include "core/accuracy.h"
 #include "cpu/engine/float_mode.h"
 #include "cpu/engine/kernels.h"
 #include "cpu/kernels/vectors.h"

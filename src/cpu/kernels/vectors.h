@@ -16,6 +16,12 @@
 #define UNROLLED_FOR _Pragma("GCC unroll 16") for
 #endif
 
+#if defined(__x86_64__) && VECTOR_BYTES < 64
+#define REGISTERS 16
+#else
+#define REGISTERS 32
+#endif
+
 #define PARTS (1 + IS_COMPLEX)
 #define LANES ((int)(VECTOR_BYTES / sizeof(REAL)))
 

@@ -94,5 +94,5 @@ INLINE int32_t FN(last_column)(const front_view *v, int32_t column)
 
 INLINE void FN(report_multiplier)(const front_view *v, REAL size)
 {
-    v->report->max_multiplier = nz_max_or_nan(v->report->max_multiplier, size);
+    v->report->max_multiplier = nz_worse(v->report->max_multiplier, size);
 }

@@ -1,4 +1,4 @@
-/* Instantiates the kernels for all types, given VECTOR_BYTES and the number of REGISTERS. */
+/* Instantiates the kernels for all types, given VECTOR_BYTES. */
 #pragma once
 
 #include "cpu/kernels/vectors.h"

@@ -29,17 +29,6 @@ typedef struct {
     double seconds, reported;
 } member;
 
-/* The engine's vectors tell the instruction set that it was planned for. */
-static const nz_square_kernels *find_kernels(const nz_factors *plan)
-{
-#if defined(__x86_64__)
-    int32_t bytes = plan->lanes * (nz_is_single(plan->type) ? 4 : 8);
-    if (bytes > 16)
-        return (bytes == 64 ? nz_avx512_squares : nz_avx2_squares)[plan->type];
-#endif
-    return nz_baseline_squares[plan->type];
-}
-
 /* The calling thread's share stands for the team's. */
 static void note_work(member *me, const nz_front *front, int32_t shares)
 {
@@ -206,7 +195,7 @@ static void serve(team *t, int thread, int threads)
 
 nz_status nz_cpu_invert(nz_context *ctx, const nz_factors *plan, void *inverse, void *values)
 {
-    team t = {ctx, plan, inverse, find_kernels(plan), .values = values};
+    team t = {ctx, plan, inverse, NZ_FOR_ISA(plan->isa, squares)[plan->type], .values = values};
     int threads = NZ_MIN(ctx->threads, t.inverse->threads);
     for (int32_t k = 0; k < t.inverse->descent.counter_count; k++)
         atomic_init(&t.inverse->counters[k], 0);

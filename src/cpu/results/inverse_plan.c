@@ -1,3 +1,4 @@
+/* Cuts the forest into the nodes of a selected inversion, and gives every square its place. */
 #include "cpu/results/inverse.h"
 #include "cpu/results/results.h"
 

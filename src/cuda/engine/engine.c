@@ -1,6 +1,7 @@
 /* The CUDA engine's table: builds a plan, moves it to the card, and owns its memory. */
 #include "analysis/symbolic.h"
 #include "core/backend.h"
+#include "core/carver.h"
 #include "core/scalar.h"
 #include "cuda/engine/plan.h"
 #include "cuda/lanes/lanes.h"
@@ -11,32 +12,24 @@ enum { MAX_STAGES = 6, ALIGNMENT = 256 };
 /* Some tens of milliseconds: from here on, a factorization reports its progress. */
 #define LONG_FLOPS 5e11
 
-/* Hands out pieces of one allocation on the card; without one, it only adds up their sizes. */
+/* Copies arrays into one allocation on the card, and keeps the first failure. */
 typedef struct {
+    nz_carver block;
     nz_context *ctx;
-    char *base;
-    size_t used;
     nz_status status;
-} carver;
+} uploader;
 
-static void *carve(carver *c, int64_t count, size_t size)
-{
-    void *piece = c->base ? c->base + c->used : NULL;
-    c->used += (size_t)nz_round_up(count * (int64_t)size, ALIGNMENT);
-    return piece;
-}
-
-static const void *send(carver *c, const void *host, int64_t count, size_t size)
+static const void *send(uploader *c, const void *host, int64_t count, size_t size)
 {
     if (!host)
         return NULL;
-    void *piece = carve(c, count, size);
+    void *piece = nz_carve(&c->block, count, size);
     if (piece && c->status == NZ_OK)
         c->status = c->ctx->backend->upload(c->ctx, piece, host, (size_t)count * size);
     return piece;
 }
 
-static gpu_plan send_plan(carver *c, const nz_factors *factors, const nz_symbolic *symbolic)
+static gpu_plan send_plan(uploader *c, const nz_factors *factors, const nz_symbolic *symbolic)
 {
     gpu_plan p = factors->plan;
     const gpu_strip *last = &p.strips[p.strip_count];
@@ -59,35 +52,35 @@ static gpu_plan send_plan(carver *c, const nz_factors *factors, const nz_symboli
     return p;
 }
 
-static void carve_values(carver *c, nz_factors *factors)
+static void carve_values(nz_carver *c, nz_factors *factors)
 {
     gpu_plan *p = &factors->plan;
     size_t size = nz_type_size(factors->type);
-    p->factor = carve(c, factors->factor_size, size);
-    p->pivots = carve(c, p->n, size);
-    p->counters = carve(c, nz_cuda_factor_counters(p), sizeof *p->counters);
+    p->factor = nz_carve(c, factors->factor_size, size);
+    p->pivots = nz_carve(c, p->n, size);
+    p->counters = nz_carve(c, nz_cuda_factor_counters(p), sizeof *p->counters);
     for (int side = 0; side < 2; side++)
-        p->coupling[side].values = carve(c, factors->coupling_count, size);
+        p->coupling[side].values = nz_carve(c, factors->coupling_count, size);
 }
 
 static int64_t member_bytes(nz_factors *factors)
 {
-    carver sizes = {0};
+    nz_carver sizes = {.alignment = ALIGNMENT};
     carve_values(&sizes, factors);
     return (int64_t)sizes.used;
 }
 
 static nz_status move_to_card(nz_context *ctx, const nz_symbolic *symbolic, nz_factors *factors)
 {
-    carver sizes = {0};
+    uploader sizes = {.block.alignment = ALIGNMENT}, card = {sizes.block, .ctx = ctx};
     (void)send_plan(&sizes, factors, symbolic);
-    carver card = {.ctx = ctx,
-                   .base = nz_take_on(ctx, &factors->pool, NZ_CUDA, (int64_t)sizes.used, 1)};
-    if (!card.base)
+    card.block.base = nz_take_on(ctx, &factors->pool, NZ_CUDA, (int64_t)sizes.block.used, 1);
+    if (!card.block.base)
         return nz_out_of_memory(ctx);
     factors->plan = send_plan(&card, factors, symbolic);
     factors->plan.member_bytes = member_bytes(factors);
-    factors->info.bytes = sizes.used + (size_t)factors->plan.members * factors->plan.member_bytes;
+    factors->info.bytes =
+        sizes.block.used + (size_t)factors->plan.members * factors->plan.member_bytes;
     return card.status;
 }
 
@@ -133,8 +126,9 @@ static nz_status factor(nz_context *ctx, nz_factors *factors, const void *values
                         const nz_pivoting *pivoting, const uint8_t *skip, nz_factor_report *reports)
 {
     if (!factors->plan.counters) {
-        carver card = {.base = nz_take_on(ctx, &factors->value_pool, NZ_CUDA, factors->plan.members,
-                                          (size_t)factors->plan.member_bytes)};
+        nz_carver card = {nz_take_on(ctx, &factors->value_pool, NZ_CUDA, factors->plan.members,
+                                     (size_t)factors->plan.member_bytes),
+                          .alignment = ALIGNMENT};
         if (!card.base) {
             nz_pool_free(&factors->value_pool);
             return nz_out_of_memory(ctx);
