@@ -111,7 +111,7 @@ static int64_t nnz_of(const nz_sparse *a)
 static void sample(bool product, int rounds, int64_t most_cols)
 {
     nz_context *ctx = test_context(NULL);
-    for (int round = 0; round < (test_on_shim() ? rounds / 4 : rounds); round++) {
+    for (int round = 0; round < (test_is_brief() ? rounds / 4 : rounds); round++) {
         uint64_t seed = round + most_cols;
         problem p = draw_problem(ctx, &seed, product, most_cols, round % 3 == 2);
         nz_sparse *c = NULL;
@@ -192,7 +192,7 @@ static void counts_pass_two_to_the_31(void **state)
 {
     (void)state;
     enum { N = 46341 };
-    if (test_on_shim())
+    if (test_is_brief())
         skip();
     nz_context *ctx = test_context(NULL);
     double *ones = malloc(N * sizeof *ones);
@@ -314,7 +314,7 @@ static size_t room_for(const plain_rows *a, int bytes_per_entry)
 static void uneven_rows_give_the_same_bits_in_little_memory(void **state)
 {
     (void)state;
-    const int64_t rows = test_on_shim() ? 40 : 1500, cols[] = {700, 200000, 5000000};
+    const int64_t rows = test_is_brief() ? 40 : 1500, cols[] = {700, 200000, 5000000};
     for (uint64_t round = 0, seed = 7; round < 6; round++) {
         plain_rows factors[] = {
             uneven_rows(&seed, rows, 400, 400, round % 2 ? 4 : 24),
@@ -341,7 +341,7 @@ static void a_large_sum_doubles_the_common_entries(void **state)
     (void)state;
     uint64_t seed = 2;
     nz_context *ctx = test_context(NULL);
-    plain_rows rows = uneven_rows(&seed, test_on_shim() ? 4000 : 16000, 50000, 0, 30);
+    plain_rows rows = uneven_rows(&seed, test_is_brief() ? 4000 : 16000, 50000, 0, 30);
     plain_rows half = rows_create(rows.rows, rows.cols, rows.start[rows.rows]);
     nz_sparse *a = sparse_of_rows(ctx, &rows), *c = NULL;
     for (int64_t i = 0, count = 0; i < rows.rows; half.start[++i] = count)
