@@ -95,7 +95,7 @@ void run_info(const request *r, FILE *out, outcome *o)
     facts f = {.rows = -1, .cols = -1, .nnz = -1, .norm = NAN};
 
     bool ok = o->status == NZ_OK && open_context(o, r, NZ_CPU, &ctx) &&
-              note(o, ctx, nz_read_sparse(ctx, r->matrix, NULL, &a)) &&
+              note(o, ctx, nz_read_sparse(ctx, NULL, r->matrix, &a)) &&
               entries_create(o, ctx, a, &e) &&
               note(o, ctx, nz_dense_norm(ctx, e.values, NZ_NORM_TWO, &f.norm));
     if (ok)

@@ -34,8 +34,8 @@ static bool read_factors(outcome *o, const request *r, product *p)
 {
     nz_read_options options = {.single_precision = r->precision == PRECISION_SINGLE};
     if (!open_context(o, r, r->device == DEVICE_CUDA ? NZ_CUDA : NZ_CPU, &p->ctx) ||
-        !note(o, p->ctx, nz_read_sparse(p->ctx, r->matrix, &options, &p->a)) ||
-        !note(o, p->ctx, nz_read_sparse(p->ctx, r->rhs, &options, &p->b)))
+        !note(o, p->ctx, nz_read_sparse(p->ctx, &options, r->matrix, &p->a)) ||
+        !note(o, p->ctx, nz_read_sparse(p->ctx, &options, r->rhs, &p->b)))
         return false;
     nz_pattern_info a = nz_pattern_describe(nz_sparse_pattern(p->a));
     nz_pattern_info b = nz_pattern_describe(nz_sparse_pattern(p->b));

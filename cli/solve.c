@@ -63,14 +63,14 @@ static bool read_system(outcome *o, const request *r, linear_system *s, results 
 {
     nz_read_options options = {.single_precision = r->precision == PRECISION_SINGLE};
     if (!open_context(o, r, NZ_CPU, &s->ctx) ||
-        !note(o, s->ctx, nz_read_sparse(s->ctx, r->matrix, &options, &s->a)))
+        !note(o, s->ctx, nz_read_sparse(s->ctx, &options, r->matrix, &s->a)))
         return false;
     nz_pattern_info info = nz_pattern_describe(nz_sparse_pattern(s->a));
     found->rows = info.rows;
     found->cols = info.cols;
     found->nnz = info.nnz;
 
-    if (!(r->rhs ? note(o, s->ctx, nz_read_dense(s->ctx, r->rhs, NULL, &s->b))
+    if (!(r->rhs ? note(o, s->ctx, nz_read_dense(s->ctx, NULL, r->rhs, &s->b))
                  : multiply_by_ones(o, s)))
         return false;
     found->rhs_cols = s->b.cols;

@@ -100,7 +100,7 @@ static csr read_matrix_market(const char *path)
 {
     nz_context *ctx = open_context((nz_context_options){.threads = 1});
     nz_sparse *matrix = NULL;
-    require(ctx, nz_read_sparse(ctx, path, NULL, &matrix));
+    require(ctx, nz_read_sparse(ctx, NULL, path, &matrix));
     nz_pattern_info info = nz_pattern_describe(nz_sparse_pattern(matrix));
     nz_type type = nz_sparse_values(matrix).type;
     csr a = create_checked(info.rows, info.cols, info.nnz, type == NZ_COMPLEX128);

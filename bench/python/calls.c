@@ -55,7 +55,7 @@ int main(int argc, char **argv)
         fail("usage: bench_calls cpu|cuda FILE");
     nz_device device = device_named(argv[1]);
     problem p = {.ctx = open_context((nz_context_options){.device = device})};
-    require(p.ctx, nz_read_sparse(p.ctx, argv[2], NULL, &p.a));
+    require(p.ctx, nz_read_sparse(p.ctx, NULL, argv[2], &p.a));
     int64_t n = nz_pattern_describe(nz_sparse_pattern(p.a)).rows;
     require(p.ctx, nz_dense_create(p.ctx, device, NZ_FLOAT64, n, 1, &p.b));
     require(p.ctx, nz_dense_create(p.ctx, device, NZ_FLOAT64, n, 1, &p.x));

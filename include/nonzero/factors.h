@@ -17,8 +17,7 @@ typedef struct nz_determinant {
     double log_abs;
 } nz_determinant;
 
-/* Writes det A to `out`, in host memory: one element, or one for each member of a
- * batch. */
+/* Writes det A to `out`, in host memory: one element, or one for each member of a batch. */
 NZ_API nz_status nz_log_determinant(nz_context *ctx, nz_solver *solver, nz_determinant *out);
 
 /* Writes the entries of op(A^-1) on A's pattern. `values` is a vector like A's own values: element

@@ -15,8 +15,7 @@ NZ_API int64_t nz_index_set_size(const nz_index_set *set);
 /* Writes all the indices to host memory. */
 NZ_API nz_status nz_index_set_read(nz_context *ctx, const nz_index_set *set, int64_t *indices);
 
-/* Makes two ascending sets: the rows where a vector, such as a diagonal, is zero, and the
- * rest. */
+/* Makes two ascending sets: the rows where a vector, such as a diagonal, is zero, and the rest. */
 NZ_API nz_status nz_index_set_split(nz_context *ctx, nz_dense vector, nz_index_set **zero,
                                     nz_index_set **nonzero);
 

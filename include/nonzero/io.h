@@ -20,11 +20,11 @@ typedef struct nz_read_options {
  *
  * Returns NZ_ERR_IO if the file cannot be read, NZ_ERR_FORMAT if it is malformed or could mean two
  * things, and NZ_ERR_LIMIT past a limit. */
-NZ_API nz_status nz_read_sparse(nz_context *ctx, const char *path, const nz_read_options *options,
+NZ_API nz_status nz_read_sparse(nz_context *ctx, const nz_read_options *options, const char *path,
                                 nz_sparse **out);
 
 /* The same into a new column-major matrix in host memory, to be freed with nz_dense_destroy. */
-NZ_API nz_status nz_read_dense(nz_context *ctx, const char *path, const nz_read_options *options,
+NZ_API nz_status nz_read_dense(nz_context *ctx, const nz_read_options *options, const char *path,
                                nz_dense *out);
 
 /* Write a coordinate file or an array file, from either device; with gzip if `path` ends in ".gz".

@@ -72,8 +72,8 @@ typedef struct nz_solver_stats {
 
 /* Analyzes, factors and solves A X = B in one call, with the operands and statuses of nz_factor and
  * nz_solve. `options` and `stats` may be NULL; `stats` is written after a numerical failure too. */
-NZ_API nz_status nz_solve_once(nz_context *ctx, const nz_sparse *a, nz_dense b, nz_dense x,
-                               const nz_solver_options *options, nz_solver_stats *stats);
+NZ_API nz_status nz_solve_once(nz_context *ctx, const nz_solver_options *options,
+                               const nz_sparse *a, nz_dense b, nz_dense x, nz_solver_stats *stats);
 
 /* Makes a solver for the context's device; `options` may be NULL. */
 NZ_API nz_status nz_solver_create(nz_context *ctx, const nz_solver_options *options,

@@ -203,7 +203,7 @@ static PyObject *read_sparse(call *c)
     const char *path = take_path(c);
     nz_read_options options = take_read_options(c);
     nz_sparse *made = NULL;
-    RUN(c, nz_read_sparse(c->ctx, path, &options, &made));
+    RUN(c, nz_read_sparse(c->ctx, &options, path, &made));
     return new_handle(c, SPARSE, made);
 }
 
@@ -215,7 +215,7 @@ static PyObject *read_dense(call *c)
     nz_dense *made = calloc(1, sizeof *made);
     if (!made)
         return PyErr_NoMemory();
-    RUN(c, nz_read_dense(c->ctx, path, &options, made));
+    RUN(c, nz_read_dense(c->ctx, &options, path, made));
     nz_dense read = *made;
     PyObject *owner = new_handle(c, DENSE, made);
     return owner ? Py_BuildValue("NN(LL)s", owner, PyLong_FromVoidPtr(read.data),

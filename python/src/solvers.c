@@ -112,7 +112,7 @@ static PyObject *solve_once(call *c)
     nz_solver_options options = take_solver_options(c);
     nz_dense b, x;
     take_pair(c, false, &b, &x);
-    RUN(c, nz_solve_once(c->ctx, a, b, x, &options, NULL));
+    RUN(c, nz_solve_once(c->ctx, &options, a, b, x, NULL));
     return NULL;
 }
 

@@ -138,7 +138,7 @@ static nz_status convert(nz_context *ctx, const nz_market *m, int64_t rows, int6
     return nz_dense_copy(ctx, nz_column_major(NZ_CPU, held, rows, cols, values), *out);
 }
 
-nz_status nz_read_sparse(nz_context *ctx, const char *path, const nz_read_options *options,
+nz_status nz_read_sparse(nz_context *ctx, const nz_read_options *options, const char *path,
                          nz_sparse **out)
 {
     NZ_ENTER(ctx, path && out);
@@ -189,7 +189,7 @@ static nz_status scatter(nz_context *ctx, nz_market *m)
     return NZ_OK;
 }
 
-nz_status nz_read_dense(nz_context *ctx, const char *path, const nz_read_options *options,
+nz_status nz_read_dense(nz_context *ctx, const nz_read_options *options, const char *path,
                         nz_dense *out)
 {
     NZ_ENTER(ctx, path && out);

@@ -137,8 +137,8 @@ nz_status nz_check_device(nz_context *ctx, const nz_solver *solver)
     return NZ_OK;
 }
 
-nz_status nz_solve_once(nz_context *ctx, const nz_sparse *a, nz_dense b, nz_dense x,
-                        const nz_solver_options *options, nz_solver_stats *stats)
+nz_status nz_solve_once(nz_context *ctx, const nz_solver_options *options, const nz_sparse *a,
+                        nz_dense b, nz_dense x, nz_solver_stats *stats)
 {
     NZ_ENTER(ctx, a);
     nz_csr shape = nz_pattern_shape(a->pattern);

@@ -47,7 +47,7 @@ def test_the_header_serves_cplusplus(standard):
             nz_context *ctx = nullptr;
             nz_context_create(&options, &ctx);
             nz_sparse *a = nullptr;
-            std::puts(nz_status_name(nz_read_sparse(ctx, "absent.mtx", nullptr, &a)));
+            std::puts(nz_status_name(nz_read_sparse(ctx, nullptr, "absent.mtx", &a)));
             nz_context_destroy(ctx);
         }"""
     assert compile_and_run("c++", standard, save("example.cpp", source)) == "io_error\n"

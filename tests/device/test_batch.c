@@ -364,7 +364,7 @@ static void threads_change_no_bit(void **state)
         nz_sparse *a = batch_from(r.ctx, &r.a, r.type);
         nz_dense x = dense_batch_from(r.ctx, &b, r.type);
         nz_dense all = nz_column_major(NZ_CPU, r.type, 200, MOST_MEMBERS, x.data);
-        assert_ok(r.ctx, nz_solve_once(r.ctx, a, x, x, NULL, NULL));
+        assert_ok(r.ctx, nz_solve_once(r.ctx, NULL, a, x, x, NULL));
         if (threads == 1)
             first = model_from(r.ctx, all);
         assert_unchanged(r.ctx, all, first);

@@ -106,7 +106,7 @@ static void members_that_were_always_skipped_have_no_factor(void **state)
     (void)state;
     rig r = usual_rig();
     nz_dense mask = set_mask(r.ctx, test_device());
-    assert_ok(r.ctx, nz_solve_once(r.ctx, r.matrix, r.x, r.x, NULL, NULL));
+    assert_ok(r.ctx, nz_solve_once(r.ctx, NULL, r.matrix, r.x, r.x, NULL));
     assert_solved(&r, r.x, skips);
     assert_ok(r.ctx, nz_factor(r.ctx, r.solver, r.matrix));
     remove_mask(r.ctx, &mask);
@@ -162,7 +162,7 @@ static void sums_products_and_copies_obey_the_mask(void **state)
     assert_status(ctx, NZ_ERR_SHAPE, nz_dense_scale(ctx, one, nz_batch(r.x, 3, N)));
 
     remove_mask(ctx, &mask);
-    assert_ok(ctx, nz_solve_once(ctx, sum, r.x, r.x, NULL, NULL)); /* a new matrix is whole */
+    assert_ok(ctx, nz_solve_once(ctx, NULL, sum, r.x, r.x, NULL)); /* a new matrix is whole */
     assert_solved(&r, r.x, NULL);
     nz_sparse_destroy(unit);
     nz_sparse_destroy(sum);
@@ -263,7 +263,7 @@ static void members_may_be_rectangular_or_empty(void **state)
         nz_sparse *matrix = batch_from(ctx, &a, NZ_FLOAT64);
         nz_dense sides = dense_batch_from(ctx, &b, NZ_FLOAT64),
                  x = dense_batch_from(ctx, &room, NZ_FLOAT64);
-        assert_ok(ctx, nz_solve_once(ctx, matrix, sides, x, NULL, NULL));
+        assert_ok(ctx, nz_solve_once(ctx, NULL, matrix, sides, x, NULL));
         for (int m = 0; m < 5 && cols > 0; m++)
             assert_solves(ctx, a.of[m], NZ_OP_NONE, b.of[m], nz_member(x, m), 1000);
         nz_sparse_destroy(matrix);

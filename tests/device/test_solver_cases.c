@@ -349,8 +349,8 @@ static void empty_systems_work(void **state)
         nz_sparse *a = NULL;
         nz_indices none = {.format = NZ_COO, .rows = shapes[k][0], .cols = shapes[k][1]};
         assert_ok(ctx, nz_sparse_create(ctx, &none, vector(0, NULL), &a));
-        assert_ok(ctx, nz_solve_once(ctx, a, vector(shapes[k][0], VALUES(1, 2)),
-                                     vector(shapes[k][1], x), NULL, NULL));
+        assert_ok(ctx, nz_solve_once(ctx, NULL, a, vector(shapes[k][0], VALUES(1, 2)),
+                                     vector(shapes[k][1], x), NULL));
         assert_near(shapes[k][1], x, VALUES(0, 0, 0));
         nz_sparse_destroy(a);
     }
@@ -367,7 +367,7 @@ static void results_repeat_bit_for_bit(void **state)
     nz_sparse *a = grid_laplacian(ctx, side);
     for (int i = 0; i < n; i++)
         b[i] = sin(i);
-    assert_ok(ctx, nz_solve_once(ctx, a, vector(n, b), vector(n, first), NULL, NULL));
+    assert_ok(ctx, nz_solve_once(ctx, NULL, a, vector(n, b), vector(n, first), NULL));
     for (int round = 0; round < (test_is_brief() ? 4 : 100); round++) {
         if (round % 2 == 0)
             assert_ok(ctx, nz_factor(ctx, solver, a));

@@ -54,7 +54,7 @@ static void compare(nz_context *ctx, const nz_sparse *a, const char *path,
 {
     nz_pattern_info info = nz_pattern_describe(nz_sparse_pattern(a));
     nz_dense read = {0}, expected = {0};
-    nz_status status = nz_read_dense(ctx, path, options, &read);
+    nz_status status = nz_read_dense(ctx, options, path, &read);
     require(status != NZ_ERR_FORMAT);
     if (accepted(ctx, status, path)) {
         require(read.rows == info.rows && read.cols == info.cols);
@@ -74,7 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     nz_read_options options = {.single_precision = size % 2, .trusted = size % 7 == 0};
     memory_file file = file_with(data, size), copy = file_with(data, 0);
     nz_sparse *a = NULL;
-    if (accepted(ctx, nz_read_sparse(ctx, file.path, &options, &a), file.path)) {
+    if (accepted(ctx, nz_read_sparse(ctx, &options, file.path, &a), file.path)) {
         /* Duplicates are summed in double precision for a dense matrix, and may round otherwise. */
         if (!options.single_precision)
             compare(ctx, a, file.path, &options);

@@ -46,10 +46,10 @@ static void write_and_read(trial *t)
     nz_read_options options = {.single_precision = nz_is_single(t->type)};
     const char *path = trial_path(t);
     STEP(t, nz_write_sparse(t->ctx, path, a));
-    STEP(t, nz_read_sparse(t->ctx, path, &options, &t->sparse[0]));
+    STEP(t, nz_read_sparse(t->ctx, &options, path, &t->sparse[0]));
     STEP(t, nz_write_dense(t->ctx, path, dense));
-    STEP(t, nz_read_dense(t->ctx, path, &options, &t->dense));
-    STEP(t, nz_read_sparse(t->ctx, path, &options, &t->sparse[1]));
+    STEP(t, nz_read_dense(t->ctx, &options, path, &t->dense));
+    STEP(t, nz_read_sparse(t->ctx, &options, path, &t->sparse[1]));
 }
 
 static void multiply(trial *t)

@@ -16,7 +16,7 @@ static void order(trial *t)
     }
     nz_solver_options options = {.permutation = permutation, .permutation_size = describe(a).rows};
     nz_dense x = trial_dense(t, describe(a).rows, 1, 1);
-    STEP(t, nz_solve_once(t->ctx, a, x, x, &options, NULL));
+    STEP(t, nz_solve_once(t->ctx, &options, a, x, x, NULL));
     free(permutation);
 }
 

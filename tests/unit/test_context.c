@@ -2,6 +2,8 @@
 #include "core/memory.h"
 #include "support/test.h"
 
+#include <stdio.h>
+
 #include <string.h>
 
 static void bad_options_are_named(void **state)
@@ -59,9 +61,19 @@ static void blocks_are_aligned_and_outlive_their_context(void **state)
     nz_free(block);
 }
 
+static void headers_and_library_have_one_version(void **state)
+{
+    (void)state;
+    char version[32];
+    (void)snprintf(version, sizeof version, "%d.%d.%d", NZ_VERSION_MAJOR, NZ_VERSION_MINOR,
+                   NZ_VERSION_PATCH);
+    assert_string_equal(version, nz_version());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(headers_and_library_have_one_version),
         cmocka_unit_test(bad_options_are_named),
         cmocka_unit_test(the_limit_holds_and_is_named),
         cmocka_unit_test(impossible_sizes_are_refused),

@@ -73,7 +73,7 @@ static void dense_matrices_read_back_exactly(void **state)
             nz_dense a = random_dense(ctx, type, cases[i].rows, cases[i].cols), back;
             nz_read_options options = {.single_precision = nz_is_single(type)};
             assert_ok(ctx, nz_write_dense(ctx, cases[i].path, a));
-            assert_ok(ctx, nz_read_dense(ctx, cases[i].path, &options, &back));
+            assert_ok(ctx, nz_read_dense(ctx, &options, cases[i].path, &back));
             assert_same_dense(a, back);
             nz_dense_destroy(&a);
             nz_dense_destroy(&back);
@@ -118,7 +118,7 @@ static void check_sparse_round_trip(nz_context *ctx, nz_type type, nz_symmetry s
     nz_sparse *a, *back;
     assert_ok(ctx, nz_sparse_create(ctx, &indices, values, &a));
     assert_ok(ctx, nz_write_sparse(ctx, "a.mtx", a));
-    assert_ok(ctx, nz_read_sparse(ctx, "a.mtx", &options, &back));
+    assert_ok(ctx, nz_read_sparse(ctx, &options, "a.mtx", &back));
 
     sorted_rows expected = {0}, found = {0};
     to_sorted_rows(ctx, a, &expected);
@@ -218,8 +218,8 @@ static void trust_lifts_the_limit_on_empty_rows(void **state)
     nz_context *ctx = test_context(NULL);
     nz_dense a = {0};
     write_text("a.mtx", "%%MatrixMarket matrix array real general\n2000000000 0\n");
-    assert_status(ctx, NZ_ERR_LIMIT, nz_read_dense(ctx, "a.mtx", NULL, &a));
-    assert_ok(ctx, nz_read_dense(ctx, "a.mtx", &(nz_read_options){.trusted = true}, &a));
+    assert_status(ctx, NZ_ERR_LIMIT, nz_read_dense(ctx, NULL, "a.mtx", &a));
+    assert_ok(ctx, nz_read_dense(ctx, &(nz_read_options){.trusted = true}, "a.mtx", &a));
     assert_int_equal(a.rows, 2000000000);
     nz_dense_destroy(&a);
     remove_files();
@@ -232,7 +232,7 @@ static void a_claimed_count_costs_no_memory(void **state)
     nz_context *ctx = test_context(NULL);
     nz_sparse *a = NULL;
     write_text("a.mtx", "%%MatrixMarket matrix coordinate real general\n9 9 900000000000\n1 1 1\n");
-    assert_status(ctx, NZ_ERR_FORMAT, nz_read_sparse(ctx, "a.mtx", NULL, &a));
+    assert_status(ctx, NZ_ERR_FORMAT, nz_read_sparse(ctx, NULL, "a.mtx", &a));
     assert_non_null(strstr(nz_context_message(ctx), "a.mtx:3: the file ends after 1 of"));
     assert_null(a);
     assert_in_range(nz_context_memory(ctx, NZ_CPU).peak_bytes, 0, 5 << 20);
@@ -265,11 +265,11 @@ static nz_status read_and_write(nz_context *ctx, void *unused)
     nz_read_options options = {.single_precision = true};
     nz_sparse *a = NULL;
     nz_dense dense = {0};
-    nz_status status = nz_read_sparse(ctx, "a.mtx", &options, &a);
+    nz_status status = nz_read_sparse(ctx, &options, "a.mtx", &a);
     if (status == NZ_OK)
         status = nz_write_sparse(ctx, "b.mtx", a);
     if (status == NZ_OK)
-        status = nz_read_dense(ctx, "a.mtx", &options, &dense);
+        status = nz_read_dense(ctx, &options, "a.mtx", &dense);
     if (status == NZ_OK)
         status = nz_write_dense(ctx, "b.mtx", dense);
     nz_sparse_destroy(a);
