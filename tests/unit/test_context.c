@@ -3,7 +3,6 @@
 #include "support/test.h"
 
 #include <stdio.h>
-
 #include <string.h>
 
 static void bad_options_are_named(void **state)
