@@ -1,7 +1,8 @@
 #include "cpu/backend.h"
 
+#include "cpu/host_memory.h"
+
 #include <string.h>
-#include <sys/sysinfo.h>
 
 static bool reaches(nz_context *ctx, const void *data)
 {
@@ -9,12 +10,10 @@ static bool reaches(nz_context *ctx, const void *data)
     return true;
 }
 
-/* Caches can be evicted, so all of the memory counts as free. */
 static size_t free_bytes(nz_context *ctx)
 {
     (void)ctx;
-    struct sysinfo machine;
-    return sysinfo(&machine) ? SIZE_MAX : (machine.totalram + machine.freeswap) * machine.mem_unit;
+    return nz_host_memory();
 }
 
 static nz_status copy(nz_context *ctx, void *to, const void *from, size_t bytes)

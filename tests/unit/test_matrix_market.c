@@ -2,6 +2,7 @@
  * are tested against SciPy in tests/cli. */
 #include "core/scalar.h"
 #include "support/budget.h"
+#include "support/files.h"
 
 #include <dirent.h>
 #include <locale.h>
@@ -10,14 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static char folder[] = "/tmp/nonzero-test-XXXXXX";
-
-static void write_text(const char *path, const char *text)
-{
-    FILE *file = fopen(path, "w");
-    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
-}
 
 static void assert_text(const char *path, const char *expected)
 {
@@ -303,9 +296,5 @@ int main(void)
         cmocka_unit_test(every_allocation_may_fail),
     };
     (void)setlocale(LC_ALL, "");
-    if (!mkdtemp(folder) || chdir(folder) != 0)
-        return 1;
-    int failed = RUN_TESTS(tests);
-    (void)rmdir(folder);
-    return failed;
+    return enter_temporary_folder() ? RUN_TESTS(tests) : 1;
 }
