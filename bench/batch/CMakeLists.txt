@@ -1,6 +1,6 @@
 # A program for each solver that the benchmark of single systems has found.
 function(add_batch_benchmark name)
-  add_executable(batch_${name} ${name}.c main.c families.c)
+  add_executable(batch_${name} ${name}.c main.c families.c ../failure.c)
   target_include_directories(batch_${name} SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
   target_link_libraries(batch_${name} PRIVATE ${ARGN} OpenMP::OpenMP_C m)
 endfunction()

@@ -1,46 +1,21 @@
 /* Times one solver on one batch, and prints a row of the table. */
+#include "../driver/clock.h"
 #include "batch.h"
 
-#include <omp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { FEWEST_ROUNDS = 5, MOST_ROUNDS = 101 };
 enum { REFACTOR, FIRST_SOLVE, LATER_SOLVE, STEPS };
 
-static const double seconds_allowed = 0.2;
-
-void fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    fprintf(stderr, "%s: ", solver_name);
-    vfprintf(stderr, format, arguments);
-    fprintf(stderr, "\n");
-    va_end(arguments);
-    exit(1);
-}
-
-void *allocate(size_t count, size_t size)
-{
-    void *data = calloc(count + 1, size);
-    if (!data)
-        fail("out of memory");
-    return data;
-}
+static const double allowed_ms = 200;
 
 /* Milliseconds since the last lap. */
 static double lap(double *last)
 {
     double before = *last;
-    *last = omp_get_wtime();
-    return 1e3 * (*last - before);
-}
-
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    *last = now_ms();
+    return *last - before;
 }
 
 static int number_from(const char *text, int most)
@@ -59,11 +34,11 @@ int main(int argc, char **argv)
     static batch p;
     p = batch_create(argv[1], number_from(argv[2], 1 << 24), number_from(argv[3], 2000));
     solver_open(&p, setting);
-    double clock = omp_get_wtime(), times[STEPS][MOST_ROUNDS];
+    double clock = now_ms(), times[STEPS][MOST_ROUNDS];
     solver_analyze();
     solver_factor(false);
     solver_solve();
-    double first = lap(&clock), deadline = clock + seconds_allowed;
+    double first = lap(&clock), deadline = clock + allowed_ms;
     int rounds = 0;
     for (; rounds < FEWEST_ROUNDS || (rounds < MOST_ROUNDS && clock < deadline); rounds++) {
         solver_factor(true);
@@ -75,10 +50,8 @@ int main(int argc, char **argv)
     }
     solver_fetch();
     printf("%s\t%d\t%d\t%s\t%s\t%.4g", argv[1], p.members, p.n, solver_name, setting, first);
-    for (int step = 0; step < STEPS; step++) {
-        qsort(times[step], rounds, sizeof(double), ascending);
-        printf("\t%.4g", times[step][rounds / 2]);
-    }
+    for (int step = 0; step < STEPS; step++)
+        printf("\t%.4g", median(times[step], rounds));
     printf("\t%.1e\n", worst_backward_error(&p));
     return 0;
 }
