@@ -12,7 +12,7 @@ INLINE void FN(subtract_row)(const nz_factors *plan, int32_t first, int32_t past
 
 INLINE number FN(note_multiplier)(tally *found, number multiplier)
 {
-    found->multiplier = raised(found->multiplier, FN(abs1)(FN(widen)(multiplier)));
+    found->multiplier = raised(found->multiplier, FN(size_of)(FN(widen)(multiplier)));
     return multiplier;
 }
 
@@ -52,43 +52,44 @@ INLINE void FN(eliminate_symmetric)(const nz_factors *plan, int32_t p, number *r
 }
 
 /* Scaled first, so that the squared modulus neither overflows nor underflows. */
-INLINE wide FN(reciprocal)(wide d)
+INLINE wides FN(reciprocal)(wides d)
 {
     if (!IS_COMPLEX)
-        return (wide){{1 / d.part[0]}};
-    doubles scale = inverse_power(power_below(FN(abs1)(d)));
+        return (wides){{1 / d.part[0]}};
+    doubles scale = inverse_power(power_below(FN(size_of)(d)));
     d = FN(scale)(FN(conjugate_if)(true, d), scale);
     return FN(scale)(d, scale / (d.part[0] * d.part[0] + d.part[IS_COMPLEX] * d.part[IS_COMPLEX]));
 }
 
 /* Rounding leaves an imaginary part on what a Hermitian matrix has real. */
-INLINE wide FN(as_pivot)(const nz_factors *plan, wide d)
+INLINE wides FN(as_pivot)(const nz_factors *plan, wides d)
 {
     if (IS_COMPLEX && (plan->exact.kind == NZ_KIND_CHOLESKY || plan->exact.kind == NZ_KIND_LDLH))
-        d.part[IS_COMPLEX] = all(0);
+        d.part[IS_COMPLEX] = everywhere(0);
     return d;
 }
 
 /* Counts and replaces d where it is tiny for a pivot block of this size, and tells where it is not.
  */
-INLINE masks FN(replace_tiny)(const nz_pivoting *pivoting, wide *d, doubles size, tally *found)
+INLINE truths FN(replace_tiny)(const nz_pivoting *pivoting, wides *d, doubles size, tally *found)
 {
-    masks tiny = FN(abs1)(*d) <= pivoting->tiny * size;
-    found->overflow += FN(abs1)(*d) * 0;
+    truths tiny = FN(size_of)(*d) <= pivoting->tiny * size;
+    found->overflow += FN(size_of)(*d) * 0;
     found->tiny -= tiny;
-    d->part[0] = choose(tiny, all(pivoting->replacement), d->part[0]);
+    d->part[0] = either(tiny, everywhere(pivoting->replacement), d->part[0]);
     return ~tiny;
 }
 
 INLINE void FN(take_pivot)(const nz_factors *plan, const nz_pivoting *pivoting, int32_t p,
                            number *row, tally *found)
 {
-    wide d = FN(as_pivot)(plan, FN(widen)(row[p]));
+    wides d = FN(as_pivot)(plan, FN(widen)(row[p]));
     if (plan->exact.kind == NZ_KIND_CHOLESKY) {
-        masks good = (d.part[0] > 0) & (d.part[0] < INFINITY);
-        found->breakdown = raised(found->breakdown, choose(good, all(0), all(plan->exact.n - p)));
+        truths good = (d.part[0] > 0) & (d.part[0] < INFINITY);
+        found->breakdown =
+            raised(found->breakdown, either(good, everywhere(0), everywhere(plan->exact.n - p)));
     } else {
-        masks sound = FN(replace_tiny)(pivoting, &d, all(1), found);
+        truths sound = FN(replace_tiny)(pivoting, &d, everywhere(1), found);
         found->negative -= sound & (d.part[0] < 0);
     }
     row[p] = plan->exact.kind == NZ_KIND_LU ? (number){0} : FN(narrow)(d);
@@ -117,23 +118,23 @@ static void FN(invert_pair)(const nz_factors *plan, const nz_pivoting *pivoting,
                             number *row, tally *found)
 {
     number *d_off = plan->d_off, *inverse = plan->inverse, *inverse_off = plan->inverse_off;
-    wide a = FN(as_pivot)(plan, FN(widen)(row[p])), c = FN(as_pivot)(plan, FN(widen)(row[p + 1]));
-    wide b = FN(widen)(d_off[p + 1]), below = FN(conjugate_if)(plan->exact.kind == NZ_KIND_LDLH, b);
-    wide determinant =
-        FN(as_pivot)(plan, FN(add)(FN(wide_times)(a, c), -1, FN(wide_times)(b, below)));
-    doubles size = raised(raised(FN(abs1)(a), FN(abs1)(c)), FN(abs1)(b));
-    masks sound = FN(replace_tiny)(pivoting, &determinant, size, found);
-    masks indefinite = determinant.part[0] < 0;
+    wides a = FN(as_pivot)(plan, FN(widen)(row[p])), c = FN(as_pivot)(plan, FN(widen)(row[p + 1]));
+    wides b = FN(widen)(d_off[p + 1]),
+          below = FN(conjugate_if)(plan->exact.kind == NZ_KIND_LDLH, b);
+    wides determinant = FN(as_pivot)(plan, FN(add)(FN(product)(a, c), -1, FN(product)(b, below)));
+    doubles size = raised(raised(FN(size_of)(a), FN(size_of)(c)), FN(size_of)(b));
+    truths sound = FN(replace_tiny)(pivoting, &determinant, size, found);
+    truths indefinite = determinant.part[0] < 0;
     found->negative += sound & ((indefinite & 1) | (~indefinite & (a.part[0] < 0) & 2));
-    wide over = FN(reciprocal)(determinant), minus_over = FN(scale)(over, all(-1));
-    found->multiplier = raised(found->multiplier, size * size * FN(abs1)(over));
+    wides over = FN(reciprocal)(determinant), minus_over = FN(scale)(over, everywhere(-1));
+    found->multiplier = raised(found->multiplier, size * size * FN(size_of)(over));
     row[p] = FN(narrow)(a);
     row[p + 1] = FN(narrow)(c);
     d_off[p] = FN(narrow)(below);
-    inverse[p] = FN(narrow)(FN(wide_times)(c, over));
-    inverse[p + 1] = FN(narrow)(FN(wide_times)(a, over));
-    inverse_off[p] = FN(narrow)(FN(wide_times)(b, minus_over));
-    inverse_off[p + 1] = FN(narrow)(FN(wide_times)(below, minus_over));
+    inverse[p] = FN(narrow)(FN(product)(c, over));
+    inverse[p + 1] = FN(narrow)(FN(product)(a, over));
+    inverse_off[p] = FN(narrow)(FN(product)(b, minus_over));
+    inverse_off[p + 1] = FN(narrow)(FN(product)(below, minus_over));
 }
 
 INLINE void FN(divide_by_pair)(const nz_factors *plan, int32_t p, number *first, number *second)

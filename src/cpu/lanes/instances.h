@@ -2,17 +2,16 @@
 #pragma once
 
 #include "cpu/engine/float_mode.h"
+#include "cpu/lanes/crowd.h"
 #include "cpu/lanes/lanes.h"
-#include "cpu/lanes/measures.h"
 
 enum { WIDEST_SWEEP = 2 };
 
-#define FOR_PARTS(c) _Pragma("GCC unroll 2") for (int c = 0; (c) <= IS_COMPLEX; (c)++)
-#define FOR_COLUMNS(j) _Pragma("GCC unroll 2") for (int j = 0; (j) < width; (j)++)
+#define FOR_PARTS(c) UNROLLED_FOR (int c = 0; (c) < PARTS; (c)++)
+#define FOR_COLUMNS(j) UNROLLED_FOR (int j = 0; (j) < width; (j)++)
 
-#define reals FN(reals)
 #define number FN(number)
-#define wide FN(wide)
+#define wides FN(wides)
 
 #define NZ_BODY "cpu/lanes/body.inc"
 #include "core/each_type.h"
@@ -91,7 +90,7 @@ static nz_status worst(nz_context *ctx, const void *first, size_t stride, size_t
 {
     static const nz_factor_findings zeros; /* the largest of the structs */
     crowd members = slice_of(ctx);
-    const char *of_lane[LANES];
+    const char *of_lane[WIDTH];
     FOR_LANES (l)
         of_lane[l] = members.live[l] ? (const char *)first + l * stride : (const char *)&zeros;
     for (size_t place = 0; place < bytes; place += sizeof(uint64_t)) {
@@ -114,7 +113,7 @@ static nz_status factor(nz_context *ctx, nz_factors *plan, const void *values,
     nz_swap_float_mode(mode);
     crowd members = crowd_of(ctx->slice.members, skip);
     doubles multiplier =
-        plan->exact.kind == NZ_KIND_CHOLESKY ? all(0) : found.multiplier + found.overflow;
+        plan->exact.kind == NZ_KIND_CHOLESKY ? everywhere(0) : found.multiplier + found.overflow;
     FOR_LIVE (l, members)
         reports[l] =
             (nz_factor_report){.max_multiplier = fabs(multiplier[l]),
@@ -138,7 +137,7 @@ static nz_status make_plan(nz_context *ctx, nz_exact *exact, nz_type type, int32
                            nz_factors **out)
 {
     (void)members;
-    return nz_lanes_plan(ctx, exact, type, LANES, out);
+    return nz_lanes_plan(ctx, exact, type, WIDTH, out);
 }
 
 static nz_status multiply_pivots(nz_context *ctx, const nz_determinant_job *job,
@@ -150,7 +149,7 @@ static nz_status multiply_pivots(nz_context *ctx, const nz_determinant_job *job,
         for (int32_t p = 0; p < plan->exact.n; p++)
             inverse =
                 nz_long_times(inverse, nz_lengthen(INSTANCE(inverse_pivot, plan->type)(plan, p, l),
-                                                   nz_scales_exponent(job, p * LANES + l)));
+                                                   nz_scales_exponent(job, p * WIDTH + l)));
         products[l] = nz_long_reciprocal(inverse);
     }
     return NZ_OK;
@@ -172,4 +171,5 @@ static const nz_engine engine = {.destroy = nz_lanes_destroy,
                                  .solve = solve,
                                  .replicate = nz_lanes_replicate};
 
-const nz_lanes THESE_LANES = {LANES, &passes, &engine, nz_lanes_suit, make_plan, multiply_pivots};
+const nz_lanes THESE_LANES = {WIDTH,     &passes,         &engine, nz_lanes_suit,
+                              make_plan, multiply_pivots, NULL};

@@ -1,9 +1,9 @@
 /* The passes of core/matrix_ops.h that take in a slice's values. */
 
-INLINE wide FN(source_value)(const nz_dense *entries, const reach *lanes, int64_t source)
+INLINE wides FN(source_value)(const nz_dense *entries, const reach *lanes, int64_t source)
 {
     if (source == NZ_NO_SOURCE)
-        return (wide){0};
+        return (wides){0};
     const T *first = (const T *)entries->data + (source >> 1) * entries->row_stride;
     return FN(conjugate_if)(source & 1, FN(load_from)(first, lanes));
 }
@@ -12,20 +12,20 @@ static void FN(assemble)(crowd members, nz_entry_map map, nz_dense entries, void
 {
     const reach lanes = reach_of(&entries, &members);
     for (int64_t k = 0; k < map.cells; k++) {
-        wide sum = {0};
+        wides sum = {0};
         if (!map.start)
             sum = FN(source_value)(&entries, &lanes, map.source ? map.source[k] : 2 * k);
         else
             for (int64_t p = map.start[k]; p < map.start[k + 1]; p++)
                 sum = FN(add)(sum, 1, FN(source_value)(&entries, &lanes, map.source[p]));
-        FN(store_live)((T *)values + k * LANES, sum, &members);
+        FN(store_live)((T *)values + k * WIDTH, sum, &members);
     }
 }
 
 static void FN(shift)(crowd members, const nz_csr *a, nz_dense by, void *values)
 {
     for (int32_t i = 0; i < a->rows; i++) {
-        T *diagonal = (T *)values + nz_csr_find(a, i, i) * LANES;
+        T *diagonal = (T *)values + nz_csr_find(a, i, i) * WIDTH;
         FOR_LIVE (l, members) {
             int64_t k = i * by.row_stride + l * by.batch_stride;
             diagonal[l] = (T)(diagonal[l] + (by.type == NZ_FLOAT64 ? ((const double *)by.data)[k]
@@ -34,10 +34,10 @@ static void FN(shift)(crowd members, const nz_csr *a, nz_dense by, void *values)
     }
 }
 
-INLINE wide FN(entry)(const nz_operand *a, int64_t p)
+INLINE wides FN(entry)(const nz_operand *a, int64_t p)
 {
     int64_t place = a->origin ? a->origin[a->csr.col[p]] + a->offset[p] : p;
-    return FN(load)((const T *)a->values + place * LANES);
+    return FN(load)((const T *)a->values + place * WIDTH);
 }
 
 INLINE row_summaries FN(survey_row)(const nz_survey_job *job, bool mirrored, int32_t i)
@@ -47,28 +47,52 @@ INLINE row_summaries FN(survey_row)(const nz_survey_job *job, bool mirrored, int
     row_summaries row = {.scale = ((const doubles *)a->row_scale)[i]};
     for (int64_t p = a->csr.start[i], past = a->csr.start[i + 1]; p < past; p++) {
         int32_t j = a->csr.col[p];
-        wide value = FN(entry)(a, p), scaled = FN(scale)(FN(scale)(value, row.scale), col_scale[j]);
+        wides value = FN(entry)(a, p),
+              scaled = FN(scale)(FN(scale)(value, row.scale), col_scale[j]);
         doubles size = FN(modulus)(value);
-        doubles scaled_size = IS_COMPLEX ? size * row.scale * col_scale[j] : FN(abs1)(scaled);
+        doubles scaled_size = IS_COMPLEX ? size * row.scale * col_scale[j] : FN(size_of)(scaled);
         row.sum += size;
         row.scaled_sum += scaled_size;
         row.peak = raised(row.peak, scaled_size);
-        FOR_PARTS (c)
-            row.flaw += value.part[c] * 0;
         if (job->scaled)
             ((number *)job->scaled)[p] = FN(narrow)(scaled);
         if (!mirrored)
             continue;
-        wide image = job->mirror == NZ_MIRROR_SAME
-                         ? value
-                         : FN(entry)(a, a->csr.start[j] + job->mirror_offset[p]);
-        row.asymmetry =
-            raised(row.asymmetry, FN(abs1)(FN(add)(value, -1, image)) * row.scale * col_scale[j]);
+        wides image = job->mirror == NZ_MIRROR_SAME
+                          ? value
+                          : FN(entry)(a, a->csr.start[j] + job->mirror_offset[p]);
+        row.asymmetry = raised(row.asymmetry,
+                               FN(size_of)(FN(add)(value, -1, image)) * row.scale * col_scale[j]);
         image = FN(conjugate_if)(true, image);
-        row.non_hermitian = raised(row.non_hermitian,
-                                   FN(abs1)(FN(add)(value, -1, image)) * row.scale * col_scale[j]);
+        row.non_hermitian = raised(row.non_hermitian, FN(size_of)(FN(add)(value, -1, image)) *
+                                                          row.scale * col_scale[j]);
     }
     return row;
+}
+
+/* The rows from each member's first that holds NaN or infinity to its last, or 0. */
+static doubles FN(find_not_finite)(const nz_operand *a)
+{
+    doubles from_end = {0};
+    for (int32_t i = 0; i < a->csr.rows; i++) {
+        for (int64_t p = a->csr.start[i]; p < a->csr.start[i + 1]; p++) {
+            truths finite = FN(size_of)(FN(scale)(FN(entry)(a, p), everywhere(0))) == 0;
+            from_end = raised(from_end, only_where(~finite, everywhere(a->csr.rows - i)));
+        }
+    }
+    return from_end;
+}
+
+INLINE survey_lanes FN(survey_rows)(const nz_survey_job *job, bool mirrored)
+{
+    survey_lanes found = survey_of_no_rows();
+    for (int32_t i = 0; i < job->a.csr.rows; i++) {
+        row_summaries row = FN(survey_row)(job, mirrored, i);
+        note_rows(&found, row, everywhere(0));
+        if (mirrored)
+            note_asymmetry(&found, row);
+    }
+    return found;
 }
 
 /* Every lane's scaled values are written, so that the engine can factor them all: a member that is
@@ -77,14 +101,12 @@ static void FN(survey)(crowd members, const nz_survey_job *shared)
 {
     const nz_survey_job job = *shared;
     bool mirrored = job.mirror == NZ_MIRROR_LOOK_UP || (IS_COMPLEX && job.mirror == NZ_MIRROR_SAME);
-    surveys found = {.least_peak = all(INFINITY), .least_scale = all(INFINITY)};
-    for (int32_t i = 0; i < job.a.csr.rows; i++) {
-        if (mirrored)
-            note_rows(&found, FN(survey_row)(&job, true, i), true, job.a.csr.rows - i);
-        else
-            note_rows(&found, FN(survey_row)(&job, false, i), false, job.a.csr.rows - i);
-    }
-    store_surveys(members, found, job.survey);
+    survey_lanes found = mirrored ? FN(survey_rows)(&job, true) : FN(survey_rows)(&job, false);
+    bool suspect = false;
+    FOR_LIVE (l, members)
+        suspect |= isinf(found.norm[l]);
+    store_surveys(members, &found, suspect ? FN(find_not_finite)(&shared->a) : everywhere(0),
+                  job.survey);
 }
 
 static void FN(rescale)(crowd members, const nz_operand *a, nz_scale_rule rule, double *new_scale)
@@ -101,6 +123,6 @@ static void FN(rescale)(crowd members, const nz_operand *a, nz_scale_rule rule, 
         }
         doubles *to = (doubles *)new_scale + i;
         *to =
-            choose(members.live, next_scales(rule, ((const doubles *)a->row_scale)[i], size), *to);
+            either(members.live, next_scales(rule, ((const doubles *)a->row_scale)[i], size), *to);
     }
 }

@@ -11,14 +11,15 @@ static void FN(gather)(const nz_context *ctx, crowd members, const nz_permute_jo
         doubles factor = column_factors(ctx, members, &job, j);
         for (int64_t p = 0; p < from.rows; p++) {
             int32_t i = job.order[p];
-            wide value = FN(load_from)(
+            wides value = FN(load_from)(
                 (const T *)from.data + i * from.row_stride + j * from.col_stride, &lanes);
             value = FN(scale)(FN(scale)(value, factor), multipliers(&job, i));
             work[p * stride + j] = FN(narrow)(FN(conjugate_if)(job.conjugate, value));
         }
     }
     for (int64_t p = 0; p < from.rows && job.probe; p++)
-        work[p * stride + from.cols] = FN(narrow)((wide){{all(nz_probe_entry(job.order[p]))}});
+        work[p * stride + from.cols] =
+            FN(narrow)((wides){{everywhere(nz_probe_entry(job.order[p]))}});
 }
 
 static void FN(scatter)(const nz_context *ctx, crowd members, const nz_permute_job *shared)
@@ -28,12 +29,12 @@ static void FN(scatter)(const nz_context *ctx, crowd members, const nz_permute_j
     const number *work = job.work;
     int64_t stride = to.cols + job.probe;
     for (int j = 0; j < to.cols; j++) {
-        doubles undo = all(1);
+        doubles undo = everywhere(1);
         crowd written = job.correction ? being_corrected(ctx, members, &job, j, &undo) : members;
         for (int64_t p = 0; p < to.rows; p++) {
             int32_t i = job.order[p];
             T *target = (T *)to.data + i * to.row_stride + j * to.col_stride;
-            wide value = FN(conjugate_if)(job.conjugate, FN(widen)(work[p * stride + j]));
+            wides value = FN(conjugate_if)(job.conjugate, FN(widen)(work[p * stride + j]));
             value = FN(scale)(value, multipliers(&job, i));
             if (job.correction)
                 value = FN(add)(FN(load)(target), 1, FN(scale)(value, undo));
@@ -44,24 +45,22 @@ static void FN(scatter)(const nz_context *ctx, crowd members, const nz_permute_j
         return;
     doubles probe = {0};
     for (int64_t p = 0; p < to.rows; p++)
-        probe = raised(probe, nan_to_infinity(FN(modulus)(FN(widen)(work[p * stride + to.cols]))));
+        probe = raised(probe, at_most_infinite(FN(modulus)(FN(widen)(work[p * stride + to.cols]))));
     FOR_LIVE (l, members)
         check_at(ctx, job.check, l)->probe = probe[l];
 }
 
-/* A long row is summed in pieces, so that the error hardly grows with its length. */
-INLINE wide FN(multiply_row)(const nz_operand *a, int32_t i, const T *x, int64_t stride,
-                             doubles *size)
+INLINE wides FN(multiply_row)(const nz_operand *a, int32_t i, const T *x, int64_t stride,
+                              doubles *size)
 {
-    enum { PIECE = 64 };
-    wide sum = {0};
+    wides sum = {0};
     for (int64_t p = a->csr.start[i], end = a->csr.start[i + 1]; p < end;) {
-        wide piece = {0};
+        wides piece = {0};
         for (int64_t past = NZ_MIN(end, p + PIECE); p < past; p++) {
-            wide term = FN(wide_times)(FN(conjugate_if)(a->conjugate, FN(entry)(a, p)),
-                                       FN(load)(x + a->csr.col[p] * stride));
+            wides term = FN(product)(FN(conjugate_if)(a->conjugate, FN(entry)(a, p)),
+                                     FN(load)(x + a->csr.col[p] * stride));
             piece = FN(add)(piece, 1, term);
-            *size += FN(abs1)(term);
+            *size += FN(size_of)(term);
         }
         sum = FN(add)(sum, 1, piece);
     }
@@ -75,25 +74,23 @@ static void FN(residual)(const nz_context *ctx, crowd members, const nz_operand 
     const reach lanes = reach_of(&b, &members);
     const doubles *row_scale = (const doubles *)a.row_scale,
                   *col_scale = (const doubles *)a.col_scale;
-    int64_t stride = b.cols * LANES;
+    int64_t stride = b.cols * WIDTH;
     for (int64_t j = 0; j < b.cols; j++) {
-        const T *x = (const T *)solution + j * LANES;
-        T *residual = (T *)out + j * LANES;
-        column_norms norms = {0};
+        const T *x = (const T *)solution + j * WIDTH;
+        T *residual = (T *)out + j * WIDTH;
+        norm_lanes norms = {0};
         for (int32_t i = 0; i < a.csr.rows; i++) {
             doubles size = {0};
-            wide wanted =
+            wides wanted =
                 FN(load_from)((const T *)b.data + i * b.row_stride + j * b.col_stride, &lanes);
-            wide difference = FN(add)(wanted, -1, FN(multiply_row)(&a, i, x, stride, &size));
-            masks is_met = note_equations(&norms, FN(modulus)(difference), FN(modulus)(wanted),
-                                          size, row_scale[i], met);
-            note_unknowns(&norms, FN(modulus)(FN(load)(x + i * stride)),
-                          inverse_power(col_scale[i]));
+            wides product = FN(multiply_row)(&a, i, x, stride, &size);
             FN(store)
             (residual + i * stride,
-             FN(choose)(is_met, (wide){0}, FN(scale)(difference, row_scale[i])));
+             FN(note_residual)(&norms, wanted, product, size, row_scale[i], met));
+            note_unknowns(&norms, FN(modulus)(FN(load)(x + i * stride)), col_scale[i]);
         }
-        store_norms(ctx, members, norms, check, (int)j);
+        const norm_lanes found = norms;
+        store_norms(ctx, members, &found, check, (int)j);
     }
 }
 

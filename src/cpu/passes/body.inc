@@ -1,4 +1,6 @@
 /* All passes for one scalar type. Each file uses only those before it. */
+#include "cpu/passes/arithmetic.inc"
+
 #include "cpu/passes/wides.inc"
 
 #include "cpu/passes/survey.inc"

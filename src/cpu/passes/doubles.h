@@ -1,18 +1,39 @@
-/* Vectors of doubles, in which the passes compute whatever the matrix's type.
- *
- * Rows are too short and uneven to be gathered one by one. So what must be gathered is laid out for
- * a window of entries, across rows. Each row then folds its part of the window into one vector, and
- * a transposition leaves each of WIDTH rows in a lane of its own. */
+/* Vectors of doubles, given VECTOR_BYTES. The passes compute in them whatever the matrix's type,
+ * with a row or a column in each lane, or in cpu/lanes a member of a batch. */
 #pragma once
 
-typedef reals_d doubles;
-typedef ints_d truths; /* all bits or none */
+#include "cpu/kernels/vectors.h"
+
+#include <math.h>
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double))));
+typedef int64_t truths __attribute__((vector_size(VECTOR_BYTES))); /* all bits or none */
 
 enum {
     WIDTH = VECTOR_BYTES / sizeof(double),
-    PIECE = 64, /* longer sums are compensated, so that the error does not grow with the length */
-    WINDOW = PIECE * WIDTH,
+    PIECE = 64, /* longer sums go by pieces, so that the error hardly grows with the length */
 };
+
+/* BY_LANE is a vector's initializer, from which compilers build it better than lane by lane. */
+#if VECTOR_BYTES == 64
+#define X86(name) _mm512_##name##_pd
+#define BY_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+#elif VECTOR_BYTES == 32
+#define X86(name) _mm256_##name##_pd
+#define BY_LANE(f) f(0), f(1), f(2), f(3)
+#else
+#define X86(name) _mm_##name##_pd
+#define BY_LANE(f) f(0), f(1)
+#endif
+
+/* Shuffles of one vector followed by another, for BY_LANE. */
+#define EVEN_LANE(i) (2 * (i))
+#define ODD_LANE(i) (2 * (i) + 1)
+#define LOW_PAIR(i) ((i) / 2 + (i) % 2 * WIDTH)
+#define HIGH_PAIR(i) (LOW_PAIR(i) + WIDTH / 2)
 
 INLINE doubles everywhere(double x)
 {
@@ -34,30 +55,35 @@ INLINE doubles magnitude(doubles x)
     return (doubles)((truths)x & INT64_MAX);
 }
 
-/* As nz_raise: an x that is NaN is dropped. */
+/* As nz_raise, these two drop an x that is NaN. */
 INLINE doubles raised(doubles maximum, doubles x)
 {
-#if VECTOR_BYTES == 64
-    return _mm512_max_pd(x, maximum);
-#elif VECTOR_BYTES == 32
-    return _mm256_max_pd(x, maximum);
+#if defined(__x86_64__)
+    return X86(max)(x, maximum);
 #else
     return either(x > maximum, x, maximum);
+#endif
+}
+
+INLINE doubles lowered(doubles minimum, doubles x)
+{
+#if defined(__x86_64__)
+    return X86(min)(x, minimum);
+#else
+    return either(x < minimum, x, minimum);
 #endif
 }
 
 /* A NaN becomes infinity. */
 INLINE doubles at_most_infinite(doubles x)
 {
-    return -raised(everywhere(-INFINITY), -x);
+    return lowered(everywhere(INFINITY), x);
 }
 
 INLINE doubles square_root(doubles x)
 {
-#if VECTOR_BYTES == 64
-    return _mm512_sqrt_pd(x);
-#elif VECTOR_BYTES == 32
-    return _mm256_sqrt_pd(x);
+#if defined(__x86_64__)
+    return X86(sqrt)(x);
 #else
     return (doubles){sqrt(x[0]), sqrt(x[1])};
 #endif
@@ -69,43 +95,29 @@ INLINE doubles inverse_power(doubles power)
     return (doubles)(((int64_t)2046 << 52) - (truths)power);
 }
 
+/* The power of two at or below x, within the range of nz_power_of_two. */
+INLINE doubles power_below(doubles x)
+{
+    const int64_t exponent_bits = (int64_t)0x7ff << 52;
+    x = lowered(everywhere(0x1p1022), raised(everywhere(0x1p-1022), x));
+    return (doubles)((truths)x & exponent_bits);
+}
+
 /* Zero where it is not wanted, and there nothing is divided by zero. */
 INLINE doubles ratio_where(truths wanted, doubles numerator, doubles denominator)
 {
     return only_where(wanted, numerator) / either(wanted, denominator, everywhere(1));
 }
 
-/* `count` is at most WIDTH. A table is the quickest way. */
-INLINE truths first_lanes(int64_t count)
+/* Of a followed by b. */
+INLINE doubles even_lanes(doubles a, doubles b)
 {
-    static const int64_t edge[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
-    truths lanes;
-    memcpy(&lanes, edge + 8 - count, sizeof lanes);
-    return lanes;
+    return __builtin_shufflevector(a, b, BY_LANE(EVEN_LANE));
 }
 
-/* At most WIDTH of `count` numbers, and zeros. */
-INLINE doubles load_first(const double *from, int64_t count)
+INLINE doubles odd_lanes(doubles a, doubles b)
 {
-    if (VECTOR_BYTES == 16 && count >= WIDTH)
-        return *(const doubles *)from;
-    return load_some_d(from, (int)NZ_MIN(count, WIDTH));
-}
-
-INLINE double greatest(doubles x)
-{
-    UNROLLED_FOR (int step = WIDTH / 2; step > 0; step /= 2)
-        x = raised(x, shuffle_d(x, x, lane_numbers_d() ^ step));
-    return x[0];
-}
-
-/* Lane i of the result is the greatest lane of v[i]. */
-INLINE doubles greatest_lanes(doubles *v)
-{
-    UNROLLED_FOR (int count = WIDTH / 2; count > 0; count /= 2)
-        UNROLLED_FOR (int i = 0; i < count; i++)
-            v[i] = raised(evens_d(v[2 * i], v[2 * i + 1], 0), evens_d(v[2 * i], v[2 * i + 1], 1));
-    return v[0];
+    return __builtin_shufflevector(a, b, BY_LANE(ODD_LANE));
 }
 
 /* Lane j of v[i] changes places with lane i of v[j]. */
@@ -115,57 +127,9 @@ INLINE void transpose(doubles *v)
         doubles old[WIDTH];
         UNROLLED_FOR (int i = 0; i < WIDTH; i++)
             old[i] = v[i];
-        UNROLLED_FOR (int i = 0; i < WIDTH; i++)
-            v[i] = evens_d(old[2 * i % WIDTH], old[2 * i % WIDTH + 1], 2 * i / WIDTH);
+        UNROLLED_FOR (int i = 0; i < WIDTH / 2; i++) {
+            v[i] = even_lanes(old[2 * i], old[2 * i + 1]);
+            v[WIDTH / 2 + i] = odd_lanes(old[2 * i], old[2 * i + 1]);
+        }
     }
 }
-
-/* A sum with Kahan's compensation. */
-typedef struct {
-    doubles total, lost;
-} careful_sum;
-
-INLINE void add_carefully(careful_sum *sum, doubles piece)
-{
-    doubles term = piece - sum->lost, total = sum->total + term;
-    sum->lost = (total - sum->total) - term;
-    sum->total = total;
-}
-
-/* Where the rows from `first` on end whose entries fit a window, taking WIDTH rows at a time. */
-INLINE int64_t end_of_window(const int64_t *start, int64_t first, int64_t end)
-{
-    int64_t past = first;
-    while (past < end && start[NZ_MIN(past + WIDTH, end)] - start[first] <= WINDOW)
-        past += WIDTH;
-    return NZ_MIN(past, end);
-}
-
-/* The starts of WIDTH rows and the next, of which those after the first `count` are empty. */
-INLINE const int64_t *padded_starts(const int64_t *start, int64_t count, int64_t *spare)
-{
-    if (__builtin_expect(count == WIDTH, 1))
-        return start;
-    for (int i = 0; i <= WIDTH; i++)
-        spare[i] = start[NZ_MIN(i, count)];
-    return spare;
-}
-
-/* The columns of WIDTH entries from p on, of which at least one exists. */
-INLINE const int32_t *columns_from(const nz_operand *a, int64_t p, int32_t *spare)
-{
-    if (__builtin_expect(p + WIDTH <= a->nnz, 1))
-        return a->csr.col + p;
-    UNROLLED_FOR (int i = 0; i < WIDTH; i++)
-        spare[i] = a->csr.col[NZ_MIN(p + i, a->nnz - 1)];
-    return spare;
-}
-
-/* A vector's initializer, from which compilers build it better than lane by lane. */
-#if VECTOR_BYTES == 64
-#define BY_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
-#elif VECTOR_BYTES == 32
-#define BY_LANE(f) f(0), f(1), f(2), f(3)
-#else
-#define BY_LANE(f) f(0), f(1)
-#endif

@@ -9,9 +9,7 @@
 #define NZ_BODY "cpu/kernels/simd.inc"
 #include "core/each_type.h"
 
-#include "cpu/passes/doubles.h"
-
-#include "cpu/passes/norms.h"
+#include "cpu/passes/reductions.h"
 
 #define IS_DOUBLE _Generic((REAL)0, double : true, default : false)
 

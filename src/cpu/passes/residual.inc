@@ -123,19 +123,6 @@ static row_products FN(multiply_singly)(const nz_residual_job *job, const int64_
     return FN(sum_folded)(sums, sizes);
 }
 
-/* Gives the entries of the residual as they are to be written. */
-INLINE wides FN(note_residual)(norm_lanes *norms, wides b, wides product, doubles size,
-                               doubles scale, double met)
-{
-    wides r;
-    UNROLLED_FOR (int part = 0; part < PARTS; part++)
-        r.part[part] = b.part[part] - product.part[part];
-    truths is_met = note_equations(norms, FN(modulus)(r), FN(modulus)(b), size, scale, met);
-    UNROLLED_FOR (int part = 0; part < PARTS; part++)
-        r.part[part] = only_where(~is_met, r.part[part] * scale);
-    return r;
-}
-
 INLINE void FN(finish_rows)(const nz_residual_job *job, int64_t i, int64_t count, row_products rows,
                             norm_lanes *norms)
 {

@@ -182,13 +182,13 @@ INLINE void FN(survey_range)(const nz_survey_job *job, bool thorough, int64_t be
 {
     const nz_operand a = job->a;
     entry_window window;
-    survey_lanes survey = {0};
+    survey_lanes survey = survey_of_no_rows();
     window.past = begin;
     for (int64_t i = begin; i < end; i += WIDTH) {
         int64_t count = NZ_MIN(WIDTH, end - i);
         doubles scales = load_first(a.row_scale + i, count);
-        note_rows(&survey, &a, i, count, thorough,
-                  FN(summarize)(job, thorough, i, end, scales, &window));
+        note_some_rows(&survey, &a, i, count, thorough,
+                       FN(summarize)(job, thorough, i, end, scales, &window));
     }
     bool alone = end - begin == a.csr.rows;
     survey_lanes found = survey;

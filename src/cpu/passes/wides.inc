@@ -1,8 +1,4 @@
-/* WIDTH scalars in double precision, and their way from and to memory. */
-
-typedef struct {
-    doubles part[PARTS];
-} wides;
+/* The way of WIDTH scalars from and to memory. */
 
 typedef REAL FN(as_stored)
     __attribute__((vector_size(WIDTH * sizeof(REAL)), aligned(sizeof(REAL))));
@@ -34,7 +30,7 @@ INLINE wides FN(load_wides)(const T *from, int64_t count)
     doubles low = FN(load_reals)((const REAL *)from, PARTS * count);
 #if IS_COMPLEX
     doubles high = FN(load_reals)((const REAL *)from + WIDTH, 2 * count - WIDTH);
-    return (wides){{evens_d(low, high, 0), evens_d(low, high, 1)}};
+    return (wides){{even_lanes(low, high), odd_lanes(low, high)}};
 #else
     return (wides){{low}};
 #endif
@@ -105,39 +101,4 @@ INLINE wides FN(load_entries)(const nz_operand *a, int64_t p, const int32_t *col
 INLINE T FN(entry)(const nz_operand *a, int64_t p)
 {
     return ((const T *)a->values)[a->origin ? a->origin[a->csr.col[p]] + a->offset[p] : p];
-}
-
-INLINE wides FN(product)(wides a, wides b)
-{
-#if IS_COMPLEX
-    return (wides){{a.part[0] * b.part[0] - a.part[1] * b.part[1],
-                    a.part[0] * b.part[1] + a.part[1] * b.part[0]}};
-#else
-    return (wides){{a.part[0] * b.part[0]}};
-#endif
-}
-
-INLINE wides FN(scaled)(wides x, doubles by, bool conjugate)
-{
-    UNROLLED_FOR (int part = 0; part < PARTS; part++)
-        x.part[part] *= part && conjugate ? -by : by;
-    return x;
-}
-
-/* |re| + |im| */
-INLINE doubles FN(size_of)(wides x)
-{
-    return IS_COMPLEX ? magnitude(x.part[0]) + magnitude(x.part[IS_COMPLEX]) : magnitude(x.part[0]);
-}
-
-/* The parts are scaled where their squares would leave the range. */
-INLINE doubles FN(modulus)(wides x)
-{
-    doubles size = FN(size_of)(x);
-    if (!IS_COMPLEX)
-        return size;
-    doubles scale = either(size > 0x1p500, everywhere(0x1p-600),
-                           either(size < 0x1p-500, everywhere(0x1p600), everywhere(1)));
-    doubles re = x.part[0] * scale, im = x.part[IS_COMPLEX] * scale;
-    return square_root(re * re + im * im) * inverse_power(scale);
 }
