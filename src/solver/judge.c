@@ -1,9 +1,6 @@
 /* Judges the findings of a factorization: first what they say of the values, then of the factor. */
 #include "solver/solver.h"
 
-/* A scaling is kept while the largest entry of each row and column is within this factor of 1. */
-#define IMBALANCE_ALLOWED 8
-
 bool nz_scaling_is_stale(const nz_solver *solver)
 {
     return !(nz_system_imbalance(&solver->system) <= IMBALANCE_ALLOWED);

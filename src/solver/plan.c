@@ -40,6 +40,13 @@ static void describe_plan(const nz_context *ctx, nz_solver *solver)
     solver->usual_refinements = 0;
 }
 
+void nz_adopt_plan(const nz_context *ctx, nz_solver *solver, nz_plan plan)
+{
+    nz_plan_free(solver);
+    solver->plan = plan;
+    describe_plan(ctx, solver);
+}
+
 nz_status nz_plan_engine(nz_context *ctx, nz_solver *solver, nz_kind kind)
 {
     const nz_engine *engine = ctx->backend->engine;
@@ -101,9 +108,7 @@ static nz_status replace_plan(nz_context *ctx, nz_solver *solver, nz_kind kind,
     if (made.symbolic->row_order != made.symbolic->col_order)
         TRY(place_order(ctx, &made, made.symbolic->row_order, &made.row_order, &made.row_position));
     TRY(ctx->backend->engine->plan(ctx, made.symbolic, kind, made.type, 1, &made.factors));
-    nz_plan_free(solver);
-    solver->plan = made;
-    describe_plan(ctx, solver);
+    nz_adopt_plan(ctx, solver, made);
     if (!order) {
         solver->stats.ordering = made.symbolic->ordering;
         solver->stats.analyses++;

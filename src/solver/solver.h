@@ -21,6 +21,9 @@
 /* Up to here a pivot search is worth trying for less than an accurate answer. */
 #define CHEAP_SEARCH_FLOPS 2e10
 
+/* A scaling is kept while the largest entry of each row and column is within this factor of 1. */
+#define IMBALANCE_ALLOWED 8
+
 /* Factors by which the old scaling may miss the new values. */
 #define GREAT_CHANGE 0x1p8
 #define HOPELESS_CHANGE 0x1p100
@@ -181,6 +184,7 @@ nz_status nz_plan_in_order(nz_context *ctx, nz_solver *solver, const int32_t *or
 nz_status nz_plan_for_new_cells(nz_context *ctx, nz_solver *solver);
 nz_status nz_plan_in_one_stage(nz_context *ctx, nz_solver *solver);
 nz_status nz_plan_engine(nz_context *ctx, nz_solver *solver, nz_kind kind);
+void nz_adopt_plan(const nz_context *ctx, nz_solver *solver, nz_plan plan); /* frees the old one */
 void nz_plan_free(nz_solver *solver);
 
 /* pivots.c */

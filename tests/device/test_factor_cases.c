@@ -47,6 +47,33 @@ static void block_triangular_matrices(void **state)
     test_context_close(ctx);
 }
 
+/* An upwind scheme couples a cell to one neighbour more than the other way round. The mirror images
+ * make no fill, so the solver takes them in by a second analysis, once. */
+static void nearly_symmetric_patterns_need_one_factorization(void **state)
+{
+    (void)state;
+    nz_context *ctx = test_context(NULL);
+    for (uint64_t seed = 0, round = 0; round < 4; round++) {
+        nz_type type = (nz_type)round;
+        int n = 60;
+        model a = model_create(n, n);
+        for (int i = 0; i < n; i++)
+            for (int j = NZ_MAX(i - 2, 0); j < NZ_MIN(i + 2 + i % 2, n); j++)
+                model_set(a, i, j, random_value(&seed, type) + 6 * (i == j));
+        model_round(a, type);
+        nz_solver_options options = {.mixed_precision = true};
+        factored f = factored_create(ctx, a, type, NZ_GENERAL, options, &seed);
+        check_inverse(&f, NZ_OP_NONE);
+        assert_int_equal(nz_solver_statistics(f.solver).analyses, 2);
+        refactor(&f, model_op(a, NZ_OP_NONE));
+        check_inverse(&f, NZ_OP_NONE);
+        assert_int_equal(nz_solver_statistics(f.solver).analyses, 2);
+        check_everything(&f, &seed);
+        factored_free(&f);
+    }
+    test_context_close(ctx);
+}
+
 /* The old pivots become zeros, which LU replaces and leaves to a solve's refinement. */
 static void values_that_spoil_the_pivots(void **state)
 {
@@ -287,6 +314,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(block_triangular_matrices),
+        cmocka_unit_test(nearly_symmetric_patterns_need_one_factorization),
         cmocka_unit_test(values_that_spoil_the_pivots),
         cmocka_unit_test(growth_that_no_multiplier_shows),
         cmocka_unit_test(mixed_precision_gives_full_precision),

@@ -93,8 +93,9 @@ done:
     return status;
 }
 
-static nz_status make_twin(nz_context *ctx, const nz_system *system, nz_selection *selection)
+static nz_status make_twin(nz_context *ctx, const nz_solver *solver, nz_selection *selection)
 {
+    const nz_system *system = &solver->system;
     if (!selection->completed)
         RETURN_IF_FAILED(complete_cells(ctx, system, &selection->completed));
     if (!selection->twin_cells)
@@ -102,27 +103,76 @@ static nz_status make_twin(nz_context *ctx, const nz_system *system, nz_selectio
                                            nz_system_nnz(system), nz_type_size(system->type));
     if (!selection->twin_cells)
         return nz_out_of_memory(ctx);
-    return nz_solver_create(ctx, &(nz_solver_options){.method = NZ_METHOD_LU}, &selection->twin);
+    RETURN_IF_FAILED(nz_solver_create_like(ctx, solver, &selection->twin));
+    selection->twin->options.method = NZ_METHOD_LU;
+    selection->twin->options.mixed_precision = false;
+    return NZ_OK;
 }
 
 /* A second solver has the larger pattern, so that this one's factorizations stay as fast. */
+static nz_status factor_twin(nz_context *ctx, nz_solver *solver)
+{
+    nz_selection *selection = current_selection(solver);
+    if (!selection->twin) {
+        solver->plan.derived &= ~NZ_TWINNED;
+        RETURN_IF_FAILED(make_twin(ctx, solver, selection));
+    }
+    if (solver->plan.derived & NZ_TWINNED)
+        return NZ_OK;
+    return nz_factor(ctx, selection->twin, selection->completed);
+}
+
+/* The new cells make little fill unless the pivots lie far off the diagonal. A captured graph would
+ * go on with the old plan. */
+static bool twin_is_as_good(const nz_solver *solver, const nz_solver *twin)
+{
+    const double allowance = 1.5;
+    const nz_symbolic *own = solver->plan.symbolic, *larger = twin->plan.symbolic;
+    return !solver->factored_async && !solver->solved_async &&
+           larger->seconds <= allowance * own->seconds;
+}
+
+/* The solver takes over the twin's pattern, scales and plan, and so needs no twin any more. */
+static nz_status become_twin(nz_context *ctx, nz_solver *solver, nz_solver *twin)
+{
+    nz_system *system = &solver->system;
+    RETURN_IF_FAILED(
+        nz_system_bind(ctx, system, system->given, system->type, true, system->has_diagonal));
+    nz_status status;
+    TRY(ctx->backend->copy(ctx, system->values, twin->system.values,
+                           (size_t)nz_system_nnz(system) * nz_type_size(system->type)));
+    TRY(ctx->backend->copy(ctx, system->row_scale, twin->system.row_scale,
+                           2 * (size_t)nz_system_rows(system) * sizeof(double)));
+    TRY(ctx->backend->wait(ctx));
+done:
+    solver->stage = status == NZ_OK ? NZ_STAGE_INTERRUPTED : NZ_STAGE_ANALYZED;
+    solver->narrow = false;
+    solver->makeshift = twin->makeshift;
+    solver->effort = twin->effort;
+    solver->stats.analyses++;
+    solver->stats.ordering = twin->stats.ordering;
+    nz_plan plan = twin->plan;
+    twin->plan = (nz_plan){0};
+    nz_adopt_plan(ctx, solver, plan); /* the twin goes with the old one */
+    return status;
+}
+
 static nz_status invert_by_twin(nz_context *ctx, nz_solver *solver, nz_dense values)
 {
     const nz_system *system = &solver->system;
     nz_selection *selection = current_selection(solver);
-    if (!selection->twin) {
-        solver->plan.derived &= ~NZ_TWINNED;
-        RETURN_IF_FAILED(make_twin(ctx, system, selection));
-    }
-    if (!(solver->plan.derived & NZ_TWINNED))
-        RETURN_IF_FAILED(nz_factor(ctx, selection->twin, selection->completed));
-    RETURN_IF_FAILED(find_picks(ctx, solver, NZ_OP_NONE, true));
+    RETURN_IF_FAILED(factor_twin(ctx, solver));
     nz_status status = nz_selected_inverse(
         ctx, selection->twin, NZ_OP_NONE,
         nz_vector(ctx->device, system->type, nz_system_nnz(system), selection->twin_cells));
     if (status > NZ_NEAR_SINGULAR)
         return status;
+    if (twin_is_as_good(solver, selection->twin)) { /* its pivots have passed their tests by now */
+        RETURN_IF_FAILED(become_twin(ctx, solver, selection->twin));
+        return invert(ctx, solver, NZ_OP_NONE, values);
+    }
     solver->plan.derived |= NZ_TWINNED;
+    RETURN_IF_FAILED(find_picks(ctx, solver, NZ_OP_NONE, true));
     RETURN_IF_FAILED(nz_apply_picks(ctx, selection->picks[NZ_OP_NONE], selection->twin_cells,
                                     (const double *const[2]){NULL, NULL}, values));
     return status;
