@@ -39,12 +39,6 @@ static void append(growing_rows *to, int32_t col)
     to->rows->col[to->count++] = col;
 }
 
-/* p itself for a 1x1 pivot. */
-static int32_t mate_of(const nz_exact *exact, int32_t p)
-{
-    return exact->mate ? p + exact->mate[p] : p;
-}
-
 static void add_to_set(uint64_t *set, int32_t k)
 {
     set[k / 64] |= (uint64_t)1 << k % 64;
@@ -55,7 +49,7 @@ static void add_row(const nz_exact *exact, const nz_csr *a, int32_t i, const int
 {
     for (int64_t e = a->start[i]; e < a->start[i + 1]; e++) {
         add_to_set(set, position[a->col[e]]);
-        add_to_set(set, mate_of(exact, position[a->col[e]]));
+        add_to_set(set, nz_mate_of(exact, position[a->col[e]]));
     }
 }
 
@@ -67,7 +61,7 @@ static void eliminate_row(const nz_exact *exact, int32_t p, int32_t stage_begin,
     for (int32_t word = 0; word <= exact->n / 64; word++) {
         for (; set[word]; set[word] &= set[word] - 1) {
             int32_t k = 64 * word + __builtin_ctzll(set[word]);
-            if (k != p && k != mate_of(exact, p))
+            if (k != p && k != nz_mate_of(exact, p))
                 append(k < p ? lower : upper, k);
             if (k < stage_begin || k >= p)
                 continue;
@@ -97,7 +91,7 @@ static void find_structure(const nz_context *ctx, const nz_csr *a, const nz_symb
         while (p == exact->stage_start[stage + 1])
             stage++;
         add_row(exact, a, symbolic->row_order[p], position, set);
-        add_row(exact, a, symbolic->row_order[mate_of(exact, p)], position, set);
+        add_row(exact, a, symbolic->row_order[nz_mate_of(exact, p)], position, set);
         eliminate_row(exact, p, exact->stage_start[stage], set, &lower, &upper);
     }
     keep_columns(ctx, exact, &lower);

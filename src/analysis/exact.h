@@ -29,6 +29,12 @@ typedef struct nz_exact {
     int8_t *mate;
 } nz_exact;
 
+/* p itself for a 1x1 pivot. */
+static inline int32_t nz_mate_of(const nz_exact *exact, int32_t p)
+{
+    return exact->mate ? p + exact->mate[p] : p;
+}
+
 static inline bool nz_can_find_exact(const nz_symbolic *symbolic)
 {
     return symbolic->n <= NZ_MOST_EXACT_ROWS &&

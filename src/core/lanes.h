@@ -8,6 +8,15 @@
 
 struct nz_exact; /* analysis/exact.h */
 
+/* Tells the members of a slice apart by a struct of `bytes` that each has on the device, `stride`
+ * after the one before. Its words are compared as by nz_matrix_ops.worst. */
+typedef struct nz_sieve {
+    const void *first;
+    size_t stride, bytes;
+    const void *limits; /* such a struct, in host memory */
+    bool keeps_beyond;  /* the members with a word above its limit, rather than the others */
+} nz_sieve;
+
 typedef struct nz_lanes {
     /* The CPU has passes of its own, for slices of up to `count` members. Where core/matrix_ops.h
      * and core/engine.h have arrays that follow one another, these and the engine interleave them
@@ -27,6 +36,10 @@ typedef struct nz_lanes {
     /* As in core/factor_ops.h, for the context's slice. */
     nz_status (*multiply_pivots)(nz_context *ctx, const nz_determinant_job *job,
                                  nz_long_product *products);
+
+    /* A GPU's alone, for any batch. Sets `skip`, which may be the slice's own, to leave those of
+     * the slice's members that the sieve keeps. */
+    nz_status (*sift)(nz_context *ctx, const nz_sieve *sieve, uint8_t *skip);
 } nz_lanes;
 
 NZ_ANYWHERE nz_long_product nz_long_reciprocal(nz_long_product x)

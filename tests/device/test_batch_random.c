@@ -122,38 +122,66 @@ static void judge_member(nz_context *ctx, const family *f, nz_op op, const outco
     assert_true(error <= 1000 * epsilon * (condition + fabs(expected.log_abs)));
 }
 
-static void run_round(nz_context *ctx, nz_solver *solver, uint64_t *seed, const family *f,
-                      int members)
+/* Half of the masks skip a third of the members, and the others none. */
+static void draw_mask(nz_context *ctx, uint64_t *seed, int members, uint8_t *skip)
 {
-    outcome of[MOST_MEMBERS];
-    nz_determinant determinants[MOST_MEMBERS];
+    bool skips = random_below(seed, 2);
+    for (int m = 0; m < members; m++)
+        skip[m] = skips && random_below(seed, 3) == 0;
+    assert_ok(ctx, nz_context_set_mask(ctx, NZ_CPU, members, skip));
+}
+
+/* A member that is skipped keeps the matrix that it had. None is at first. */
+static void factor_members(nz_context *ctx, nz_solver *solver, uint64_t *seed, const family *f,
+                           int members, outcome *of)
+{
+    uint8_t skip[MOST_MEMBERS] = {0};
+    int usual = (int)random_below(seed, REPEATED_ROW), temper[MOST_MEMBERS];
     models a = {.count = members};
-    int usual = (int)random_below(seed, REPEATED_ROW);
     for (int m = 0; m < members; m++) {
-        of[m].temper = random_below(seed, 3) ? usual : (int)random_below(seed, TEMPERS);
-        of[m].a = a.of[m] = draw_member(seed, f, of[m].temper);
+        temper[m] = random_below(seed, 3) ? usual : (int)random_below(seed, TEMPERS);
+        a.of[m] = draw_member(seed, f, temper[m]);
     }
+    nz_sparse *matrix = batch_from(ctx, &a, f->type);
+    if (of->a.values)
+        draw_mask(ctx, seed, members, skip);
+    assert_true(nz_factor(ctx, solver, matrix) < NZ_ERR_INVALID);
+    assert_ok(ctx, nz_context_set_mask(ctx, NZ_CPU, 0, NULL));
+    for (int m = 0; m < members; m++) {
+        model_free(skip[m] ? a.of[m] : of[m].a);
+        if (!skip[m])
+            of[m] =
+                (outcome){a.of[m], .temper = temper[m], .factored = member_stats(ctx, solver, m)};
+    }
+    nz_sparse_destroy(matrix);
+}
+
+static void solve_members(nz_context *ctx, nz_solver *solver, uint64_t *seed, const family *f,
+                          int members, outcome *of)
+{
+    uint8_t skip[MOST_MEMBERS];
+    nz_determinant determinants[MOST_MEMBERS];
     models b = random_right_sides(seed, f->type, members, f->n, 1 + (int)random_below(seed, 2));
     nz_op op = (nz_op)random_below(seed, 3);
-    nz_sparse *matrix = batch_from(ctx, &a, f->type);
     nz_dense x = dense_batch_from(ctx, &b, f->type);
-    assert_true(nz_factor(ctx, solver, matrix) < NZ_ERR_INVALID);
-    for (int m = 0; m < members; m++)
-        of[m].factored = member_stats(ctx, solver, m);
+    draw_mask(ctx, seed, members, skip);
     assert_true(nz_solve_op(ctx, solver, op, x, x) < NZ_ERR_INVALID);
     for (int m = 0; m < members; m++)
         of[m].solved = member_stats(ctx, solver, m);
     assert_true(nz_log_determinant(ctx, solver, determinants) < NZ_ERR_INVALID);
+    assert_ok(ctx, nz_context_set_mask(ctx, NZ_CPU, 0, NULL));
     for (int m = 0; m < members; m++) {
+        if (skip[m]) {
+            assert_unchanged(ctx, nz_member(x, m), b.of[m]);
+            continue;
+        }
         of[m].b = b.of[m];
         of[m].x = nz_member(x, m);
         of[m].determined = member_stats(ctx, solver, m);
         of[m].determinant = determinants[m];
         judge_member(ctx, f, op, &of[m]);
     }
-    nz_sparse_destroy(matrix);
     nz_dense_destroy(&x);
-    models_free(&a);
     models_free(&b);
 }
 
@@ -174,8 +202,13 @@ static void no_member_is_wrong_or_refused_without_cause(void **state)
         nz_solver *solver = NULL;
         assert_ok(ctx, nz_solver_create(ctx, NULL, &solver));
         int members = 2 + (int)random_below(&seed, 24);
-        for (int round = 0; round < 3; round++)
-            run_round(ctx, solver, &seed, &f, members);
+        outcome of[MOST_MEMBERS] = {0};
+        for (int round = 0; round < 4; round++) {
+            factor_members(ctx, solver, &seed, &f, members, of);
+            solve_members(ctx, solver, &seed, &f, members, of);
+        }
+        for (int m = 0; m < members; m++)
+            model_free(of[m].a);
         nz_solver_destroy(solver);
     }
     test_context_close(ctx);

@@ -3,6 +3,7 @@
 
 #include "core/scalar.h"
 #include "cuda/lanes/lanes.h"
+#include "cuda/passes/passes.h"
 
 /* Teams share a warp only while that leaves room for many warps. */
 enum { SHARED_BYTES_FOR_TEAMS = 8 * 1024, LANES_IN_WARP = 32 };
@@ -16,11 +17,9 @@ static size_t shared_bytes(int64_t cells, int64_t n, nz_type type)
 static bool suit(const nz_symbolic *symbolic, nz_kind kind, nz_type type, int32_t members)
 {
     enum { MOST_FLOPS = 300000, FLOPS_PER_MEMBER = 2000 };
-    for (int32_t p = 0; kind != NZ_KIND_LU && symbolic->paired && p < symbolic->n; p++)
-        if (symbolic->paired[p])
-            return false;
     int64_t cells = symbolic->factor_entries +
-                    (symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0);
+                    (symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0) +
+                    (kind != NZ_KIND_LU && symbolic->paired ? symbolic->n : 0);
     return nz_can_find_exact(symbolic) &&
            shared_bytes(cells, symbolic->n, type) <= LANES_SHARED_BYTES &&
            symbolic->flops <= fmin(MOST_FLOPS, (double)FLOPS_PER_MEMBER * members);
@@ -100,6 +99,23 @@ static nz_status send_cells(nz_context *ctx, nz_pool *scratch, const nz_exact *e
     return status;
 }
 
+static nz_status send_pairs(nz_context *ctx, nz_pool *scratch, const nz_exact *exact,
+                            nz_factors *factors)
+{
+    lane_plan *plan = &factors->plan;
+    uint16_t *neighbour = nz_take_zero(ctx, scratch, plan->cells, sizeof *neighbour);
+    if (!neighbour)
+        return nz_out_of_memory(ctx);
+    for (int32_t p = 0; p < exact->n; p++)
+        for (int32_t f = exact->upper.start[p]; f < exact->upper.start[p + 1]; f++)
+            neighbour[cell_of_upper(exact, f)] =
+                (uint16_t)cell_of_upper(exact, f + way_to_neighbour(exact, p));
+    nz_status status = NZ_OK;
+    plan->mate = send(ctx, factors, exact->mate, (size_t)exact->n, &status);
+    plan->neighbour = send(ctx, factors, neighbour, plan->cells * sizeof *neighbour, &status);
+    return status;
+}
+
 static void destroy(nz_factors *factors)
 {
     if (factors)
@@ -119,6 +135,8 @@ static nz_status make_plan(nz_context *ctx, nz_exact *exact, nz_type type, int32
                                      .entries = exact->entries_of_a}};
     nz_status status;
     TRY(send_cells(ctx, &scratch, exact, factors));
+    if (exact->mate)
+        TRY(send_pairs(ctx, &scratch, exact, factors));
     TRY(send_programs(ctx, &scratch, exact, factors));
     factors->plan.values = nz_take_on(ctx, &factors->pool, NZ_CUDA,
                                       (int64_t)members * factors->plan.cells, nz_type_size(type));
@@ -138,7 +156,7 @@ const nz_lanes *nz_cuda_lanes(void)
                                      .factor = nz_cuda_lanes_factor,
                                      .workspace_bytes = nz_no_workspace,
                                      .solve = nz_cuda_lanes_solve};
-    static const nz_lanes lanes = {1,    NULL,      &engine,
-                                   suit, make_plan, nz_cuda_lanes_multiply_pivots};
+    static const nz_lanes lanes = {
+        1, NULL, &engine, suit, make_plan, nz_cuda_lanes_multiply_pivots, nz_cuda_pass_sift};
     return &lanes;
 }

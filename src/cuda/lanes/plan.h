@@ -13,13 +13,14 @@ enum {
     LANES_SHARED_BYTES = 96 * 1024, /* for one warp, at most */
 };
 
-/* A factor's cells are D, then U, and for LU then L.
+/* A factor's cells are D's diagonal, then U, and for LU then L. If there are 2x2 pivots, n more
+ * hold each row's other entry of D.
  *
- *   factoring   cell[to] -= cell[a] cell[b] cell[c]; or, if `to` is c, a pivot becomes its
- * reciprocal solving     x[to] -= cell[a] x[b]; or, if `to` is b, x[to] *= cell[a]
+ *   factoring   cell[to] -= cell[a] cell[c] cell[b]; or, if `to` is c, a pivot is inverted
+ *   solving     x[to] -= cell[a] x[b]; or, if `to` is b, x is multiplied by a pivot's inverse
  *
- * A Hermitian matrix conjugates cell[a] when factoring, and when solving if c is 1. An idle step
- * has NO_CELL for `to`. */
+ * A pivot has the rows from `to` to `a`. A Hermitian matrix conjugates cell[a] when factoring, and
+ * when solving if c is 1. An idle step has NO_CELL for `to`. */
 typedef struct __attribute__((aligned(8))) lane_step {
     uint16_t to, a, b, c;
 } lane_step;
@@ -36,6 +37,10 @@ typedef struct lane_plan {
     int64_t entries;       /* of A */
     const int32_t *source; /* of each cell in A's values, or -1 */
     const uint16_t *pivot; /* by which each cell is divided in the end, or NO_CELL */
+    /* NULL without 2x2 pivots: as in nz_exact, and each cell's neighbour in the pivot's other row.
+     */
+    const int8_t *mate;
+    const uint16_t *neighbour;
     lane_program factor, solve[2] /* plain and transposed */;
     void *values; /* `cells` for each member: D^-1, and the unit triangles */
 } lane_plan;
@@ -64,9 +69,20 @@ static inline int32_t cell_of_lower(const nz_exact *exact, int32_t place)
     return exact->n + exact->upper.start[exact->n] + place;
 }
 
+static inline int32_t cell_beside_diagonal(const nz_exact *exact, int32_t p)
+{
+    return cell_of_lower(exact, exact->kind == NZ_KIND_LU ? exact->lower.start[exact->n] : 0) + p;
+}
+
 static inline int32_t count_cells(const nz_exact *exact)
 {
-    return cell_of_lower(exact, exact->kind == NZ_KIND_LU ? exact->lower.start[exact->n] : 0);
+    return cell_beside_diagonal(exact, exact->mate ? exact->n : 0);
+}
+
+/* From an entry of U in row p to that in the other row of its pivot; 0 if there is none. */
+static inline int32_t way_to_neighbour(const nz_exact *exact, int32_t p)
+{
+    return exact->upper.start[nz_mate_of(exact, p)] - exact->upper.start[p];
 }
 
 /* Sets cell[q] for the entries (p, q) of a row. */

@@ -25,6 +25,7 @@ static void add(listing *list, int32_t to, int32_t a, int32_t b, int32_t c)
 
 void nz_find_cells(const nz_exact *exact, int32_t p, uint16_t *cell)
 {
+    cell[nz_mate_of(exact, p)] = (uint16_t)cell_beside_diagonal(exact, p);
     cell[p] = (uint16_t)p;
     for (int32_t f = exact->upper.start[p]; f < exact->upper.start[p + 1]; f++)
         cell[exact->upper.col[f]] = (uint16_t)cell_of_upper(exact, f);
@@ -34,19 +35,39 @@ void nz_find_cells(const nz_exact *exact, int32_t p, uint16_t *cell)
                                      : cell_of_lower(exact, e));
 }
 
+/* The row at work loses its multiple of row k, whose entries from `first` on reach it. A row of a
+ * 2x2 pivot's inverse has two entries, which take a step each. */
+static void list_subtraction(listing *list, int32_t k, int32_t first)
+{
+    const nz_exact *exact = list->exact;
+    for (int32_t f = first; f < exact->upper.start[k + 1]; f++) {
+        int32_t to = list->cell[exact->upper.col[f]], from = cell_of_upper(exact, f);
+        add(list, to, list->cell[k], from, k);
+        if (nz_mate_of(exact, k) != k)
+            add(list, to, list->cell[k], from + way_to_neighbour(exact, k),
+                cell_beside_diagonal(exact, k));
+    }
+}
+
+/* Lists the step of the pivot that ends with row p, if one does. */
+static void list_pivot(listing *list, int32_t p)
+{
+    int32_t first = nz_mate_of(list->exact, p);
+    if (first <= p)
+        add(list, first, p, first, list->solving ? 0 : first);
+}
+
 static void list_elimination(listing *list, int32_t begin, int32_t end)
 {
     const nz_exact *exact = list->exact;
     for (int32_t p = begin; p < end; p++) {
         nz_find_cells(exact, p, list->cell);
         for (int32_t e = exact->lower.start[p]; e < exact->lower.start[p + 1]; e++) {
-            int32_t k = exact->lower.col[e],
-                    first = exact->mirror ? exact->mirror[e] : exact->upper.start[k];
-            for (int32_t f = first; k >= begin && f < exact->upper.start[k + 1]; f++)
-                add(list, list->cell[exact->upper.col[f]], list->cell[k], cell_of_upper(exact, f),
-                    k);
+            int32_t k = exact->lower.col[e];
+            if (k >= begin)
+                list_subtraction(list, k, exact->mirror ? exact->mirror[e] : exact->upper.start[k]);
         }
-        add(list, p, p, p, p);
+        list_pivot(list, p);
     }
 }
 
@@ -67,7 +88,7 @@ static void list_sweeps(listing *list, int32_t begin, int32_t end)
     for (int32_t p = begin; p < end; p++)
         list_row(list, !has_l, !has_l, p);
     for (int32_t p = begin; p < end; p++)
-        add(list, p, p, p, 0);
+        list_pivot(list, p);
     for (int32_t p = end - 1; p >= begin; p--)
         list_row(list, !list->transposed, list->transposed, p);
 }
@@ -98,39 +119,46 @@ typedef struct {
     int32_t first_with_room;
 } timetable;
 
-static int32_t earliest_round(const listing *list, const timetable *t, lane_step step,
-                              bool *replaces)
+/* The first round with room from `round` on that step s need not avoid. */
+static int32_t take_round(timetable *t, int team, int32_t s, int32_t round)
 {
-    const place_state *to = &t->place[step.to];
-    *replaces = step.to == (list->solving ? step.b : step.c);
-    if (*replaces)
-        return NZ_MAX(to->written, to->read);
-    int32_t round = NZ_MAX(to->open, t->place[step.b].written);
-    return list->solving
-               ? round
-               : NZ_MAX(round, NZ_MAX(t->place[step.a].written, t->place[step.c].written));
-}
-
-static void place_step(const listing *list, timetable *t, int team, int32_t s)
-{
-    lane_step step = list->steps[s];
-    place_state *to = &t->place[step.to];
-    bool replaces;
-    int32_t round = earliest_round(list, t, step, &replaces);
     round = NZ_MAX(round, t->first_with_room);
-    for (int32_t other = to->last; other >= 0 && round < to->written; other = t->earlier[other])
-        t->taken_by[t->round[other]] = s + 1;
     while (t->filled[round] == team || t->taken_by[round] == s + 1)
         round++;
     t->filled[round]++;
     while (t->filled[t->first_with_room] == team)
         t->first_with_room++;
-    t->round[s] = round;
+    return t->round[s] = round;
+}
+
+static void place_subtraction(const listing *list, timetable *t, int team, int32_t s)
+{
+    lane_step step = list->steps[s];
+    place_state *to = &t->place[step.to];
+    int32_t round = NZ_MAX(NZ_MAX(to->open, t->place[step.b].written), t->first_with_room);
+    if (!list->solving)
+        round = NZ_MAX(round, NZ_MAX(t->place[step.a].written, t->place[step.c].written));
+    for (int32_t other = to->last; other >= 0 && round < to->written; other = t->earlier[other])
+        t->taken_by[t->round[other]] = s + 1;
+    round = take_round(t, team, s, round);
     t->earlier[s] = to->last;
-    to->last = replaces ? -1 : s;
+    to->last = s;
     to->written = NZ_MAX(to->written, round + 1);
-    to->open = replaces ? round + 1 : to->open;
     t->place[step.b].read = NZ_MAX(t->place[step.b].read, round + 1);
+}
+
+static void place_pivot(const listing *list, timetable *t, int team, int32_t s)
+{
+    lane_step step = list->steps[s];
+    const int32_t replaced[] = {step.to, step.a, cell_beside_diagonal(list->exact, step.to),
+                                cell_beside_diagonal(list->exact, step.a)};
+    int count = step.a == step.to ? 1 : list->solving ? 2 : 4;
+    int32_t round = 0;
+    for (int k = 0; k < count; k++)
+        round = NZ_MAX(round, NZ_MAX(t->place[replaced[k]].written, t->place[replaced[k]].read));
+    int32_t next = take_round(t, team, s, round) + 1;
+    for (int k = 0; k < count; k++)
+        t->place[replaced[k]] = (place_state){next, next, next, .last = -1};
 }
 
 /* Returns the number of rounds. */
@@ -143,7 +171,9 @@ static int32_t schedule(const listing *list, timetable *t, int team)
     memset(t->taken_by, 0, (list->count + 1) * sizeof *t->taken_by);
     t->first_with_room = 0;
     for (int32_t s = 0; s < list->count; s++) {
-        place_step(list, t, team, s);
+        lane_step step = list->steps[s];
+        bool is_pivot = step.to == (list->solving ? step.b : step.c);
+        (is_pivot ? place_pivot : place_subtraction)(list, t, team, s);
         rounds = NZ_MAX(rounds, t->round[s] + 1);
     }
     return rounds;

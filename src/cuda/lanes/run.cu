@@ -97,6 +97,43 @@ DEVICE T take_pivot(const lane_plan &plan, const nz_pivoting &pivoting, int p, T
     return reciprocal(d);
 }
 
+/* Where row p's other entry of D lies. */
+template <typename T>
+DEVICE T &beside(const lane_plan &plan, T *cell, int p)
+{
+    return cell[plan.cells - plan.n + p];
+}
+
+/* The same for the pivot [a b; b' c] at p and p + 1, in place. Its condition counts as a
+ * multiplier, since the inverse magnifies rounding errors by as much. */
+template <typename T>
+DEVICE void take_pair(const lane_plan &plan, const nz_pivoting &pivoting, int p, T *cell,
+                      nz_factor_report &found)
+{
+    typedef wide_of<T> W;
+    bool hermitian = is_hermitian(plan.kind);
+    W a = convert<W>(cell[p]), b = convert<W>(beside(plan, cell, p)), c = convert<W>(cell[p + 1]);
+    if (hermitian)
+        a = make<W>(re(a)), c = make<W>(re(c));
+    W below = conjugate_if(hermitian, b), determinant = a * c - b * below;
+    double size = fmax(fmax(abs1(a), abs1(c)), abs1(b));
+    if (hermitian)
+        determinant = make<W>(re(determinant));
+    if (abs1(determinant) <= pivoting.tiny * size) {
+        found.tiny++;
+        determinant = make<W>(pivoting.replacement);
+    } else if (hermitian) {
+        found.negative += re(determinant) < 0 ? 1 : re(a) < 0 ? 2 : 0;
+    }
+    W over = reciprocal(determinant);
+    found.max_multiplier = max_or_nan(
+        found.max_multiplier, abs1(determinant) < INFINITY ? size * size * abs1(over) : INFINITY);
+    cell[p] = convert<T>(c * over);
+    cell[p + 1] = convert<T>(a * over);
+    beside(plan, cell, p) = convert<T>(-b * over);
+    beside(plan, cell, p + 1) = convert<T>(-below * over);
+}
+
 DEVICE nz_factor_report sum_over(const lane_team &team, nz_factor_report found)
 {
     for (int distance = 1; distance < team.size; distance *= 2) {
@@ -125,22 +162,38 @@ static __global__ void __launch_bounds__(WARP)
                [&](int k) { return plan.source[k] < 0 ? T{} : entries[plan.source[k]]; });
     nz_factor_report found = {};
     run_program(plan.factor, team, [&](lane_step step) {
-        T old = cell[step.to];
-        cell[step.to] = step.to == step.c
-                            ? take_pivot(plan, pivoting, step.to, old, found)
-                            : old - conjugate_if(is_hermitian(plan.kind), cell[step.a]) *
-                                        cell[step.c] * cell[step.b];
+        if (step.to != step.c)
+            cell[step.to] -=
+                conjugate_if(is_hermitian(plan.kind), cell[step.a]) * cell[step.c] * cell[step.b];
+        else if (step.to == step.a)
+            cell[step.to] = take_pivot(plan, pivoting, step.to, cell[step.to], found);
+        else
+            take_pair(plan, pivoting, step.to, cell, found);
     });
 #pragma unroll 4
     for (int k = team.lane; k < cells; k += team.size) {
         int p = plan.pivot[k];
-        T value = factor[k] = p == NO_CELL ? cell[k] : cell[k] * cell[p];
+        T value = p == NO_CELL ? cell[k] : cell[k] * cell[p];
+        if (p != NO_CELL && plan.mate) /* beside a 1x1 pivot lies a zero */
+            value += beside(plan, cell, p) * cell[plan.neighbour[k]];
+        factor[k] = value;
         if (p != NO_CELL && plan.kind != NZ_KIND_CHOLESKY)
             found.max_multiplier = max_or_nan(found.max_multiplier, (double)abs1(value));
     }
     found = sum_over(team, found);
     if (team.live && team.lane == 0)
         reports[team.member] = found;
+}
+
+template <int COLUMNS, typename T>
+DEVICE void divide_by_pair(const lane_plan &plan, const T *cell, int p, T *rows)
+{
+#pragma unroll
+    for (int j = 0; j < COLUMNS; j++) {
+        T x = rows[j], y = rows[COLUMNS + j];
+        rows[j] = cell[p] * x + beside(plan, cell, p) * y;
+        rows[COLUMNS + j] = cell[p + 1] * y + beside(plan, cell, p + 1) * x;
+    }
 }
 
 /* Solves for COLUMNS columns of x, which go through `unknown` in shared memory. */
@@ -156,6 +209,10 @@ DEVICE void sweep_columns(const lane_plan &plan, const lane_program &program, co
     run_program(program, team, [&](lane_step step) {
         T entry = conjugate_if(step.c && hermitian, cell[step.a]),
           *to = unknown + step.to * COLUMNS;
+        if (step.to == step.b && step.to != step.a) {
+            divide_by_pair<COLUMNS>(plan, cell, step.to, to);
+            return;
+        }
         T result[COLUMNS];
 #pragma unroll
         for (int j = 0; j < COLUMNS; j++) {
@@ -221,8 +278,13 @@ static __global__ void multiply_in_lanes(lane_plan plan, nz_determinant_job job,
 {
     FOR_EACH_ITEM (m, plan.members) {
         nz_long_product inverse = {{1, 0}, 0};
+        const T *cell = (const T *)plan.values + m * plan.cells;
         for (int p = 0; p < plan.n; p++) {
-            T x = ((const T *)plan.values)[m * plan.cells + p];
+            int way = plan.mate ? plan.mate[p] : 0;
+            T x = way == 0 ? cell[p]
+                  : way > 0
+                      ? cell[p] * cell[p + 1] - beside(plan, cell, p) * beside(plan, cell, p + 1)
+                      : make<T>(1);
             inverse = nz_long_times(
                 inverse, nz_lengthen({re(x), im(x)}, nz_scales_exponent(&job, 2 * m * plan.n + p)));
         }

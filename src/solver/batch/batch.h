@@ -14,38 +14,14 @@
  *   storage.c  the batch's life, and that of its plans
  *   serve.c    takes the members of a call to their plans, or to solvers of their own
  *   crew.c     what a thread works with
+ *   selection.c   the members that its passes are for
  *   factor.c, solve.c, examine.c, trust.c, determinant.c   the steps on one slice
  *   report.c   what is told of a member */
 #pragma once
 
 #include "core/lanes.h"
+#include "solver/batch/members.h"
 #include "solver/refine.h"
-
-enum { NZ_MOST_PLANS = 4, NZ_ALONE = NZ_MOST_PLANS };
-
-typedef enum __attribute__((packed)) nz_holding {
-    NZ_HOLDS_NOTHING,
-    NZ_HOLDS_VALUES,
-    NZ_HOLDS_FACTOR,
-} nz_holding;
-
-typedef struct nz_member_state {
-    nz_status status;
-    nz_holding holds;
-    bool busy;     /* the present call has yet to finish with it */
-    bool unsolved; /* its x or its determinant is yet to be written */
-    uint8_t home;  /* the number of its plan, or NZ_ALONE */
-    uint8_t tried; /* a bit for each plan that did not suit the present values */
-    bool scaled;   /* its scales descend from those of its plan's leader */
-    bool makeshift;
-    bool regular;  /* a probe or an examination has shown that */
-    bool doubtful; /* it waits for an examination */
-    bool in_check; /* `backward_error` is yet to be read from its check */
-    uint8_t refinements;
-    int32_t failed_column;
-    float condition, backward_error; /* the first is 0 while the check's probe gives it */
-    nz_solver *own;                  /* kept for its analysis, even while a plan serves */
-} nz_member_state;
 
 typedef struct nz_shared_plan {
     nz_solver *leader;     /* NULL in a free place */
@@ -71,7 +47,8 @@ typedef struct nz_batch_state {
     nz_solver *solver; /* has the pattern, and leads the first plan */
     int32_t members;
     int64_t cells;
-    nz_member_state *member;
+    nz_member_flags *flags;
+    nz_member_record *records;
     nz_shared_plan plan[NZ_MOST_PLANS];
 
     const nz_lanes *lanes; /* NULL unless slices are interleaved */
@@ -95,8 +72,7 @@ typedef struct nz_batch_state {
     nz_factor_findings *found;
     nz_factor_report *reported;
     nz_buffer checked;
-    bool found_is_current; /* on a GPU */
-    uint8_t *mask;         /* the context's */
+    uint8_t *mask; /* the context's */
 
     int32_t left_over; /* members that the last pass over the slices left to be served alone */
 
@@ -116,14 +92,15 @@ typedef struct nz_crew {
     int plan;         /* that `window` has, or -1 */
 
     int32_t slice, first, count;
-    nz_member_state *member; /* the slice's first */
-    int32_t live;            /* members that `skip` leaves */
-    uint8_t *skip;           /* in host memory */
+    nz_member_flags *flags; /* these two start at the slice's first member */
+    nz_member_record *records;
+    uint8_t *skip; /* in host memory: 0 for a selected member, and 1 for any other */
+    int32_t live;  /* the members that the passes are confined to */
 
     nz_pool pool;
     uint8_t *device_skip;
     nz_factor_findings *worst;
-    nz_buffer scaled, notes;
+    nz_buffer scaled, notes, fetched;
     nz_workspace *space; /* held for `space_cols` columns under the present plan, or NULL */
     int64_t space_cols;
     size_t zeroed_bytes; /* the workspace's size when it was last new */
@@ -133,10 +110,10 @@ typedef struct nz_crew {
     int32_t left_over;
 } nz_crew;
 
-static inline bool nz_waits_at(const nz_crew *crew, int32_t k, nz_holding holds)
+/* The members that wait at the present plan, and have some further flags. */
+static inline nz_having nz_waiting(const nz_crew *crew, nz_member_flags further)
 {
-    const nz_member_state *member = &crew->member[k];
-    return member->busy && member->home == crew->plan && member->holds == holds;
+    return (nz_having){.all = NZ_BUSY | nz_at_plan(crew->plan) | further};
 }
 
 /* These two are in host memory. */
@@ -167,7 +144,10 @@ nz_status nz_share_plan(nz_context *ctx, nz_batch_state *batch, int place, nz_so
 void nz_open_slice(nz_crew *crew);
 
 /* Sends a member to a plan that it has not tried, or else to be alone. */
-void nz_move_on(const nz_batch_state *batch, nz_member_state *member);
+void nz_move_on(const nz_batch_state *batch, nz_member_flags *flags);
+
+/* Takes in the outcome of a solve for one block of a member's columns. */
+void nz_note_error(nz_batch_state *batch, int32_t m, double error, int refinements);
 
 /* Ends the call for a member with a status other than NZ_OK, whose cause is in ctx->message. */
 void nz_blame(const nz_context *ctx, nz_batch_state *batch, int32_t m, nz_status status);
@@ -195,11 +175,6 @@ nz_status nz_hire_crews(nz_context *ctx, nz_batch_state *batch); /* ahead of tha
 void nz_crews_free(nz_batch_state *batch);
 nz_status nz_crew_turn_to(nz_crew *crew, int plan);
 
-/* Confines the passes to the members that `skip` leaves, and counts them. The second sets `skip` to
- * leave those that wait at the present plan. */
-nz_status nz_crew_select(nz_crew *crew);
-nz_status nz_crew_select_waiting(nz_crew *crew, nz_holding holds);
-
 /* The slice's part of an operand, and row-major matrices in an array of the slice's own. */
 nz_dense nz_crew_part(const nz_crew *crew, nz_dense view);
 nz_dense nz_crew_view(const nz_crew *crew, nz_type type, int64_t rows, int64_t cols, void *data);
@@ -210,10 +185,35 @@ nz_status nz_crew_task(nz_crew *crew, int64_t cols, size_t note_bytes, nz_task *
 /* The same for A y = 0, with y apart from a solve's columns. Also reads the findings. */
 nz_status nz_crew_null_problem(nz_crew *crew, size_t note_bytes, nz_task *task, nz_columns *block);
 
-/* Each of these waits, so that the host can then look at member k of the slice. */
-nz_status nz_crew_read_findings(nz_crew *crew);
-nz_status nz_crew_read_checks(nz_crew *crew);
-void nz_crew_look_at(nz_crew *crew, int32_t k); /* puts its findings in the window */
+/* selection.c. All the flags that any of some members has. */
+nz_member_flags nz_flags_among(const nz_crew *crew, nz_having wanted);
+
+/* The selection is the host's alone, until the passes are confined to it. */
+void nz_select(nz_crew *crew, nz_having wanted);
+void nz_change_selected(nz_crew *crew, nz_member_flags cleared, nz_member_flags set);
+int32_t nz_count_selected(const nz_crew *crew);
+nz_status nz_confine(nz_crew *crew);
+nz_status nz_confine_to(nz_crew *crew, nz_having wanted); /* selects first */
+
+/* On a GPU: leaves selected, and confines the passes to, those that the sieve keeps. */
+nz_status nz_narrow_down(nz_crew *crew, const nz_sieve *sieve);
+
+static inline int32_t nz_next_selected(const nz_crew *crew, int32_t from)
+{
+    if (from == crew->count || !crew->skip[from])
+        return from;
+    const uint8_t *next = memchr(crew->skip + from, 0, (size_t)(crew->count - from));
+    return next ? (int32_t)(next - crew->skip) : crew->count;
+}
+
+#define FOR_SELECTED(k, crew)                                                                      \
+    for (int32_t k = nz_next_selected(crew, 0); k < (crew)->count;                                 \
+         k = nz_next_selected(crew, k + 1))
+
+/* After these, the host can look at member k of the slice if it is selected. */
+nz_status nz_read_findings(nz_crew *crew);
+nz_status nz_read_checks(nz_crew *crew);
+void nz_look_at(nz_crew *crew, int32_t k); /* puts its findings in the window */
 
 static inline nz_check *nz_crew_check(const nz_crew *crew, int32_t k)
 {
@@ -230,6 +230,6 @@ nz_status nz_determine_slice(nz_crew *crew);
 /* examine.c. Shows the doubtful members to be regular, or else moves them on. */
 nz_status nz_examine_slice(nz_crew *crew);
 
-/* trust.c. The same for the members that `skip` leaves, whose factors must also be true to their
+/* trust.c. The same for the selected members, whose factors must also be true to their
  * matrices without refinement. */
 nz_status nz_test_slice(nz_crew *crew);

@@ -53,6 +53,7 @@ void nz_crews_free(nz_batch_state *batch)
         nz_workspaces_free(&crew->window);
         nz_buffer_free(&crew->scaled);
         nz_buffer_free(&crew->notes);
+        nz_buffer_free(&crew->fetched);
         nz_pool_free(&crew->pool);
     }
     nz_free(batch->crews);
@@ -94,7 +95,8 @@ static void go_to_slice(nz_crew *crew, int32_t slice)
     crew->slice = slice;
     crew->first = (int32_t)first;
     crew->count = NZ_MIN(batch->room, batch->members - crew->first);
-    crew->member = batch->member + first;
+    crew->flags = batch->flags + first;
+    crew->records = batch->records + first;
     crew->ctx.slice = (nz_slice){batch->room > 1 ? crew->count : 0, batch->check_width, NULL};
     system->current = system->values =
         (char *)batch->values + (size_t)(first * batch->cells) * nz_type_size(system->type);
@@ -212,33 +214,6 @@ nz_status nz_for_slices(nz_context *ctx, nz_batch_state *batch, const nz_batch_j
     return NZ_OK;
 }
 
-static nz_status confine(nz_crew *crew, int32_t skipped)
-{
-    nz_context *ctx = &crew->ctx;
-    crew->live = crew->count - skipped;
-    ctx->slice.skip = skipped ? crew->device_skip : NULL;
-    if (ctx->device == NZ_CPU || skipped == 0 || crew->live == 0)
-        return NZ_OK;
-    return ctx->backend->upload(ctx, crew->device_skip, crew->skip, (size_t)crew->count);
-}
-
-nz_status nz_crew_select(nz_crew *crew)
-{
-    int32_t skipped = 0;
-    for (int32_t k = 0; k < crew->count; k++)
-        skipped += crew->skip[k] != 0;
-    return confine(crew, skipped);
-}
-
-nz_status nz_crew_select_waiting(nz_crew *crew, nz_holding holds)
-{
-    uint8_t *restrict skip = crew->skip;
-    int32_t skipped = 0;
-    for (int32_t k = 0; k < crew->count; k++)
-        skipped += skip[k] = !nz_waits_at(crew, k, holds);
-    return confine(crew, skipped);
-}
-
 nz_dense nz_crew_part(const nz_crew *crew, nz_dense view)
 {
     return nz_member_range(view, crew->first, crew->count);
@@ -285,41 +260,5 @@ nz_status nz_crew_null_problem(nz_crew *crew, size_t note_bytes, nz_task *task, 
     *block = (nz_columns){task, nz_crew_part(crew, zero),
                           nz_crew_view(crew, type, n, 1, task->space->part[NZ_PROBE])};
     RETURN_IF_FAILED(ctx->backend->zero(ctx, zero.data, nz_type_size(type)));
-    return nz_crew_read_findings(crew);
-}
-
-nz_status nz_crew_read_findings(nz_crew *crew)
-{
-    nz_context *ctx = &crew->ctx;
-    nz_batch_state *batch = crew->batch;
-    size_t members = (size_t)batch->members;
-    if (ctx->device == NZ_CPU || batch->found_is_current)
-        return NZ_OK;
-    RETURN_IF_FAILED(
-        ctx->backend->download(ctx, batch->found, batch->findings, members * sizeof *batch->found));
-    RETURN_IF_FAILED(ctx->backend->download(ctx, batch->reported, batch->reports,
-                                            members * sizeof *batch->reported));
-    batch->found_is_current = true;
-    return NZ_OK;
-}
-
-nz_status nz_crew_read_checks(nz_crew *crew)
-{
-    nz_context *ctx = &crew->ctx;
-    const nz_batch_state *batch = crew->batch;
-    return ctx->device == NZ_CPU ? NZ_OK
-                                 : ctx->backend->download(ctx, batch->checked.data,
-                                                          batch->checks.data, batch->checks.bytes);
-}
-
-void nz_crew_look_at(nz_crew *crew, int32_t k)
-{
-    const nz_batch_state *batch = crew->batch;
-    nz_system *system = &crew->window.system;
-    system->found = batch->found[crew->first + k];
-    system->found.report = nz_report_of_member(batch, crew->first + k);
-    if (!system->two_sided)
-        system->found.columns = (nz_survey){0};
-    crew->window.makeshift = crew->member[k].makeshift;
-    crew->window.stats.failed_column = -1;
+    return nz_read_findings(crew);
 }

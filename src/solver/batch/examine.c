@@ -31,7 +31,7 @@ static nz_status apply_inverse(nz_context *ctx, const nz_columns *block, bool fr
 static nz_status measure(nz_crew *crew, const nz_columns *block)
 {
     RETURN_IF_FAILED(nz_queue_residual(&crew->ctx, block, 0));
-    return nz_crew_read_checks(crew);
+    return nz_read_checks(crew);
 }
 
 /* y is never normalized. It grows by the cube of the condition at most, which is within range for
@@ -41,39 +41,36 @@ static nz_status iterate_inverse(nz_crew *crew, const nz_columns *block, nz_exam
     RETURN_IF_FAILED(apply_inverse(&crew->ctx, block, true, false));
     RETURN_IF_FAILED(apply_inverse(&crew->ctx, block, false, true));
     RETURN_IF_FAILED(measure(crew, block));
-    for (int32_t k = 0; k < crew->count; k++)
-        if (!crew->skip[k])
-            states[k].previous = nz_crew_check(crew, k)->column[0].scaled_x;
+    FOR_SELECTED (k, crew)
+        states[k].previous = nz_crew_check(crew, k)->column[0].scaled_x;
     RETURN_IF_FAILED(apply_inverse(&crew->ctx, block, false, false));
     RETURN_IF_FAILED(measure(crew, block));
-    for (int32_t k = 0; k < crew->count; k++)
-        if (!crew->skip[k])
-            states[k].growth = nz_crew_check(crew, k)->column[0].scaled_x / states[k].previous;
+    FOR_SELECTED (k, crew)
+        states[k].growth = nz_crew_check(crew, k)->column[0].scaled_x / states[k].previous;
     return NZ_OK;
 }
 
 static bool goes_on(nz_crew *crew, int32_t k, nz_examination *state, int steps)
 {
-    nz_member_state *member = &crew->member[k];
-    nz_crew_look_at(crew, k);
+    nz_member_flags *flags = &crew->flags[k];
+    nz_look_at(crew, k);
     if (nz_examination_goes_on(&crew->window.system, state, nz_crew_check(crew, k)->column, steps))
         return true;
-    member->doubtful = false;
-    member->regular = state->conditioning == NZ_REGULAR;
-    member->condition = (float)state->condition;
-    if (member->regular)
-        crew->condition = fmax(crew->condition, state->condition);
-    else
-        nz_move_on(crew->batch, member);
+    if (state->conditioning != NZ_REGULAR) {
+        *flags &= ~NZ_CLEARED;
+        nz_move_on(crew->batch, flags);
+        return false;
+    }
+    nz_change(flags, NZ_DOUBTFUL, NZ_CLEARED | NZ_HAS_CONDITION);
+    crew->records[k].condition = (float)state->condition;
+    crew->condition = fmax(crew->condition, state->condition);
     return false;
 }
 
 nz_status nz_examine_slice(nz_crew *crew)
 {
     nz_context *ctx = &crew->ctx;
-    for (int32_t k = 0; k < crew->count; k++)
-        crew->skip[k] = !nz_waits_at(crew, k, NZ_HOLDS_FACTOR) || !crew->member[k].doubtful;
-    RETURN_IF_FAILED(nz_crew_select(crew));
+    RETURN_IF_FAILED(nz_confine_to(crew, nz_waiting(crew, NZ_HOLDS_FACTOR | NZ_DOUBTFUL)));
     if (crew->live == 0)
         return NZ_OK;
     nz_task task;
@@ -82,12 +79,12 @@ nz_status nz_examine_slice(nz_crew *crew)
     nz_examination *states = crew->notes.data;
     RETURN_IF_FAILED(iterate_inverse(crew, &block, states));
     for (int steps = 0;; steps++) {
-        for (int32_t k = 0; k < crew->count; k++)
-            crew->skip[k] = crew->skip[k] || !goes_on(crew, k, &states[k], steps);
-        RETURN_IF_FAILED(nz_crew_select(crew));
+        FOR_SELECTED (k, crew)
+            crew->skip[k] = !goes_on(crew, k, &states[k], steps);
+        RETURN_IF_FAILED(nz_confine(crew));
         if (crew->live == 0)
             return NZ_OK;
         RETURN_IF_FAILED(nz_queue_correction(ctx, &block, 1, 0));
-        RETURN_IF_FAILED(nz_crew_read_checks(crew));
+        RETURN_IF_FAILED(nz_read_checks(crew));
     }
 }

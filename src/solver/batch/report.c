@@ -48,25 +48,28 @@ static nz_status read_members(nz_context *ctx, nz_batch_state *batch, int64_t fi
 /* `window` is room to show the member's report to nz_inertia_of. */
 static nz_member_stats describe_member(const nz_batch_state *batch, int64_t m, nz_solver *window)
 {
-    const nz_member_state *member = &batch->member[m];
+    nz_member_flags flags = batch->flags[m];
+    const nz_member_record *record = &batch->records[m];
+    nz_status status = flags & NZ_HAS_STATUS ? record->status : NZ_OK;
     const nz_solver *leader =
-        member->home == NZ_ALONE ? batch->solver : batch->plan[member->home].leader;
-    nz_member_stats stats = {member->status, leader->stats.method, .inertia = {-1, -1, -1},
-                             .failed_column = member->failed_column};
-    if (member->home == NZ_ALONE && member->own)
-        stats = describe_single(member->own, member->status);
-    stats.backward_error = member->backward_error;
-    stats.refinements = member->refinements;
-    if (member->home == NZ_ALONE || member->holds != NZ_HOLDS_FACTOR)
+        flags & NZ_ALONE ? batch->solver : batch->plan[nz_home_of(flags)].leader;
+    nz_member_stats stats = {status, leader->stats.method, .inertia = {-1, -1, -1},
+                             .failed_column = flags & NZ_HAS_COLUMN ? record->failed_column : -1};
+    if (flags & NZ_ALONE && record->own)
+        stats = describe_single(record->own, status);
+    stats.backward_error = flags & NZ_HAS_ERROR ? record->backward_error : 0;
+    stats.refinements = flags & NZ_HAS_ERROR ? record->refinements : 0;
+    if (!nz_has(flags, (nz_having){NZ_HOLDS_FACTOR, .none = NZ_ALONE}))
         return stats;
     const nz_check *check = nz_check_of_member(batch, m);
     window->plan = leader->plan;
     window->system.found.report = nz_report_of_member(batch, m);
     stats.inertia = nz_inertia_of(window);
-    if (member->regular)
-        stats.condition = member->condition > 0 ? member->condition
-                                                : check->probe * batch->found[m].rows.scaled_norm;
-    if (member->in_check)
+    if (flags & NZ_CLEARED)
+        stats.condition = flags & NZ_HAS_CONDITION
+                              ? record->condition
+                              : check->probe * batch->found[m].rows.scaled_norm;
+    if (flags & NZ_IN_CHECK)
         stats.backward_error = check->verdict.backward_error;
     return stats;
 }
@@ -110,7 +113,7 @@ nz_status nz_solver_member_statistics(nz_context *ctx, nz_solver *solver, int64_
 static nz_status copy_member(nz_context *ctx, nz_solver *solver, int64_t m, nz_solver **copy)
 {
     RETURN_IF_FAILED(check_range(ctx, solver, m, 1));
-    if (!solver->batch || solver->batch->member[m].holds == NZ_HOLDS_NOTHING)
+    if (!solver->batch || !(solver->batch->flags[m] & NZ_HOLDS_EITHER))
         return nz_fail(ctx, NZ_ERR_STATE,
                        "the solver has no batch, or that member no factorization");
     return nz_factor_alone(ctx, solver->batch, (int32_t)m, copy);

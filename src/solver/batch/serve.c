@@ -16,38 +16,27 @@ enum { OUTNUMBERED = 4 };
 
 enum { LONGEST_REST = 255 };
 
-/* Factors come first, so that all the members of a plan are then solved together. Also counts the
- * members that are alone, which is of use once there is no other. */
-static const nz_member_state *next_to_serve(const nz_crew *crew, int32_t *alone)
-{
-    const nz_member_state *next = NULL;
-    *alone = 0;
-    for (int32_t k = 0; k < crew->count; k++) {
-        const nz_member_state *member = &crew->member[k];
-        if (!member->busy)
-            continue;
-        if (member->home == NZ_ALONE)
-            ++*alone;
-        else if (member->holds == NZ_HOLDS_VALUES)
-            return member;
-        else
-            next = member;
-    }
-    return next;
-}
-
+/* Factors come first, so that all the members of a plan are then solved together. */
 static nz_status serve_slice(nz_crew *crew)
 {
     if (crew->job->loading)
         RETURN_IF_FAILED(nz_load_slice(crew));
-    int32_t alone;
-    for (const nz_member_state *next; (next = next_to_serve(crew, &alone));) {
-        RETURN_IF_FAILED(nz_crew_turn_to(crew, next->home));
-        RETURN_IF_FAILED(next->holds == NZ_HOLDS_VALUES ? nz_factor_slice(crew)
-                         : crew->job->determinants      ? nz_determine_slice(crew)
-                                                        : nz_solve_slice(crew));
+    for (nz_member_flags busy; (busy = nz_flags_among(crew, (nz_having){.all = NZ_BUSY}));) {
+        nz_member_flags to_factor =
+            busy & NZ_HOLDS_VALUES
+                ? nz_flags_among(crew, (nz_having){NZ_BUSY | NZ_HOLDS_VALUES, .none = NZ_ALONE})
+                : 0;
+        int plan = nz_home_of(to_factor ? to_factor : busy);
+        if (plan == NZ_MOST_PLANS) {
+            nz_select(crew, (nz_having){.all = NZ_BUSY});
+            crew->left_over += nz_count_selected(crew);
+            break;
+        }
+        RETURN_IF_FAILED(nz_crew_turn_to(crew, plan));
+        RETURN_IF_FAILED(to_factor                 ? nz_factor_slice(crew)
+                         : crew->job->determinants ? nz_determine_slice(crew)
+                                                   : nz_solve_slice(crew));
     }
-    crew->left_over += alone;
     return NZ_OK;
 }
 
@@ -104,55 +93,47 @@ static void add_statistics(nz_solver *total, const nz_solver_stats *before,
 static nz_status serve_alone(nz_context *ctx, nz_batch_state *batch, const nz_batch_job *job,
                              int32_t m)
 {
-    nz_member_state *member = &batch->member[m];
-    nz_solver_stats before = member->own ? member->own->stats : (nz_solver_stats){0};
-    nz_status status = NZ_OK;
-    if (member->holds == NZ_HOLDS_VALUES)
-        status = nz_factor_alone(ctx, batch, m, &member->own);
-    if (status == NZ_OK && member->unsolved && job->determinants)
-        status = nz_log_determinant(ctx, member->own, &job->determinants[m]);
-    else if (status == NZ_OK && member->unsolved)
-        status = nz_solve_op(ctx, member->own, job->op, nz_member_range(job->b, m, 1),
+    nz_member_flags *flags = &batch->flags[m];
+    nz_solver **own = &batch->records[m].own;
+    nz_solver_stats before = *own ? (*own)->stats : (nz_solver_stats){0};
+    bool unsolved = *flags & NZ_UNSOLVED;
+    nz_status status = *flags & NZ_HOLDS_VALUES ? nz_factor_alone(ctx, batch, m, own) : NZ_OK;
+    if (status == NZ_OK && unsolved && job->determinants)
+        status = nz_log_determinant(ctx, *own, &job->determinants[m]);
+    else if (status == NZ_OK && unsolved)
+        status = nz_solve_op(ctx, *own, job->op, nz_member_range(job->b, m, 1),
                              nz_member_range(job->x, m, 1));
     if (!concerns_one_member(status)) {
-        member->holds = NZ_HOLDS_VALUES;
+        nz_change(flags, NZ_HOLDS_FACTOR, NZ_HOLDS_VALUES);
         return status;
     }
-    const nz_solver_stats *after = &member->own->stats;
-    bool solved = member->unsolved && !job->determinants && status <= NZ_NEAR_SINGULAR;
+    const nz_solver_stats *after = &(*own)->stats;
+    bool solved = unsolved && !job->determinants && status <= NZ_NEAR_SINGULAR;
     add_statistics(batch->solver, &before, after, solved);
-    member->holds = member->own->stage == NZ_STAGE_FACTORED ? NZ_HOLDS_FACTOR : NZ_HOLDS_NOTHING;
-    if (solved) {
-        member->backward_error = (float)after->backward_error;
-        member->refinements = (uint8_t)NZ_MIN(after->refinements, UINT8_MAX);
-    }
-    member->busy = member->unsolved = false;
+    nz_change(flags, NZ_HOLDS_EITHER | NZ_BUSY | NZ_UNSOLVED | (solved ? NZ_HAS_ERROR : 0),
+              (*own)->stage == NZ_STAGE_FACTORED ? NZ_HOLDS_FACTOR : 0);
+    if (solved)
+        nz_note_error(batch, m, after->backward_error, (int)after->refinements);
     if (status != NZ_OK)
         nz_blame(ctx, batch, m, status);
     return NZ_OK;
 }
 
-static bool seeks_a_plan(const nz_member_state *member)
+static bool seeks_a_plan(nz_member_flags flags)
 {
-    return member->busy && member->home == NZ_ALONE && member->holds == NZ_HOLDS_VALUES;
+    return nz_has(flags, (nz_having){.all = NZ_BUSY | NZ_ALONE | NZ_HOLDS_VALUES});
 }
 
 /* The leader's own member is factored again with the others. */
 static nz_status lead(nz_context *ctx, nz_batch_state *batch, const nz_batch_job *job, int place,
-                      int32_t m)
+                      int32_t leader)
 {
-    nz_member_state *first = &batch->member[m];
-    RETURN_IF_FAILED(nz_share_plan(ctx, batch, place, first->own));
-    first->own = NULL;
-    first->holds = NZ_HOLDS_VALUES;
-    first->busy = true;
-    for (nz_member_state *member = batch->member; member < batch->member + batch->members;
-         member++) {
-        if (seeks_a_plan(member)) {
-            member->home = (uint8_t)place;
-            member->scaled = false;
-        }
-    }
+    RETURN_IF_FAILED(nz_share_plan(ctx, batch, place, batch->records[leader].own));
+    batch->records[leader].own = NULL;
+    nz_change(&batch->flags[leader], NZ_HOLDS_FACTOR, NZ_HOLDS_VALUES | NZ_BUSY);
+    for (int32_t m = 0; m < batch->members; m++)
+        if (seeks_a_plan(batch->flags[m]))
+            nz_change(&batch->flags[m], NZ_ALONE | NZ_SCALED, nz_at_plan(place));
     return nz_for_slices(ctx, batch, job, serve_slice);
 }
 
@@ -160,7 +141,7 @@ static int32_t count_seekers(const nz_batch_state *batch)
 {
     int32_t count = 0;
     for (int32_t m = 0; m < batch->members; m++)
-        count += seeks_a_plan(&batch->member[m]);
+        count += seeks_a_plan(batch->flags[m]);
     return count;
 }
 
@@ -169,7 +150,7 @@ static int32_t pick_candidate(const nz_batch_state *batch, int32_t seekers, int 
 {
     const double golden_section = 0.381966;
     int32_t passed = (int32_t)(fmod((number + 1) * golden_section, 1) * seekers), m = 0;
-    while (!seeks_a_plan(&batch->member[m]) || passed-- > 0)
+    while (!seeks_a_plan(batch->flags[m]) || passed-- > 0)
         m++;
     return m;
 }
@@ -178,11 +159,11 @@ static int32_t pick_candidate(const nz_batch_state *batch, int32_t seekers, int 
 static nz_status try_candidate(nz_context *ctx, nz_batch_state *batch, const nz_batch_job *job,
                                int place, int32_t m)
 {
-    nz_member_state *member = &batch->member[m];
-    if (member->own)
-        member->own->provisional = true;
+    const nz_member_record *record = &batch->records[m];
+    if (record->own)
+        record->own->provisional = true;
     RETURN_IF_FAILED(serve_alone(ctx, batch, job, m));
-    bool fit = member->status == NZ_OK && nz_may_lead(batch, member->own);
+    bool fit = !(batch->flags[m] & NZ_HAS_STATUS) && nz_may_lead(batch, record->own);
     return fit ? lead(ctx, batch, job, place, m) : NZ_OK;
 }
 
@@ -231,7 +212,7 @@ static void serve_range_alone(void *argument, int64_t begin, int64_t end)
     for (int32_t m = (int32_t)begin; m < end && all->status == NZ_OK; m++) {
         nz_status none = NZ_OK;
         nz_status status =
-            all->batch->member[m].busy ? serve_alone(&ctx, all->batch, all->job, m) : NZ_OK;
+            all->batch->flags[m] & NZ_BUSY ? serve_alone(&ctx, all->batch, all->job, m) : NZ_OK;
         if (status != NZ_OK && atomic_compare_exchange_strong(&all->status, &none, status))
             memcpy(all->message, ctx.message, sizeof all->message);
     }
@@ -249,7 +230,7 @@ static nz_status serve_the_rest(nz_context *ctx, nz_batch_state *batch, const nz
         return all.status == NZ_OK ? NZ_OK : nz_fail(ctx, (nz_status)all.status, "%s", all.message);
     }
     for (int32_t m = 0; m < batch->members; m++)
-        if (batch->member[m].busy)
+        if (batch->flags[m] & NZ_BUSY)
             RETURN_IF_FAILED(serve_alone(ctx, batch, job, m));
     return NZ_OK;
 }

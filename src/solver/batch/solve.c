@@ -37,10 +37,9 @@ static nz_status fetch_worst_verdict(nz_crew *crew, const nz_check *first, nz_ve
     return ctx->backend->download(ctx, verdict, crew->worst, sizeof *verdict);
 }
 
-static void note_error(nz_crew *crew, nz_member_state *member, double error, int steps)
+static void note_error(nz_crew *crew, int32_t k, double error, int steps)
 {
-    member->backward_error = fmaxf(member->backward_error, (float)error);
-    member->refinements = (uint8_t)NZ_MAX(member->refinements, steps);
+    nz_note_error(crew->batch, crew->first + k, error, steps);
     crew->backward_error = fmax(crew->backward_error, error);
     crew->refinements = NZ_MAX(crew->refinements, steps);
 }
@@ -48,10 +47,8 @@ static void note_error(nz_crew *crew, nz_member_state *member, double error, int
 /* Takes in the first verdicts, and leaves selected the members that are not done with the block. */
 static void sort_out(nz_crew *crew, const nz_goal *goal, bool delivering)
 {
-    for (int32_t k = 0; k < crew->count; k++) {
-        nz_member_state *member = &crew->member[k];
-        if (crew->skip[k])
-            continue;
+    FOR_SELECTED (k, crew) {
+        nz_member_flags *flags = &crew->flags[k];
         nz_verdict verdict = nz_crew_check(crew, k)->verdict;
         if (verdict.not_finite) {
             nz_blame(&crew->ctx, crew->batch, crew->first + k,
@@ -60,14 +57,13 @@ static void sort_out(nz_crew *crew, const nz_goal *goal, bool delivering)
             crew->skip[k] = true;
             continue;
         }
-        if (goal->margin > 0 && !member->regular) {
-            member->doubtful = verdict.doubtful;
-            member->regular = !verdict.doubtful;
-            crew->condition = fmax(crew->condition, member->regular ? verdict.condition : 0);
+        if (goal->margin > 0 && !(*flags & NZ_CLEARED)) {
+            nz_change(flags, NZ_DOUBTFUL, verdict.doubtful ? NZ_DOUBTFUL : NZ_CLEARED);
+            crew->condition = fmax(crew->condition, verdict.doubtful ? 0 : verdict.condition);
         }
         if (!verdict.failing) {
-            note_error(crew, member, verdict.backward_error, 0);
-            member->busy = !(delivering && nz_passes(goal, verdict));
+            note_error(crew, k, verdict.backward_error, 0);
+            nz_change(flags, delivering && nz_passes(goal, verdict) ? NZ_BUSY : 0, 0);
             crew->skip[k] = true;
         }
     }
@@ -80,7 +76,7 @@ static bool review(nz_crew *crew, const nz_columns *block, int32_t k, int steps,
     nz_refinement *states = crew->notes.data, *state = &states[k];
     nz_column_history *histories = (nz_column_history *)(states + crew->count);
     nz_check *check = nz_crew_check(crew, k);
-    nz_crew_look_at(crew, k);
+    nz_look_at(crew, k);
     if (steps == 0)
         *state = (nz_refinement){nz_aimed_goal(&crew->window, false), check,
                                  .history = histories + (int64_t)k * width};
@@ -94,43 +90,51 @@ static bool review(nz_crew *crew, const nz_columns *block, int32_t k, int steps,
         return true;
     }
     if (nz_is_refined(block, state))
-        note_error(crew, &crew->member[k], check->verdict.backward_error, steps);
+        note_error(crew, k, check->verdict.backward_error, steps);
     else
-        nz_move_on(crew->batch, &crew->member[k]);
+        nz_move_on(crew->batch, &crew->flags[k]);
     return false;
 }
 
 static nz_status refine(nz_crew *crew, const nz_columns *block)
 {
     nz_goal goal = strictest_goal(&crew->window, false);
-    RETURN_IF_FAILED(nz_crew_read_findings(crew));
+    RETURN_IF_FAILED(nz_read_findings(crew));
     for (int steps = 0;; steps++) {
         uint32_t active = 0;
-        for (int32_t k = 0; k < crew->count; k++)
-            crew->skip[k] = crew->skip[k] || !review(crew, block, k, steps, &active);
-        RETURN_IF_FAILED(nz_crew_select(crew));
+        FOR_SELECTED (k, crew)
+            crew->skip[k] = !review(crew, block, k, steps, &active);
+        RETURN_IF_FAILED(nz_confine(crew));
         if (crew->live == 0)
             return NZ_OK;
         RETURN_IF_FAILED(nz_queue_correction(&crew->ctx, block, active,
                                              NZ_MET_ERROR * nz_epsilon(block->b.type)));
         RETURN_IF_FAILED(deliver(crew, block, &goal, (int)block->b.cols,
                                  nz_column_range(block->solution, 0, 0)));
-        RETURN_IF_FAILED(nz_crew_read_checks(crew));
+        RETURN_IF_FAILED(nz_read_checks(crew));
     }
 }
 
-static void accept_all(nz_crew *crew, nz_verdict worst)
+static void accept_selected(nz_crew *crew, nz_verdict worst)
 {
-    for (int32_t k = 0; k < crew->count; k++) {
-        nz_member_state *member = &crew->member[k];
-        if (!crew->skip[k]) {
-            member->regular = member->in_check = true;
-            member->busy = false;
-        }
-    }
+    nz_change_selected(crew, NZ_BUSY, NZ_CLEARED | NZ_IN_CHECK);
     crew->backward_error = fmax(crew->backward_error, worst.backward_error);
     crew->condition = fmax(crew->condition, worst.condition);
     crew->live = 0;
+}
+
+/* Spares the host the checks of the members that a GPU has delivered, and selects the others. */
+static nz_status accept_delivered(nz_crew *crew, const nz_check *first)
+{
+    nz_verdict limits, worst;
+    memset(&limits, 0xff, sizeof limits);
+    limits.failing = limits.not_finite = limits.doubtful = 0;
+    RETURN_IF_FAILED(
+        nz_narrow_down(crew, &(nz_sieve){first, nz_check_bytes(crew->batch->check_width),
+                                         sizeof limits, &limits, .keeps_beyond = false}));
+    RETURN_IF_FAILED(fetch_worst_verdict(crew, first, &worst));
+    accept_selected(crew, worst);
+    return nz_confine_to(crew, nz_waiting(crew, NZ_HOLDS_FACTOR));
 }
 
 /* If this is the only block, a member that passes at once is delivered by the device. */
@@ -144,27 +148,28 @@ static nz_status solve_block(nz_crew *crew, const nz_columns *block, bool probe,
         deliver(crew, block, &goal, (int)block->b.cols, only ? x : nz_column_range(x, 0, 0)));
     RETURN_IF_FAILED(fetch_worst_verdict(crew, block->task->check, &worst));
     if (only && !worst.failing && !worst.doubtful) {
-        accept_all(crew, worst);
+        accept_selected(crew, worst);
         return NZ_OK;
     }
-    RETURN_IF_FAILED(nz_crew_read_checks(crew));
+    if (only && crew->ctx.device != NZ_CPU)
+        RETURN_IF_FAILED(accept_delivered(crew, block->task->check));
+    RETURN_IF_FAILED(nz_read_checks(crew));
     sort_out(crew, &goal, only);
     RETURN_IF_FAILED(refine(crew, block));
-    return nz_crew_select_waiting(crew, NZ_HOLDS_FACTOR);
+    return nz_confine_to(crew, nz_waiting(crew, NZ_HOLDS_FACTOR));
 }
 
 /* Nothing reaches a member's x before all of its b has been read and all columns have passed. */
 static nz_status deliver_the_rest(nz_crew *crew, const nz_task *task)
 {
     RETURN_IF_FAILED(nz_examine_slice(crew));
-    RETURN_IF_FAILED(nz_crew_select_waiting(crew, NZ_HOLDS_FACTOR));
+    RETURN_IF_FAILED(nz_confine_to(crew, nz_waiting(crew, NZ_HOLDS_FACTOR)));
     for (int64_t first = 0; first < task->b.cols && crew->live > 0; first += NZ_MAX_WIDTH) {
         nz_columns block = block_at(crew, task, first);
         RETURN_IF_FAILED(
             deliver(crew, &block, &(nz_goal){0}, 0, nz_column_range(task->x, first, block.b.cols)));
     }
-    for (int32_t k = 0; k < crew->count; k++)
-        crew->member[k].busy &= crew->skip[k];
+    nz_change_selected(crew, NZ_BUSY, 0);
     return crew->ctx.backend->wait(&crew->ctx);
 }
 
@@ -179,10 +184,9 @@ nz_status nz_solve_slice(nz_crew *crew)
     task.op = job->op;
     task.b = nz_crew_part(crew, job->b);
     task.x = nz_crew_part(crew, job->x);
-    RETURN_IF_FAILED(nz_crew_select_waiting(crew, NZ_HOLDS_FACTOR));
-    bool probe = false;
-    for (int32_t k = 0; k < crew->count && !probe; k++)
-        probe = !crew->skip[k] && !crew->member[k].regular;
+    RETURN_IF_FAILED(nz_confine_to(crew, nz_waiting(crew, NZ_HOLDS_FACTOR)));
+    bool probe = nz_flags_among(
+        crew, (nz_having){nz_waiting(crew, NZ_HOLDS_FACTOR).all, .none = NZ_CLEARED});
     for (int64_t first = 0; first < cols && crew->live > 0; first += NZ_MAX_WIDTH) {
         nz_columns block = block_at(crew, &task, first);
         RETURN_IF_FAILED(solve_block(crew, &block, probe && first == 0, cols <= NZ_MAX_WIDTH));

@@ -21,8 +21,8 @@ void nz_forget_batch(nz_solver *solver)
     nz_batch_state *batch = solver->batch;
     if (!batch)
         return;
-    for (int32_t m = 0; batch->member && m < batch->members; m++)
-        nz_solver_destroy(batch->member[m].own);
+    for (int32_t m = 0; batch->records && m < batch->members; m++)
+        nz_solver_destroy(batch->records[m].own);
     for (int p = 0; p < NZ_MOST_PLANS; p++)
         free_plan(batch, &batch->plan[p]);
     nz_crews_free(batch);
@@ -62,7 +62,8 @@ static nz_status allocate_arrays(nz_context *ctx, nz_batch_state *batch)
     const nz_system *system = &batch->solver->system;
     nz_pool *pool = &batch->pool;
     bool on_host = ctx->device == NZ_CPU;
-    batch->member = nz_take_zero(ctx, pool, batch->members, sizeof *batch->member);
+    batch->flags = nz_take(ctx, pool, batch->members, sizeof *batch->flags);
+    batch->records = nz_take_zero(ctx, pool, batch->members, sizeof *batch->records);
     batch->mask = nz_take(ctx, pool, batch->members, 1);
     batch->values = take_for_members(ctx, batch, (size_t)batch->cells * nz_type_size(system->type));
     batch->scales =
@@ -79,9 +80,10 @@ static nz_status allocate_arrays(nz_context *ctx, nz_batch_state *batch)
     if (!on_host) /* they are fetched whole, written or not */
         RETURN_IF_FAILED(ctx->backend->zero(ctx, batch->findings,
                                             (size_t)batch->members * sizeof *batch->findings));
-    for (int32_t m = 0; m < batch->members; m++)
-        batch->member[m] =
-            (nz_member_state){.status = NZ_ERR_STATE, .home = NZ_ALONE, .failed_column = -1};
+    for (int32_t m = 0; m < batch->members; m++) {
+        batch->flags[m] = NZ_ALONE | NZ_HAS_STATUS;
+        batch->records[m].status = NZ_ERR_STATE;
+    }
     return nz_batch_reserve_checks(ctx, batch, batch->room > 1 ? 1 : NZ_MAX_WIDTH);
 }
 
@@ -117,10 +119,8 @@ nz_status nz_batch_reserve_checks(nz_context *ctx, nz_batch_state *batch, int wi
     nz_buffer_free(&batch->checks);
     batch->checks = checks;
     batch->check_width = width;
-    for (int32_t m = 0; m < batch->members; m++) {
-        batch->member[m].regular &= batch->member[m].condition > 0;
-        batch->member[m].in_check = false;
-    }
+    for (int32_t m = 0; m < batch->members; m++)
+        batch->flags[m] &= ~(NZ_IN_CHECK | (batch->flags[m] & NZ_HAS_CONDITION ? 0 : NZ_CLEARED));
     return ctx->backend->zero(ctx, checks.data, bytes); /* they are fetched whole */
 }
 
@@ -139,7 +139,7 @@ int nz_find_place(const nz_batch_state *batch, int32_t most)
 {
     int32_t held[NZ_MOST_PLANS + 1] = {0};
     for (int32_t m = 0; m < batch->members; m++)
-        held[batch->member[m].home] += batch->member[m].holds != NZ_HOLDS_NOTHING;
+        held[nz_home_of(batch->flags[m])] += (batch->flags[m] & NZ_HOLDS_EITHER) != 0;
     int place = 0;
     for (int p = 1; p < NZ_MOST_PLANS; p++)
         place = held[p] < held[place] ? p : place;
@@ -203,14 +203,11 @@ nz_status nz_share_plan(nz_context *ctx, nz_batch_state *batch, int place, nz_so
     nz_shared_plan *plan = &batch->plan[place];
     free_plan(batch, plan);
     for (int32_t m = 0; m < batch->members; m++) {
-        nz_member_state *member = &batch->member[m];
-        member->tried &= ~(1U << place);
-        if (member->home != place)
-            continue;
-        member->home = NZ_ALONE;
-        member->busy = member->holds != NZ_HOLDS_NOTHING;
-        member->holds = member->busy ? NZ_HOLDS_VALUES : NZ_HOLDS_NOTHING;
-        member->unsolved = false;
+        nz_member_flags *flags = &batch->flags[m];
+        *flags &= ~nz_tried_plan(place);
+        if (*flags & nz_at_plan(place))
+            nz_change(flags, NZ_HOMES | NZ_BUSY | NZ_UNSOLVED | NZ_HOLDS_FACTOR,
+                      NZ_ALONE | (*flags & NZ_HOLDS_EITHER ? NZ_BUSY | NZ_HOLDS_VALUES : 0));
     }
     nz_status status = plan_engine(ctx, batch, leader, plan);
     if (status == NZ_OK)

@@ -29,20 +29,18 @@ static nz_status next_vector(nz_context *ctx, const nz_columns *block, bool prob
 /* Returns whether member k needs another trial. No number of them would clear a huge multiplier. */
 static bool judge_trial(nz_crew *crew, int32_t k, int trial)
 {
-    nz_member_state *member = &crew->member[k];
+    nz_member_flags *flags = &crew->flags[k];
     const nz_system *system = &crew->window.system;
     nz_verdict verdict;
-    nz_crew_look_at(crew, k);
+    nz_look_at(crew, k);
     double multiplier = system->found.report.max_multiplier;
     if (system->found.report.tiny > 0 || !(multiplier * sqrt(nz_epsilon(system->type)) <= 1) ||
         !nz_passes_factor_test(&crew->window, nz_crew_check(crew, k), &verdict)) {
-        nz_move_on(crew->batch, member);
+        nz_move_on(crew->batch, flags);
         return false;
     }
-    if (trial == 0 && !member->regular) {
-        member->doubtful = verdict.doubtful;
-        member->regular = !verdict.doubtful;
-    }
+    if (trial == 0 && !(*flags & NZ_CLEARED))
+        nz_change(flags, NZ_DOUBTFUL, verdict.doubtful ? NZ_DOUBTFUL : NZ_CLEARED);
     return multiplier > SUSPECT_MULTIPLIER && trial + 1 < SUSPECTS_TRIALS;
 }
 
@@ -50,7 +48,7 @@ static bool judge_trial(nz_crew *crew, int32_t k, int trial)
 nz_status nz_test_slice(nz_crew *crew)
 {
     for (int trial = 0;; trial++) {
-        RETURN_IF_FAILED(nz_crew_select(crew));
+        RETURN_IF_FAILED(nz_confine(crew));
         if (crew->live == 0)
             return nz_examine_slice(crew);
         nz_task task;
@@ -59,8 +57,8 @@ nz_status nz_test_slice(nz_crew *crew)
         for (int power = 0; power <= trial; power++)
             RETURN_IF_FAILED(next_vector(&crew->ctx, &block, power == 0));
         RETURN_IF_FAILED(nz_queue_probed_correction(&crew->ctx, &block));
-        RETURN_IF_FAILED(nz_crew_read_checks(crew));
-        for (int32_t k = 0; k < crew->count; k++)
-            crew->skip[k] = crew->skip[k] || !judge_trial(crew, k, trial);
+        RETURN_IF_FAILED(nz_read_checks(crew));
+        FOR_SELECTED (k, crew)
+            crew->skip[k] = !judge_trial(crew, k, trial);
     }
 }
