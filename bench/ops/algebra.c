@@ -31,8 +31,23 @@ static double plain_bytes(double scalars, int size)
     return scalars * (8 + 4.0 / size / size);
 }
 
+/* The same matrix by scalars. */
+static plain_matrix spelled_out(const workload *w, const nz_sparse *a)
+{
+    const int64_t n = w->a.n, nnz = nz_sparse_values(a).rows;
+    plain_matrix m = {(int)n,
+                      (int)nnz,
+                      1,
+                      device_memory(w, 4 * (n + 1)),
+                      device_memory(w, 4 * nnz),
+                      nz_vector(w->device, NZ_FLOAT64, nnz, device_memory(w, 8 * nnz))};
+    nz_index_arrays to = {NZ_CSR, m.start, m.col, .device = w->device};
+    OURS(w, nz_sparse_export(w->ctx, a, &to, m.values));
+    return m;
+}
+
 /* Two rows: from scratch, which includes allocating and freeing the result, and kept. The peers
- * have no such operations on blocks. */
+ * get blocks as scalars, free of charge, since cuSPARSE adds and multiplies no BSR. */
 static void time_expression(const workload *w, const char *const names[2], plain_matrix left,
                             const plain_matrix *right)
 {
@@ -40,17 +55,17 @@ static void time_expression(const workload *w, const char *const names[2], plain
     result fresh = {names[0], .type = NZ_FLOAT64}, kept = {names[1], .type = NZ_FLOAT64};
     const size_t before = trimmed_bytes(w);
     TIME_REPEATED(w, fresh.ours.repeated, evaluate(w, a, b, false, &c));
+    TIME_ONCE(w, kept.plan_us, evaluate(w, a, b, true, &c));
     kept.plan_bytes = (double)(trimmed_bytes(w) - before) -
                       plain_bytes((double)nz_sparse_values(c).rows, left.size);
     TIME_REPEATED(w, kept.ours.repeated, evaluate(w, a, b, true, &c));
+    kept.plan_us -= kept.ours.repeated;
 
-    nz_dense ours = nz_sparse_values(c);
+    nz_dense ours = spelled_out(w, c).values;
     nz_dense theirs = nz_vector(w->device, NZ_FLOAT64, ours.rows, device_memory(w, 8 * ours.rows));
-    timing peer = {0};
-    if (left.size == 1) {
-        peer = right ? peer_sum(w, left, *right, theirs) : peer_square(w, left, theirs);
-        fresh.difference = kept.difference = difference(w, ours, theirs);
-    }
+    timing peer = b ? peer_sum(w, spelled_out(w, a), spelled_out(w, b), theirs)
+                    : peer_square(w, spelled_out(w, a), theirs);
+    fresh.difference = kept.difference = difference(w, ours, theirs);
     fresh.peer.repeated = peer.first;
     kept.peer.repeated = peer.repeated > 0 ? fmin(peer.first, peer.repeated) : peer.first;
     fresh.floor_bytes = kept.floor_bytes = plain_bytes(

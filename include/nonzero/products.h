@@ -28,7 +28,8 @@ NZ_API nz_status nz_multiply(nz_context *ctx, const nz_product_options *options,
 
 /* C = alpha op(A) op(B) + beta C for dense A and B, on the stored entries of a sparse C alone. A C
  * that borrows its values is written in the caller's array. Of duplicate entries the first gets the
- * value, and the others zero. */
+ * value, and the others zero. A C that stores one triangle gets that triangle of the result, and
+ * the other follows by its symmetry. */
 NZ_API nz_status nz_multiply_sampled(nz_context *ctx, const nz_product_options *options,
                                      nz_scalar alpha, nz_dense a, nz_dense b, nz_scalar beta,
                                      nz_sparse *c);

@@ -44,6 +44,11 @@ struct nz_algebra_ops {
      * are added in the order of A's columns. */
     nz_status (*compute)(nz_context *ctx, const nz_terms *terms, const void *plan,
                          const nz_sparse_view *c);
+
+    /* Optional. Replaces *plan by one that computes the same bits faster, if that takes no more
+     * than `room` bytes. Reads no values. */
+    nz_status (*rehearse)(nz_context *ctx, const nz_terms *terms, const nz_rows *c, int64_t room,
+                          nz_pool *pool, const void **plan);
 };
 
 /* What a symbolic phase may spend on work space that only makes it faster. */

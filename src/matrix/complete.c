@@ -105,6 +105,7 @@ nz_status nz_pattern_complete(nz_context *ctx, nz_pattern *pattern, bool transpo
     made->info.entries = pattern->info.entries;
     made->info.symmetry = pattern->info.symmetry;
     made->mirrored = pattern->mirrored;
+    made->triangle = pattern->triangle;
     *out = made;
     made = NULL;
 done:

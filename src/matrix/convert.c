@@ -3,22 +3,25 @@
 #include "matrix/arrays.h"
 #include "matrix/pattern.h"
 #include "matrix/steps.h"
+#include "matrix/values.h"
 
-/* A matrix whose entries are the cells of `rows`, a form of a's pattern, whose arrays it shares. */
-static nz_status allocate_on_rows(nz_context *ctx, const nz_sparse *a, nz_rows rows,
-                                  bool by_columns, nz_sparse **out)
+/* A matrix whose entries are the cells of a form of a's pattern, with their values ordered as in
+ * `blocks`. It shares the form's arrays if they last. */
+static nz_status allocate_on_form(nz_context *ctx, const nz_sparse *a, const nz_form *form,
+                                  nz_blocks blocks, bool by_columns, nz_sparse **out)
 {
+    nz_rows rows = form->rows;
+    rows.blocks = blocks;
     nz_pattern *pattern = nz_pattern_allocate(ctx, ctx->device);
     if (!pattern)
         return nz_out_of_memory(ctx);
     nz_status status;
     nz_shipment copies = {ctx, ctx->device, ctx->device, &pattern->pool, NZ_OK};
-    if (a->pattern->borrowed) /* the caller's promise covers only that pattern */
+    if (a->pattern->borrowed || nz_is_spelled_out(form))
         rows.csr = nz_ship_csr(&copies, rows.csr, rows.map.cells);
     else
         pattern->lender = nz_pattern_retain(a->pattern);
     TRY(copies.status);
-    rows.map = (nz_entry_map){.cells = rows.map.cells};
     nz_pattern_settle(pattern, &rows, by_columns);
     pattern->info.symmetry = a->pattern->info.symmetry;
     TRY(nz_sparse_allocate(ctx, pattern, a->values.type, a->values.batch, out));
@@ -65,15 +68,15 @@ nz_status nz_sparse_transpose(nz_context *ctx, const nz_sparse *a, nz_op op, nz_
     RETURN_IF_FAILED(nz_check_sparse(ctx, a));
     nz_status status;
     nz_sparse *made = NULL;
-    nz_rows rows;
+    nz_form form;
     nz_call call = nz_call_begin(ctx);
     bool conjugate = op == NZ_OP_ADJOINT && nz_is_complex(a->values.type);
     if (!conjugate && nz_moves_directly(ctx, a, op != NZ_OP_NONE)) {
         TRY(transpose_directly(ctx, a, false, &made));
     } else {
-        TRY(nz_pattern_rows(ctx, a->pattern, ctx->device, op != NZ_OP_NONE, NZ_BY_BLOCKS, &rows));
-        TRY(allocate_on_rows(ctx, a, rows, false, &made));
-        TRY(nz_gather_values(&call, a, &rows, false, conjugate, made->values));
+        TRY(nz_call_form(&call, a->pattern, op != NZ_OP_NONE, NZ_BY_BLOCKS, &form));
+        TRY(allocate_on_form(ctx, a, &form, form.rows.blocks, false, &made));
+        TRY(nz_gather_values(&call, a, &form, false, conjugate, made->values));
     }
 done:
     return hand_over(&call, status, made, out);
@@ -143,12 +146,11 @@ nz_status nz_sparse_convert(nz_context *ctx, const nz_sparse *a, nz_format forma
     if (same_blocks && nz_moves_directly(ctx, a, by_columns)) {
         TRY(transpose_directly(ctx, a, by_columns, &made));
     } else if (same_blocks || nz_block_size(blocks) == 1) {
-        nz_rows rows;
-        TRY(nz_pattern_rows(ctx, a->pattern, ctx->device, by_columns,
-                            same_blocks ? NZ_BY_BLOCKS : NZ_BY_SCALARS, &rows));
-        TRY(allocate_on_rows(ctx, a, (nz_rows){rows.csr, rows.map, blocks, rows.members},
-                             by_columns, &made));
-        TRY(nz_gather_values(&call, a, &rows, blocks.column_major != rows.blocks.column_major,
+        nz_form form;
+        TRY(nz_call_form(&call, a->pattern, by_columns, same_blocks ? NZ_BY_BLOCKS : NZ_BY_SCALARS,
+                         &form));
+        TRY(allocate_on_form(ctx, a, &form, blocks, by_columns, &made));
+        TRY(nz_gather_values(&call, a, &form, blocks.column_major != form.rows.blocks.column_major,
                              false, made->values));
     } else {
         TRY(make_blocks(&call, a, blocks, by_columns, &made));

@@ -247,6 +247,7 @@ nz_status nz_pattern_create(nz_context *ctx, const nz_indices *indices, nz_patte
     pattern->info.entries = indices->entries * nz_block_size(blocks);
     pattern->info.symmetry = indices->symmetry;
     pattern->mirrored = indices->triangle != NZ_BOTH;
+    pattern->triangle = indices->triangle;
     pattern->borrowed = sorted.csr.col == in.entries.col;
     *out = pattern;
     pattern = NULL;

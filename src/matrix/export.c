@@ -3,6 +3,7 @@
 #include "matrix/arrays.h"
 #include "matrix/pattern.h"
 #include "matrix/steps.h"
+#include "matrix/values.h"
 
 #include <inttypes.h>
 
@@ -41,7 +42,7 @@ nz_status nz_sparse_diagonal(nz_context *ctx, const nz_sparse *a, nz_dense diago
     nz_op as_given = a->pattern->by_columns ? NZ_OP_TRANSPOSE : NZ_OP_NONE;
     nz_call call = nz_call_begin(ctx);
     TRY(nz_call_output(&call, &diagonal, false));
-    TRY(nz_call_sparse(&call, a, as_given, NZ_BY_SCALARS, &view));
+    TRY(nz_call_sparse(&call, a, as_given, NZ_BY_BLOCKS, &view));
     nz_read_diagonal_job job = {view.rows, nz_values_of(ctx, &view), diagonal};
     TRY(NZ_RUN(ctx, ctx->device, nz_read_diagonal, nz_scalars_in(diagonal), &job));
 done:
@@ -129,6 +130,7 @@ static bool exports_directly(const nz_context *ctx, const nz_sparse *a, const nz
     nz_dense minor = nz_vector(to->device, NZ_FLOAT32, values.rows, by_columns ? to->row : to->col);
     nz_dense old_minor = nz_vector(ctx->device, NZ_FLOAT32, values.rows, home->csr.col);
     return nz_moves_directly(ctx, a, by_columns) && home->members == 1 && minor.data &&
+           to->device == ctx->device && values.device == ctx->device &&
            to->index_type == NZ_INT32 && to->base == 0 && values.row_stride == 1 &&
            !nz_may_overlap(values, a->values) && !nz_may_overlap(minor, old_minor);
 }
@@ -137,21 +139,24 @@ static nz_status export_directly(nz_context *ctx, const nz_sparse *a, const nz_i
                                  nz_dense values)
 {
     nz_status status;
-    nz_pool pool = {0};
+    nz_pool pool = {0}, *offsets = ctx->device == NZ_CPU ? &pool : NULL; /* a graph may keep them */
     nz_rows rows = a->pattern->home;
     delivery deliveries[DELIVERIES];
-    TRY(ctx->backend->formats->transpose_values(ctx, &rows.csr, a->values, &pool,
+    nz_call call = nz_call_begin(ctx);
+    describe(to, &rows, deliveries);
+    TRY(reserve(ctx, &deliveries[MEMBERS]));
+    void *member_starts = deliveries[MEMBERS].job.to;
+    TRY(ctx->backend->formats->transpose_values(ctx, &rows.csr, a->values, offsets,
                                                 nz_by_columns(to->format) ? to->row : to->col,
                                                 values.data));
     describe(to, &rows, deliveries);
-    deliveries[MINOR].array = NULL;
-    for (int k = 0; k < DELIVERIES; k++) {
-        deliveries[k].job.to = deliveries[k].array;
-        TRY(write_indices(ctx, &deliveries[k]));
-    }
+    deliveries[MAJOR].job.to = deliveries[MAJOR].array;
+    deliveries[MEMBERS].job.to = member_starts;
+    TRY(write_indices(ctx, &deliveries[MAJOR]));
+    TRY(write_indices(ctx, &deliveries[MEMBERS]));
 done:
     nz_pool_free(&pool);
-    return status;
+    return nz_call_end(&call, status);
 }
 
 nz_status nz_sparse_export(nz_context *ctx, const nz_sparse *a, const nz_index_arrays *to,
@@ -167,19 +172,20 @@ nz_status nz_sparse_export(nz_context *ctx, const nz_sparse *a, const nz_index_a
     if (exports_directly(ctx, a, to, values))
         return export_directly(ctx, a, to, values);
     nz_status status;
-    nz_rows rows;
+    nz_form form;
+    const nz_rows *rows = &form.rows;
     delivery deliveries[DELIVERIES];
     bool by_columns = nz_by_columns(to->format);
     nz_call call = nz_call_begin(ctx);
-    TRY(nz_pattern_rows(ctx, a->pattern, ctx->device, by_columns,
-                        nz_has_blocks(to->format) ? NZ_BY_BLOCKS : NZ_BY_SCALARS, &rows));
-    nz_blocks wanted =
-        nz_plain_blocks(rows.blocks.rows, rows.blocks.cols, to->column_major_blocks != by_columns);
-    describe(to, &rows, deliveries);
+    TRY(nz_call_form(&call, a->pattern, by_columns,
+                     nz_has_blocks(to->format) ? NZ_BY_BLOCKS : NZ_BY_SCALARS, &form));
+    nz_blocks wanted = nz_plain_blocks(rows->blocks.rows, rows->blocks.cols,
+                                       to->column_major_blocks != by_columns);
+    describe(to, rows, deliveries);
     for (int k = 0; k < DELIVERIES; k++)
         TRY(reserve(ctx, &deliveries[k]));
     TRY(nz_call_output(&call, &values, false));
-    TRY(nz_gather_values(&call, a, &rows, wanted.column_major != rows.blocks.column_major, false,
+    TRY(nz_gather_values(&call, a, &form, wanted.column_major != rows->blocks.column_major, false,
                          values));
     for (int k = 0; k < DELIVERIES; k++)
         TRY(write_indices(ctx, &deliveries[k]));

@@ -76,9 +76,9 @@ struct nz_format_ops {
     /* The map leads to the cells of `a`. A symmetric pattern shares its arrays with the result. */
     nz_status (*transpose)(nz_context *ctx, const nz_csr *a, int64_t cells, nz_sorted *out);
 
-    /* NULL on a GPU. Replaces *a by its transpose, with offsets from `pool` and columns in `col`.
-     * It makes no map, but puts one vector of values without gaps in the new order. A failure
-     * writes nothing. */
+    /* Replaces *a by its transpose, with columns in `col` and offsets from `pool`, which on a GPU
+     * may be NULL for scratch. It makes no map, but puts one vector of values without gaps in the
+     * new order. Only queued; a failure writes nothing. */
     nz_status (*transpose_values)(nz_context *ctx, nz_csr *a, nz_dense values, nz_pool *pool,
                                   int32_t *col, void *moved);
 };

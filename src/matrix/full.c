@@ -50,6 +50,7 @@ nz_status nz_sparse_set_full(nz_context *ctx, nz_sparse *a, nz_dense dense)
     RETURN_IF_FAILED(nz_check_like_values(ctx, a, dense, nz_sparse_batch(a)));
     if (info->nnz != info->rows * info->cols * info->batch)
         return nz_fail(ctx, NZ_ERR_PATTERN, "the matrix does not store every entry");
+    RETURN_IF_FAILED(nz_check_whole(ctx, a));
     nz_status status;
     nz_sparse_view view;
     nz_call call = nz_call_begin(ctx);

@@ -12,15 +12,9 @@
  * Operands that are ready cost nothing, and work on GPU memory is only queued. */
 #pragma once
 
-#include "core/rows.h"
 #include "core/scratch.h"
+#include "matrix/forms.h"
 #include "matrix/mask.h"
-#include "matrix/plans.h"
-
-/* The rows of the pattern or of its transpose in host memory or on the context's GPU. They are made
- * on first use, from any thread, and last as long as the pattern. */
-nz_status nz_pattern_rows(nz_context *ctx, nz_pattern *pattern, nz_device device, bool transposed,
-                          nz_grain grain, nz_rows *out);
 
 nz_pattern *nz_pattern_retain(nz_pattern *pattern);
 
@@ -46,8 +40,10 @@ typedef struct nz_call {
     nz_context *ctx;
     nz_dense output, staged; /* the caller's, and where the kernel writes if that is elsewhere */
     nz_sparse *result;
-    nz_rows result_rows;
+    nz_form result_form;
     nz_spared spared; /* the members of the output that the context's mask skips */
+    nz_pool leftovers;
+    int64_t room; /* the bytes that its sparse operands and result leave for a plan */
 } nz_call;
 
 nz_call nz_call_begin(nz_context *ctx);
@@ -61,14 +57,17 @@ nz_status nz_call_end(nz_call *call, nz_status status);
 nz_status nz_call_output(nz_call *call, nz_dense *view, bool read);
 nz_status nz_call_input(nz_call *call, nz_dense *view);
 
+/* nz_pattern_form, for as long as the call lasts. */
+nz_status nz_call_form(nz_call *call, nz_pattern *pattern, bool transposed, nz_grain grain,
+                       nz_form *out);
+
 /* op(A), with its values in the order of its cells. They are the matrix's own array if that is in
- * this order, without gaps, on the device. Otherwise owned values are gathered once and kept, and
- * borrowed ones are gathered into scratch by every call. Checks `a` and `op`. */
+ * this order, without gaps, on the device. Otherwise they are gathered: once if the matrix
+ * keeps them (nz_keeps_values), and else into scratch by every call. Checks `a` and `op`. */
 nz_status nz_call_sparse(nz_call *call, const nz_sparse *a, nz_op op, nz_grain grain,
                          nz_sparse_view *out);
 
-/* The values of C as the call's output, which nz_call_end puts back in the caller's order. Of
- * duplicates the first gets the value, and the others zero. Refuses a C that stores one triangle.
- */
+/* The values of C as the call's output, which nz_call_end puts back in the caller's order. A C
+ * that stores one triangle gets that triangle of the result. */
 nz_status nz_call_result(nz_call *call, nz_sparse *c, nz_grain grain, bool read,
                          nz_sparse_view *out);

@@ -9,6 +9,7 @@ struct nz_pattern {
     atomic_long references;
     nz_pattern_info info;
     bool mirrored; /* one triangle is stored, and the other made from it */
+    nz_triangle triangle;
 
     nz_rows home;
     bool by_columns; /* `home` has the rows of the transpose */
@@ -35,6 +36,23 @@ nz_pattern *nz_pattern_allocate(const nz_context *ctx, nz_device device);
 
 /* Gives a new pattern its form, and describes it as one with an entry for each cell. */
 void nz_pattern_settle(nz_pattern *pattern, const nz_rows *rows, bool by_columns);
+
+/* Whether the rows of the pattern, or of its transpose, are those of the transpose of `home`. */
+static inline bool nz_must_turn(const nz_pattern *pattern, bool transposed)
+{
+    return transposed != pattern->by_columns &&
+           !(pattern->mirrored && pattern->info.symmetry == NZ_SYMMETRIC);
+}
+
+/* The rows of the pattern or of its transpose in host memory or on the context's GPU, with a map to
+ * the entries. They are made on first use, from any thread, and last as long as the pattern. */
+nz_status nz_pattern_rows(nz_context *ctx, nz_pattern *pattern, nz_device device, bool transposed,
+                          nz_grain grain, nz_rows *out);
+
+/* Queues the scalar rows of `blocks` into these arrays, and unless `source` is NULL their map to
+ * the blocks' values. */
+nz_status nz_spell_out(nz_context *ctx, nz_device device, const nz_rows *blocks, int64_t *start,
+                       int32_t *col, int64_t *source, nz_rows *out);
 
 /* Whether two patterns have the same cells. Their entries may be stored in different ways. */
 nz_status nz_pattern_equal(nz_context *ctx, nz_pattern *a, nz_pattern *b, bool *equal);
@@ -88,17 +106,11 @@ nz_status nz_check_index_array(nz_context *ctx, const void *array, nz_index_type
 /* Whether the context can read the matrix's values. */
 nz_status nz_check_sparse(nz_context *ctx, const nz_sparse *a);
 
+/* Refuses a result that stores one triangle, for operations that would lose the other. */
+nz_status nz_check_whole(nz_context *ctx, const nz_sparse *c);
+
 /* Whether the view has the matrix's type, and this many members. */
 nz_status nz_check_like_values(nz_context *ctx, const nz_sparse *a, nz_dense view, int64_t batch);
-
-/* Queues the values of `a` in the order of the cells of `rows`, into `cells`, which has their type
- * and batch and lies on the context's device. `reorder` flips the order inside blocks. */
-nz_status nz_gather_values(nz_call *call, const nz_sparse *a, const nz_rows *rows, bool reorder,
-                           bool conjugate, nz_dense cells);
-
-/* Whether `a` can be turned into rows, or columns, by the back end's `transpose_values`. That is
- * faster than making a map, which the pattern would also keep. */
-bool nz_moves_directly(const nz_context *ctx, const nz_sparse *a, bool by_columns);
 
 /* The values of a view, as a batch of vectors. */
 nz_dense nz_values_of(const nz_context *ctx, const nz_sparse_view *view);

@@ -1,5 +1,5 @@
-/* The forms of a pattern other than the one it was made in: on another device, transposed, and with
- * its blocks spelled out, derived in that order. */
+/* Rows with a map to the entries, as a solver wants them, other than those that a pattern was made
+ * in: on another device, transposed, and with its blocks spelled out, derived in that order. */
 #include "matrix/arrays.h"
 #include "matrix/pattern.h"
 #include "matrix/steps.h"
@@ -66,24 +66,30 @@ static nz_status transpose(nz_context *ctx, nz_device device, const nz_rows *fro
     return compose(ctx, device, &from->map, 1, chosen, pool, &out->map);
 }
 
+nz_status nz_spell_out(nz_context *ctx, nz_device device, const nz_rows *blocks, int64_t *start,
+                       int32_t *col, int64_t *source, nz_rows *out)
+{
+    const nz_blocks shape = blocks->blocks;
+    const nz_csr scalars = {blocks->csr.rows * shape.rows, blocks->csr.cols * shape.cols, start,
+                            col};
+    const int64_t cells = blocks->map.cells * nz_block_size(shape);
+    nz_grain_job job = {scalars, blocks->csr, shape, start, source, .col = col};
+    *out = (nz_rows){scalars, {cells, NULL, source}, {1, 1, false}, blocks->members};
+    RETURN_IF_FAILED(NZ_RUN(ctx, device, nz_expand_row, (int64_t)scalars.rows + 1, &job));
+    return NZ_RUN(ctx, device, nz_expand_cell, cells, &job);
+}
+
 static nz_status expand(nz_context *ctx, nz_device device, const nz_rows *from, nz_pool *chosen,
                         nz_pool *pool, nz_rows *out)
 {
-    int32_t rows = from->csr.rows * from->blocks.rows;
+    int64_t rows = (int64_t)from->csr.rows * from->blocks.rows;
     int64_t size = nz_block_size(from->blocks), cells = from->map.cells * size;
-    nz_grain_job job = {
-        .coarse = from->csr,
-        .blocks = from->blocks,
-        .start = nz_take_on(ctx, pool, device, (int64_t)rows + 1, sizeof(int64_t)),
-        .source = nz_take_on(ctx, chosen, device, cells, sizeof(int64_t)),
-        .col = nz_take_on(ctx, pool, device, cells, sizeof(int32_t)),
-    };
-    if (!job.start || !job.source || !job.col)
+    int64_t *start = nz_take_on(ctx, pool, device, rows + 1, sizeof *start);
+    int64_t *source = nz_take_on(ctx, chosen, device, cells, sizeof *source);
+    int32_t *col = nz_take_on(ctx, pool, device, cells, sizeof *col);
+    if (!start || !source || !col)
         return nz_out_of_memory(ctx);
-    job.over = (nz_csr){rows, from->csr.cols * from->blocks.cols, job.start, job.col};
-    *out = (nz_rows){job.over, {cells, NULL, job.source}, {1, 1, false}, from->members};
-    RETURN_IF_FAILED(NZ_RUN(ctx, device, nz_expand_row, (int64_t)rows + 1, &job));
-    RETURN_IF_FAILED(NZ_RUN(ctx, device, nz_expand_cell, cells, &job));
+    RETURN_IF_FAILED(nz_spell_out(ctx, device, from, start, col, source, out));
     return compose(ctx, device, &from->map, size, chosen, pool, &out->map);
 }
 
@@ -120,8 +126,7 @@ static nz_status get_form(nz_context *ctx, form wanted, nz_rows *out)
 nz_status nz_pattern_rows(nz_context *ctx, nz_pattern *pattern, nz_device device, bool transposed,
                           nz_grain grain, nz_rows *out)
 {
-    bool own_transpose = pattern->mirrored && pattern->info.symmetry == NZ_SYMMETRIC;
-    form wanted = {pattern, device, !own_transpose && transposed != pattern->by_columns,
+    form wanted = {pattern, device, nz_must_turn(pattern, transposed),
                    grain == NZ_BY_SCALARS && nz_block_size(pattern->home.blocks) > 1};
     return get_form(ctx, wanted, out);
 }

@@ -23,6 +23,13 @@ nz_status nz_check_sparse(nz_context *ctx, const nz_sparse *a)
     return NZ_OK;
 }
 
+nz_status nz_check_whole(nz_context *ctx, const nz_sparse *c)
+{
+    if (c->pattern->mirrored)
+        return nz_fail(ctx, NZ_ERR_INVALID, "a matrix that stores one triangle cannot be a result");
+    return NZ_OK;
+}
+
 /* Owned values are allocated on `values.device`, with the shape of `values`. */
 static nz_status allocate(nz_context *ctx, nz_pattern *pattern, nz_dense values,
                           nz_ownership ownership, nz_sparse **out)

@@ -9,6 +9,7 @@
 #include "matrix/steps/indices.h"
 #include "matrix/steps/scaling.h"
 #include "matrix/steps/selection.h"
+#include "matrix/steps/turns.h"
 
 #define NZ_ITEM_STEPS(X)                                                                           \
     X(nz_read_offset, nz_read_offset_job)                                                          \
@@ -19,8 +20,12 @@
     X(nz_write_col, nz_write_job)                                                                  \
     X(nz_compose, nz_compose_job)                                                                  \
     X(nz_expand_row, nz_grain_job)                                                                 \
+    X(nz_compare_rows, nz_compare_rows_job)                                                        \
     X(nz_gather_value, nz_values_job)                                                              \
     X(nz_pick_value, nz_pick_value_job)                                                            \
+    X(nz_turn_by_source, nz_turn_job)                                                              \
+    X(nz_turn_by_rank, nz_turn_job)                                                                \
+    X(nz_measure_row, nz_measure_row_job)                                                          \
     X(nz_scatter_value, nz_values_job)                                                             \
     X(nz_copy_entry, nz_copy_entry_job)                                                            \
     X(nz_read_diagonal, nz_read_diagonal_job)                                                      \
@@ -48,6 +53,9 @@
     X(nz_expand_cell, nz_grain_job)                                                                \
     X(nz_name_block, nz_grain_job)                                                                 \
     X(nz_place_in_block, nz_place_job)                                                             \
+    X(nz_take_from_block, nz_place_job)                                                            \
+    X(nz_turn_by_search, nz_turn_job)                                                              \
+    X(nz_keep_triangle, nz_keep_triangle_job)                                                      \
     X(nz_add_to_dense, nz_place_job)                                                               \
     X(nz_place_in_dense, nz_place_job)
 

@@ -1,8 +1,9 @@
 /* Products and sums of sparse matrices: the checks, and keeping the symbolic phase. */
 #include "core/algebra_ops.h"
 #include "core/scalar.h"
-#include "matrix/operands.h"
+#include "matrix/arrays.h"
 #include "matrix/pattern.h"
+#include "matrix/steps.h"
 #include "ops/stamp.h"
 
 #include <inttypes.h>
@@ -109,11 +110,16 @@ static nz_status view_terms(nz_call *call, const expression *e, bool with_values
     nz_sparse_view *views[OPERANDS] = {&terms->a, &terms->b, &terms->d};
     for (int k = 0; k < OPERANDS; k++) {
         const nz_sparse *a = e->matrix[k];
-        if (a && with_values)
+        nz_form form;
+        if (k > LEFT && a == e->matrix[LEFT] && e->op[k] == e->op[LEFT]) {
+            *views[k] = terms->a;
+        } else if (a && with_values) {
             RETURN_IF_FAILED(nz_call_sparse(call, a, e->op[k], e->grain, views[k]));
-        else if (a)
-            RETURN_IF_FAILED(nz_pattern_rows(call->ctx, nz_sparse_pattern(a), call->ctx->device,
-                                             e->op[k] != NZ_OP_NONE, e->grain, &views[k]->rows));
+        } else if (a) {
+            RETURN_IF_FAILED(
+                nz_call_form(call, nz_sparse_pattern(a), e->op[k] != NZ_OP_NONE, e->grain, &form));
+            views[k]->rows = form.rows;
+        }
     }
     return NZ_OK;
 }
@@ -123,17 +129,20 @@ typedef struct {
     nz_stamp *stamp[OPERANDS];
     bool transposed[OPERANDS];
     const void *plan;
+    nz_pattern *twin; /* a reference to an equal pattern that holds the plan, or NULL */
 } origin;
 
 typedef struct {
     const expression *e;
     const void *plan;
+    nz_pattern *twin;
 } origin_request;
 
 static void forget_origin(void *plan)
 {
     for (int k = 0; k < OPERANDS; k++)
         nz_stamp_drop(((origin *)plan)->stamp[k]);
+    nz_pattern_destroy(((origin *)plan)->twin);
 }
 
 static nz_status record_origin(nz_context *ctx, const void *argument, nz_pool *pool, void *plan)
@@ -142,6 +151,7 @@ static nz_status record_origin(nz_context *ctx, const void *argument, nz_pool *p
     const origin_request *request = argument;
     origin *o = plan;
     o->plan = request->plan;
+    o->twin = request->twin ? nz_pattern_retain(request->twin) : NULL;
     for (int k = 0; k < OPERANDS; k++) {
         const nz_sparse *a = request->e->matrix[k];
         o->transposed[k] = request->e->op[k] != NZ_OP_NONE;
@@ -151,25 +161,48 @@ static nz_status record_origin(nz_context *ctx, const void *argument, nz_pool *p
     return NZ_OK;
 }
 
-static nz_plan_key origin_key(const nz_context *ctx)
+/* A pattern remembers so many: a result is often updated in place, and is then its own operand. */
+enum { ORIGINS = 2 };
+
+static nz_plan_key origin_key(const nz_context *ctx, int number)
 {
     static const nz_plan_kind kind = {
         .size = sizeof(origin), .build = record_origin, .release = forget_origin};
-    return (nz_plan_key){.kind = &kind, .device = ctx->device};
+    return (nz_plan_key){&kind, number, ctx->device};
 }
 
-/* NULL unless the pattern was made from these operands' patterns. */
-static const origin *find_origin(const nz_context *ctx, nz_pattern *pattern, const expression *e)
+static bool is_origin_of(const nz_context *ctx, const origin *o, const expression *e)
 {
-    const origin *o = nz_plan_find(ctx, nz_pattern_plans(pattern), origin_key(ctx));
-    for (int k = 0; o && k < OPERANDS; k++) {
+    for (int k = 0; k < OPERANDS; k++) {
         const nz_sparse *a = e->matrix[k];
         if (a ? !nz_stamp_is_of(ctx, o->stamp[k], nz_sparse_pattern(a)) : o->stamp[k] != NULL)
-            return NULL;
+            return false;
         if (o->transposed[k] != (e->op[k] != NZ_OP_NONE))
-            return NULL;
+            return false;
     }
-    return o;
+    return true;
+}
+
+/* NULL unless the pattern is known to result from these operands' patterns. */
+static const origin *find_origin(const nz_context *ctx, nz_pattern *pattern, const expression *e)
+{
+    for (int number = 0; number < ORIGINS; number++) {
+        const origin *o = nz_plan_find(ctx, nz_pattern_plans(pattern), origin_key(ctx, number));
+        if (o && is_origin_of(ctx, o, e))
+            return o;
+    }
+    return NULL;
+}
+
+/* Does nothing if the pattern has all its origins. */
+static nz_status add_origin(nz_context *ctx, nz_pattern *pattern, origin_request request)
+{
+    nz_plans *plans = nz_pattern_plans(pattern);
+    void *kept = NULL;
+    for (int number = 0; number < ORIGINS; number++)
+        if (!nz_plan_find(ctx, plans, origin_key(ctx, number)))
+            return nz_plan_get(ctx, plans, origin_key(ctx, number), &request, &kept);
+    return NZ_OK;
 }
 
 /* The symbolic phase. *pattern is the caller's to destroy, even after a failure. */
@@ -180,14 +213,12 @@ static nz_status make_pattern(nz_context *ctx, const expression *e, nz_blocks bl
     nz_pool pool = {0};
     nz_terms terms;
     nz_symbolic_result found = {0};
-    void *kept = NULL;
     nz_call call = nz_call_begin(ctx);
     TRY(view_terms(&call, e, false, &terms));
     TRY(ops_for(ctx, e)->find_structure(ctx, &terms, &pool, &found));
     nz_rows rows = {found.csr, {.cells = found.cells}, blocks, terms.a.rows.members};
     TRY(nz_pattern_adopt(ctx, &rows, &pool, pattern));
-    TRY(nz_plan_get(ctx, nz_pattern_plans(*pattern), origin_key(ctx),
-                    &(origin_request){e, found.plan}, &kept));
+    TRY(add_origin(ctx, *pattern, (origin_request){e, found.plan, NULL}));
 done:
     if (pool.last) /* kernels may still be writing there */
         (void)ctx->backend->wait(ctx);
@@ -195,8 +226,38 @@ done:
     return nz_call_end(&call, status);
 }
 
-/* The numeric phase. */
-static nz_status compute(nz_context *ctx, const expression *e, const origin *o, nz_sparse *c)
+typedef struct {
+    const nz_algebra_ops *ops;
+    const nz_terms *terms;
+    const nz_rows *c;
+    int64_t room;
+    const void *plan;
+} rehearsal;
+
+static nz_status rehearse(nz_context *ctx, const void *argument, nz_pool *pool, void *plan)
+{
+    const rehearsal *r = argument;
+    *(const void **)plan = r->plan;
+    return r->ops->rehearse(ctx, r->terms, r->c, r->room, pool, plan);
+}
+
+/* A result that is computed again will be computed often, so a better plan is worth its price. It
+ * changes no bit, so a capture can do without. */
+static nz_status improve_plan(nz_context *ctx, nz_sparse *c, rehearsal *r)
+{
+    static const nz_plan_kind kind = {.size = sizeof r->plan, .build = rehearse};
+    const nz_plan_key key = {.kind = &kind, .device = ctx->device};
+    nz_plans *plans = nz_pattern_plans(nz_sparse_pattern(c));
+    void *kept = nz_plan_find(ctx, plans, key);
+    if (!kept && r->ops->rehearse && !ctx->backend->capturing(ctx))
+        RETURN_IF_FAILED(nz_plan_get(ctx, plans, key, r, &kept));
+    r->plan = kept ? *(const void **)kept : r->plan;
+    return NZ_OK;
+}
+
+/* The numeric phase. It is `repeated` if these operands made C's pattern, in an earlier call. */
+static nz_status compute(nz_context *ctx, const expression *e, const origin *o, bool repeated,
+                         nz_sparse *c)
 {
     nz_status status;
     nz_terms terms;
@@ -204,8 +265,12 @@ static nz_status compute(nz_context *ctx, const expression *e, const origin *o, 
     nz_call call = nz_call_begin(ctx);
     TRY(nz_call_result(&call, c, e->grain, false, &result));
     TRY(view_terms(&call, e, true, &terms));
-    if (result.rows.map.cells > 0)
-        TRY(ops_for(ctx, e)->compute(ctx, &terms, o->plan, &result));
+    if (result.rows.map.cells == 0)
+        goto done;
+    rehearsal r = {ops_for(ctx, e), &terms, &result.rows, call.room, o->plan};
+    if (repeated)
+        TRY(improve_plan(ctx, c, &r));
+    TRY(r.ops->compute(ctx, &terms, r.plan, &result));
 done:
     return nz_call_end(&call, status);
 }
@@ -220,7 +285,7 @@ static nz_status evaluate(nz_context *ctx, expression *e, nz_sparse **out)
     TRY(check_expression(ctx, e, &result));
     TRY(make_pattern(ctx, e, result.blocks, &pattern));
     TRY(nz_sparse_allocate(ctx, pattern, result.type, result.sets, &c));
-    TRY(compute(ctx, e, find_origin(ctx, pattern, e), c));
+    TRY(compute(ctx, e, find_origin(ctx, pattern, e), false, c));
     *out = c;
     c = NULL;
 done:
@@ -230,21 +295,43 @@ done:
     return status;
 }
 
+/* `made` has the shape of C, and is in this grain. */
+static nz_status check_pattern(nz_context *ctx, const nz_pattern *made, nz_grain grain,
+                               const nz_sparse *c)
+{
+    nz_status status;
+    nz_form form;
+    nz_entry_findings report;
+    nz_compare_rows_job job = {.a = made->home.csr};
+    nz_call call = nz_call_begin(ctx);
+    bool equal = made->info.nnz == c->pattern->info.nnz;
+    TRY(nz_clear_findings(ctx, ctx->device, &report, &job.found));
+    if (equal) {
+        TRY(nz_call_form(&call, c->pattern, false, grain, &form));
+        job.b = form.rows.csr;
+        TRY(NZ_RUN(ctx, ctx->device, nz_compare_rows, job.b.rows + form.rows.map.cells, &job));
+        TRY(nz_fetch_findings(ctx, &report, job.found));
+    }
+    if (!equal || report.entry_fault)
+        TRY(nz_fail(ctx, NZ_ERR_PATTERN, "C does not have the pattern of the result"));
+done:
+    return nz_call_end(&call, status);
+}
+
 /* For a C that was made in some other way, the symbolic phase is repeated to check it. */
 static nz_status compute_if_equal(nz_context *ctx, const expression *e, nz_blocks blocks,
                                   nz_sparse *c)
 {
     nz_status status;
-    nz_pattern *pattern = NULL;
-    bool equal = false;
-    TRY(make_pattern(ctx, e, blocks, &pattern));
-    TRY(nz_pattern_equal(ctx, pattern, nz_sparse_pattern(c), &equal));
-    if (!equal)
-        TRY(nz_fail(ctx, NZ_ERR_PATTERN, "C does not have the pattern of the result"));
-    TRY(compute(ctx, e, find_origin(ctx, pattern, e), c));
+    nz_pattern *twin = NULL;
+    TRY(make_pattern(ctx, e, blocks, &twin));
+    TRY(check_pattern(ctx, twin, e->grain, c));
+    const origin *o = find_origin(ctx, twin, e);
+    TRY(add_origin(ctx, nz_sparse_pattern(c), (origin_request){e, o->plan, twin}));
+    TRY(compute(ctx, e, o, false, c));
     TRY(ctx->backend->wait(ctx));
 done:
-    nz_pattern_destroy(pattern);
+    nz_pattern_destroy(twin);
     return status;
 }
 
@@ -255,10 +342,12 @@ static nz_status evaluate_into(nz_context *ctx, expression *e, nz_sparse *c)
     RETURN_IF_FAILED(nz_check_batch(ctx, result.sets, given.sets, "an operand"));
     result.sets = given.sets;
     RETURN_IF_FAILED(check_fit(ctx, given, result, "C"));
+    RETURN_IF_FAILED(nz_check_whole(ctx, c));
     if (!same_shape(given.blocks, result.blocks))
         e->grain = NZ_BY_SCALARS, result.blocks = (nz_blocks){1, 1, false};
     const origin *kept = find_origin(ctx, nz_sparse_pattern(c), e);
-    return kept ? compute(ctx, e, kept, c) : compute_if_equal(ctx, e, result.blocks, c);
+    return kept ? compute(ctx, e, kept, !kept->twin, c)
+                : compute_if_equal(ctx, e, result.blocks, c);
 }
 
 nz_status nz_sparse_multiply(nz_context *ctx, nz_scalar alpha, nz_op op_a, const nz_sparse *a,

@@ -115,22 +115,64 @@ static nz_status arrange_input(nz_context *ctx, const nz_product_job *job, nz_de
     return NZ_OK;
 }
 
-static nz_status build_plan(nz_context *ctx, const void *job, nz_pool *pool, void *plan)
+typedef struct {
+    const nz_product_job *job;
+    int64_t room;
+} plan_request;
+
+typedef struct {
+    const void *plan;
+    int64_t bytes;
+    bool dropped; /* for want of room */
+} sized_plan;
+
+static nz_status build_plan(nz_context *ctx, const void *argument, nz_pool *pool, void *plan)
 {
-    return ctx->backend->products->plan(ctx, job, pool, plan);
+    const plan_request *request = argument;
+    sized_plan *sized = plan;
+    nz_status status;
+    nz_pool made = {0};
+    TRY(ctx->backend->products->plan(ctx, request->job, &made, &sized->plan));
+    sized->bytes = (int64_t)nz_pool_bytes(&made, ctx->device);
+    sized->dropped = sized->bytes > request->room;
+    if (!sized->dropped)
+        nz_pool_absorb(pool, &made);
+done:
+    if (made.last) /* kernels may still be writing there */
+        (void)ctx->backend->wait(ctx);
+    nz_pool_free(&made);
+    return status;
 }
 
-static nz_status find_plan(nz_context *ctx, const nz_sparse *a, bool transposed,
+/* What the operands and the result leave for a plan, with one member of the dense ones. */
+static int64_t room_for_plan(const nz_call *call, const nz_product_job *job)
+{
+    const int64_t rows = job->b.rows + (int64_t)job->a.rows.csr.rows * job->a.rows.blocks.rows;
+    return call->room + rows * job->b.cols * (int64_t)nz_type_size(job->b.type);
+}
+
+/* A call uses the plan only if it has room for it, whatever calls came before. If the first had
+ * none, the first that has makes the plan again. */
+static nz_status find_plan(const nz_call *call, const nz_sparse *a, bool transposed,
                            nz_product_job *job)
 {
-    static const nz_plan_kind kind = {.size = sizeof job->plan, .build = build_plan};
-    int variant = ctx->backend->products->plan_variant(job);
-    if (variant == NZ_NO_PLAN)
-        return NZ_OK;
-    nz_plan_key key = {&kind, 2 * variant + transposed, ctx->device};
-    void *kept = NULL;
-    RETURN_IF_FAILED(nz_plan_get(ctx, nz_pattern_plans(nz_sparse_pattern(a)), key, job, &kept));
-    job->plan = *(const void **)kept;
+    static const nz_plan_kind kind = {.size = sizeof(sized_plan), .build = build_plan};
+    nz_context *ctx = call->ctx;
+    const int variant = ctx->backend->products->plan_variant(job);
+    const plan_request request = {job, room_for_plan(call, job)};
+    for (int attempt = 0; attempt < 2 && variant != NZ_NO_PLAN; attempt++) {
+        nz_plan_key key = {&kind, (int64_t)variant << 2 | attempt << 1 | transposed, ctx->device};
+        void *kept = NULL;
+        RETURN_IF_FAILED(
+            nz_plan_get(ctx, nz_pattern_plans(nz_sparse_pattern(a)), key, &request, &kept));
+        const sized_plan *sized = kept;
+        if (sized->bytes > request.room)
+            break;
+        if (!sized->dropped) {
+            job->plan = sized->plan;
+            break;
+        }
+    }
     return NZ_OK;
 }
 
@@ -208,7 +250,7 @@ nz_status nz_multiply(nz_context *ctx, const nz_product_options *options, nz_sca
         job.b = side_by_side(job.b), job.c = side_by_side(job.c);
     TRY(arrange_input(ctx, &job, &job.b));
     if (options->plan)
-        TRY(find_plan(ctx, a, transposed, &job));
+        TRY(find_plan(&call, a, transposed, &job));
     TRY(multiply_into_dense(ctx, &job));
 done:
     return nz_call_end(&call, status);
@@ -253,7 +295,7 @@ nz_status nz_multiply_sampled(nz_context *ctx, const nz_product_options *options
     TRY(arrange_input(ctx, &job, &job.b));
     TRY(arrange_input(ctx, &job, &job.c));
     if (options->plan)
-        TRY(find_plan(ctx, c, false, &job));
+        TRY(find_plan(&call, c, false, &job));
     TRY(ctx->backend->products->multiply(ctx, &job));
 done:
     return nz_call_end(&call, status);

@@ -108,6 +108,13 @@ static int64_t nnz_of(const nz_sparse *a)
     return nz_pattern_describe(nz_sparse_pattern(a)).nnz;
 }
 
+static void assert_same_bits(nz_context *ctx, const nz_sparse *c, const reference *values)
+{
+    reference got = read_dense(ctx, nz_sparse_values(c));
+    assert_memory_equal(got.values, values->values, got.rows * got.batch * sizeof *got.values);
+    reference_free(&got);
+}
+
 static void sample(bool product, int rounds, int64_t most_cols)
 {
     nz_context *ctx = test_context(NULL);
@@ -127,7 +134,10 @@ static void sample(bool product, int rounds, int64_t most_cols)
                                                     p.d.matrix, &counted));
         assert_int_equal(counted, nnz_of(c));
 
+        reference first = read_dense(ctx, nz_sparse_values(c));
         assert_ok(ctx, evaluate(ctx, &p, &c));
+        assert_same_bits(ctx, c, &first);
+        reference_free(&first);
         test_sparse_redraw(ctx, &seed, &p.a);
         test_sparse_redraw(ctx, &seed, product ? &p.b : &p.d);
         int64_t before = test_allocations(ctx);
@@ -289,7 +299,8 @@ static plain_rows plain_product(const plain_rows *a, const plain_rows *b)
     return c;
 }
 
-/* The values of A B, which is checked against `wanted` if that is given. */
+/* The values of A B, which a repeat must give again. They are checked against `wanted` if that is
+ * given. */
 static reference multiply_with(nz_context_options options, const plain_rows factors[2],
                                const plain_rows *wanted)
 {
@@ -299,6 +310,8 @@ static reference multiply_with(nz_context_options options, const plain_rows fact
     reference values = read_dense(ctx, nz_sparse_values(c));
     if (wanted)
         assert_rows(ctx, c, wanted);
+    assert_ok(ctx, nz_sparse_multiply_into(ctx, ONE, NZ_OP_NONE, a, NZ_OP_NONE, b, ZERO, NULL, c));
+    assert_same_bits(ctx, c, &values);
     DESTROY_ALL(a, b, c);
     test_context_close(ctx);
     return values;

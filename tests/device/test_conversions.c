@@ -1,6 +1,8 @@
 /* Conversions among formats, for random matrices of every type, against their dense twins. */
 #include "core/scalar.h"
+#include "support/budget.h"
 #include "support/operands.h"
+#include "support/rows.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -182,6 +184,89 @@ static void dense_round_trips_match(void **state)
     for_random_matrices(check_dense);
 }
 
+/* A value that every type holds exactly. */
+static double tag_of(int64_t i, int64_t j)
+{
+    return (double)((7 * i + 3 * j) % 251);
+}
+
+static nz_sparse *tagged_on_device(nz_context *ctx, plain_rows *a, nz_type type)
+{
+    const int64_t entries = a->start[a->rows];
+    for (int64_t i = 0; i < a->rows; i++)
+        for (int64_t p = a->start[i]; p < a->start[i + 1]; p++)
+            a->value[p] = tag_of(i, a->col[p]);
+    nz_sparse *given = sparse_of_rows(ctx, a), *moved = NULL, *typed = NULL;
+    nz_dense values;
+    assert_ok(ctx, nz_sparse_transpose(ctx, given, NZ_OP_NONE, &moved));
+    assert_ok(ctx, nz_dense_create(ctx, test_device(), type, entries, 1, &values));
+    assert_ok(ctx, nz_dense_copy(ctx, nz_sparse_values(moved), values));
+    assert_ok(ctx, nz_sparse_on_pattern(ctx, nz_sparse_pattern(moved), values, NZ_COPY, &typed));
+    nz_dense_destroy(&values);
+    DESTROY_ALL(given, moved);
+    return typed;
+}
+
+/* Walks the rows with a cursor in each of the exported columns. */
+static void check_columns(nz_context *ctx, plain_rows *a, nz_type type)
+{
+    const int64_t entries = a->start[a->rows], places = a->cols + 1 + entries;
+    nz_sparse *matrix = tagged_on_device(ctx, a, type);
+    nz_dense indices, values;
+    assert_ok(ctx, nz_dense_create(ctx, test_device(), NZ_FLOAT32, places, 1, &indices));
+    assert_ok(ctx, nz_dense_create(ctx, test_device(), type, entries, 1, &values));
+    nz_index_arrays to = {NZ_CSC, (int32_t *)indices.data + a->cols + 1, indices.data,
+                          .device = test_device()};
+    assert_ok(ctx, nz_sparse_export(ctx, matrix, &to, values));
+    if (test_device() == NZ_CUDA) {
+        const int64_t before = test_allocations(ctx);
+        assert_ok(ctx, nz_sparse_export(ctx, matrix, &to, values));
+        assert_int_equal(test_allocations(ctx), before);
+    }
+    int32_t *cursor = malloc(places * sizeof *cursor), *row = cursor + a->cols + 1;
+    assert_ok(ctx, nz_dense_copy(ctx, indices, nz_vector(NZ_CPU, NZ_FLOAT32, places, cursor)));
+    assert_true(cursor[0] == 0 && cursor[a->cols] == entries);
+    reference got = read_dense(ctx, values);
+    for (int64_t i = 0; i < a->rows; i++)
+        for (int64_t p = a->start[i]; p < a->start[i + 1]; p++) {
+            const int32_t q = cursor[a->col[p]]++;
+            assert_true(q < entries && row[q] == i && got.values[q] == tag_of(i, a->col[p]));
+        }
+    reference_free(&got);
+    free(cursor);
+    nz_dense_destroy(&indices);
+    nz_dense_destroy(&values);
+    nz_sparse_destroy(matrix);
+}
+
+static plain_rows tridiagonal(int64_t n)
+{
+    plain_rows a = rows_create(n, n, 3 * n);
+    for (int64_t i = 0, p = 0; i < n; a.start[++i] = p)
+        for (int64_t j = NZ_MAX(i - 1, 0); j < NZ_MIN(i + 2, n); j++)
+            a.col[p++] = j;
+    return a;
+}
+
+/* A GPU takes one to three passes over many tiles, or none for a symmetric pattern. The last
+ * pattern looks symmetric until its last row. */
+static void large_matrices_transpose(void **state)
+{
+    (void)state;
+    const int64_t rows = test_is_brief() ? 700 : 40000;
+    nz_context *ctx = test_context(NULL);
+    uint64_t seed = 5;
+    plain_rows matrices[] = {
+        uneven_rows(&seed, rows, 200, 0, 8), uneven_rows(&seed, rows, rows, 50, 8),
+        uneven_rows(&seed, rows, 70000, 0, 8), tridiagonal(3 * rows), tridiagonal(3 * rows)};
+    matrices[4].col[matrices[4].start[3 * rows - 1]] = 0;
+    for (int k = 0; k < 10; k++)
+        check_columns(ctx, &matrices[k % 5], (nz_type)(k % 6));
+    for (int k = 0; k < 5; k++)
+        rows_free(&matrices[k]);
+    test_context_close(ctx);
+}
+
 static void bad_requests_leave_outputs_alone(void **state)
 {
     (void)state;
@@ -236,6 +321,7 @@ int main(void)
         cmocka_unit_test(transposes_match),
         cmocka_unit_test(conversions_and_exports_match),
         cmocka_unit_test(dense_round_trips_match),
+        cmocka_unit_test(large_matrices_transpose),
         cmocka_unit_test(bad_requests_leave_outputs_alone),
         cmocka_unit_test(solvers_refuse_what_they_cannot_take),
     };

@@ -234,7 +234,7 @@ static void entries_come_out_sorted_and_merged(void **state)
     test_context_close(ctx);
 }
 
-/* So wide that a GPU cannot pack a cell into one key. */
+/* So wide that a GPU sorts the cells in three passes. */
 static void very_wide_matrices_transpose(void **state)
 {
     (void)state;

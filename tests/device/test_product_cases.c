@@ -258,6 +258,59 @@ static void running_out_of_memory_leaves_the_output(void **state)
     test_context_close(ctx);
 }
 
+/* Entries in the other triangle are left alone. */
+static void check_sampled_triangle(nz_context *ctx, nz_indices in, const int *row, const int *col)
+{
+    enum { SIDE = 3, ENTRIES = 5 };
+    const double complex u[] = {1, 2 * I, 3}, v[] = {5, 7, 11 * I};
+    const double complex given[ENTRIES] = {1, 2 + I, 3 - I, 4, 5 * I};
+    double complex values[ENTRIES];
+    memcpy(values, given, sizeof values);
+    nz_sparse *c = NULL;
+    assert_ok(ctx,
+              nz_sparse_create(ctx, &in, nz_vector(NZ_CPU, NZ_COMPLEX128, ENTRIES, values), &c));
+    assert_ok(ctx, nz_multiply_sampled(ctx, &(nz_product_options){.op_b = NZ_OP_TRANSPOSE}, one,
+                                       nz_vector(NZ_CPU, NZ_COMPLEX128, SIDE, u),
+                                       nz_vector(NZ_CPU, NZ_COMPLEX128, SIDE, v), nz_real(2), c));
+    reference got = read_dense(ctx, nz_sparse_values(c)), whole = read_sparse(ctx, c);
+    for (int k = 0; k < ENTRIES; k++) {
+        const int i = row[k], j = col[k];
+        const bool ignored = in.triangle == NZ_LOWER ? i < j : i > j;
+        const double complex wanted = ignored ? given[k] : u[i] * v[j] + 2 * given[k];
+        assert_true(got.values[k] == wanted);
+        if (!ignored && i != j)
+            assert_true(whole.values[j * SIDE + i] ==
+                        (in.symmetry == NZ_HERMITIAN ? conj(wanted) : wanted));
+    }
+    reference_free(&got);
+    reference_free(&whole);
+    nz_sparse_destroy(c);
+}
+
+static void a_stored_triangle_gets_its_own_entries(void **state)
+{
+    (void)state;
+    static const int start[] = {0, 2, 4, 5}, major[] = {0, 0, 1, 1, 2}, minor[] = {0, 2, 0, 1, 1};
+    static const nz_format formats[] = {NZ_COO, NZ_CSR, NZ_CSC};
+    nz_context *ctx = test_context(NULL);
+    for (int variant = 0; variant < 24; variant++) {
+        const nz_format format = formats[variant % 3];
+        const int *row = format == NZ_CSC ? minor : major, *col = format == NZ_CSC ? major : minor;
+        nz_indices in = {format,
+                         3,
+                         3,
+                         5,
+                         format == NZ_CSR ? start : row,
+                         format == NZ_CSC ? start : col,
+                         .ignore_other_triangle = true};
+        in.triangle = variant / 3 % 2 ? NZ_LOWER : NZ_UPPER;
+        in.symmetry = variant / 6 % 2 ? NZ_HERMITIAN : NZ_SYMMETRIC;
+        in.ownership = variant / 12 ? NZ_BORROW : NZ_COPY;
+        check_sampled_triangle(ctx, in, row, col);
+    }
+    test_context_close(ctx);
+}
+
 static void wrong_calls_are_refused(void **state)
 {
     (void)state;
@@ -294,6 +347,7 @@ int main(void)
         cmocka_unit_test(plans_keep_distant_columns),
         cmocka_unit_test(plans_are_small_and_repeats_allocate_nothing),
         cmocka_unit_test(running_out_of_memory_leaves_the_output),
+        cmocka_unit_test(a_stored_triangle_gets_its_own_entries),
         cmocka_unit_test(wrong_calls_are_refused),
     };
     return RUN_TESTS(tests);

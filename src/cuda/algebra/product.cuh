@@ -20,6 +20,9 @@ struct product_plan {
     int32_t short_cells; /* the most that such a row has */
     int64_t piece_count;
     row_piece *pieces; /* those that take longest come first */
+
+    char *script;          /* NULL unless the product is repeated; see script.cu */
+    int64_t *script_start; /* of each warp's two parts, in units of 32 bytes */
 };
 
 /* The columns 32 * key + (each bit of mask). */
@@ -58,3 +61,5 @@ DEVICE int pack_columns(const int32_t *col, int count, Visit visit)
 
 nz_status nz_cuda_product_structure(nz_context *ctx, const nz_terms *terms, nz_pool *pool,
                                     nz_symbolic_result *out);
+nz_status nz_cuda_write_script(nz_context *ctx, const nz_terms *terms, const nz_rows *c,
+                               int64_t room, nz_pool *pool, const void **plan);

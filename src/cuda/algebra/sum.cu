@@ -337,4 +337,4 @@ static nz_status compute(nz_context *ctx, const nz_terms *terms, const void *kep
     return launch(ctx, STORED_INSTANCE(add_values, c->type), shape, *terms, *plan, *c);
 }
 
-extern "C" const nz_algebra_ops nz_cuda_sparse_sum = {find_structure, compute};
+extern "C" const nz_algebra_ops nz_cuda_sparse_sum = {find_structure, compute, NULL};

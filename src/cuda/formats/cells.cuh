@@ -12,9 +12,11 @@ nz_status nz_cuda_inspect(nz_context *ctx, const nz_entries *in, int32_t *col,
                           nz_entry_findings *found);
 nz_status nz_cuda_compress(nz_context *ctx, const nz_entries *in, nz_sorted *out);
 nz_status nz_cuda_transpose(nz_context *ctx, const nz_csr *a, int64_t cells, nz_sorted *out);
+nz_status nz_cuda_transpose_values(nz_context *ctx, nz_csr *a, nz_dense values, nz_pool *pool,
+                                   int32_t *col, void *moved);
 
 /* Calls visit(row, cell). Each warp has an equal run of cells, however long the rows are; it
- * searches for its first row, and gallops on from there. Launch with shape_for(cells). */
+ * searches for its first row, and gallops on from there.  */
 template <typename Visit>
 DEVICE void for_each_cell(const int64_t *start, int32_t rows, int64_t cells, Visit visit)
 {
@@ -27,6 +29,15 @@ DEVICE void for_each_cell(const int64_t *start, int32_t rows, int64_t cells, Vis
             row = nz_advance_row(start, rows, row, p);
         visit(row, p);
     }
+}
+
+/* Short runs keep the blocks close together, and the rows that they look into in the cache. */
+static inline launch_shape shape_for_cells(const nz_context *ctx, int64_t cells)
+{
+    enum { LONGEST_RUN = 16 };
+    launch_shape shape = shape_for(ctx, cells);
+    shape.blocks = NZ_MAX(shape.blocks, nz_ceil_div(cells, LONGEST_RUN * shape.threads));
+    return shape;
 }
 
 DEVICE int64_t atomic_add(int64_t *target, int64_t value)

@@ -17,11 +17,11 @@ static __global__ void run_cells(const __grid_constant__ Job job, int64_t count)
 
 static nz_status run(nz_context *ctx, int number, int64_t count, const void *job)
 {
-#define LAUNCH(kernel, step, Job)                                                                  \
+#define LAUNCH(kernel, shape, step, Job)                                                           \
     if (number == step##_number)                                                                   \
-        return launch(ctx, kernel<Job, step>, shape_for(ctx, count), *(const Job *)job, count);
-#define ITEMS(step, Job) LAUNCH(run_items, step, Job)
-#define CELLS(step, Job) LAUNCH(run_cells, step, Job)
+        return launch(ctx, kernel<Job, step>, shape(ctx, count), *(const Job *)job, count);
+#define ITEMS(step, Job) LAUNCH(run_items, shape_for, step, Job)
+#define CELLS(step, Job) LAUNCH(run_cells, shape_for_cells, step, Job)
     NZ_ITEM_STEPS(ITEMS)
     NZ_CELL_STEPS(CELLS)
     return NZ_OK;
@@ -86,5 +86,5 @@ extern "C" const nz_format_ops nz_cuda_format_ops = {
     .inspect = nz_cuda_inspect,
     .compress = nz_cuda_compress,
     .transpose = nz_cuda_transpose,
-    .transpose_values = nullptr,
+    .transpose_values = nz_cuda_transpose_values,
 };

@@ -17,9 +17,7 @@ struct tile_census {
 
 struct sorting {
     nz_entries in;
-    bool by_column; /* the input has offsets, and is being transposed */
-    int bits;       /* below a key's column */
-    int32_t rows;   /* of the result */
+    int bits; /* below a key's column */
     const int64_t *start;
     uint64_t *key, *source; /* until a row is unpacked, its sources are room for merges */
     int32_t *col;
@@ -27,34 +25,28 @@ struct sorting {
     tile_census *census;
 };
 
-DEVICE int64_t bucket_of(const sorting &s, int64_t k)
-{
-    return s.by_column ? nz_entry_col(&s.in, k) : nz_entry_row(&s.in, k);
-}
-
 static __global__ void count_entries(sorting s, int64_t *count)
 {
     FOR_EACH_ITEM (k, s.in.count)
-        if (int64_t bucket = bucket_of(s, k); bucket >= 0)
+        if (int64_t bucket = nz_entry_row(&s.in, k); bucket >= 0)
             atomic_add(&count[bucket], 1);
 }
 
 /* A row's cursor ends as the next row's start. Rows that come as rows need none. */
 static __global__ void deal_keys(sorting s, int64_t *cursor)
 {
-    for_each_cell(s.by_column ? s.in.start : nullptr, s.in.rows, s.in.count,
-                  [&](int32_t i, int64_t k) {
-                      uint64_t col = s.by_column ? i : nz_entry_col(&s.in, k);
-                      if (!cursor)
-                          s.key[k] = col << s.bits | k;
-                      else if (int64_t bucket = bucket_of(s, k); bucket >= 0)
-                          s.key[atomic_add(&cursor[bucket], 1)] = col << s.bits | k;
-                  });
+    FOR_EACH_ITEM (k, s.in.count) {
+        const uint64_t key = (uint64_t)nz_entry_col(&s.in, k) << s.bits | k;
+        if (!cursor)
+            s.key[k] = key;
+        else if (int64_t bucket = nz_entry_row(&s.in, k); bucket >= 0)
+            s.key[atomic_add(&cursor[bucket], 1)] = key;
+    }
 }
 
 static __global__ void list_tiles(sorting s)
 {
-    FOR_EACH_ITEM (i, s.rows) {
+    FOR_EACH_ITEM (i, s.in.rows) {
         int64_t length = s.start[i + 1] - s.start[i], count = (length + TILE - 1) / TILE;
         if (length <= SHORT_ROW)
             continue;
@@ -73,7 +65,7 @@ DEVICE void unpack(const sorting &s, int64_t p, uint64_t key)
 
 static __global__ void sort_short_rows(sorting s)
 {
-    for_each_cell(s.start, s.rows, s.start[s.rows], [&](int32_t i, int64_t p) {
+    for_each_cell(s.start, s.in.rows, s.start[s.in.rows], [&](int32_t i, int64_t p) {
         int64_t first = s.start[i], length = s.start[i + 1] - first;
         if (length > SHORT_ROW)
             return;
@@ -160,14 +152,14 @@ static __global__ void merge_tiles(sorting s, int64_t width)
 static nz_status deal(nz_context *ctx, const sorting &s, int64_t *start)
 {
     launch_shape shape = shape_for(ctx, s.in.count);
-    size_t bytes = ((size_t)s.rows + 1) * sizeof *start;
-    if (s.in.start && !s.by_column) {
+    size_t bytes = ((size_t)s.in.rows + 1) * sizeof *start;
+    if (s.in.start) {
         RETURN_IF_FAILED(ctx->backend->copy(ctx, start, s.in.start, bytes));
         return launch(ctx, deal_keys, shape, s, (int64_t *)nullptr);
     }
     RETURN_IF_FAILED(ctx->backend->zero(ctx, start, bytes));
     RETURN_IF_FAILED(launch(ctx, count_entries, shape, s, start + 1));
-    RETURN_IF_FAILED(nz_cuda_prefix_sums(ctx, start + 1, s.rows));
+    RETURN_IF_FAILED(nz_cuda_prefix_sums(ctx, start + 1, s.in.rows));
     return launch(ctx, deal_keys, shape, s, start + 1);
 }
 
@@ -175,7 +167,7 @@ static nz_status sort_rows(nz_context *ctx, sorting &s)
 {
     tile_census census;
     RETURN_IF_FAILED(take_report(ctx, &s.census));
-    RETURN_IF_FAILED(launch(ctx, list_tiles, shape_for(ctx, s.rows), s));
+    RETURN_IF_FAILED(launch(ctx, list_tiles, shape_for(ctx, s.in.rows), s));
     RETURN_IF_FAILED(launch(ctx, sort_short_rows, shape_for(ctx, s.in.count), s));
     RETURN_IF_FAILED(fetch(ctx, &census, s.census));
     launch_shape shape = {census.count, TILE_THREADS};
@@ -188,10 +180,8 @@ static nz_status sort_rows(nz_context *ctx, sorting &s)
 /* Leaves duplicates, and the keys' memory for the caller to reuse: in.count + 1 places. */
 static nz_status sort(nz_context *ctx, sorting &s, nz_pool *scratch, nz_sorted *out)
 {
-    int32_t cols = s.by_column ? s.in.rows : s.in.cols;
-    s.rows = s.by_column ? s.in.cols : s.in.rows;
-    s.bits = nz_index_bits(cols);
-    int64_t *start = take<int64_t>(ctx, out->csr_pool, (int64_t)s.rows + 2);
+    s.bits = nz_index_bits(s.in.cols);
+    int64_t *start = take<int64_t>(ctx, out->csr_pool, (int64_t)s.in.rows + 2);
     s.start = start;
     s.col = take<int32_t>(ctx, out->csr_pool, s.in.count);
     s.source = take<uint64_t>(ctx, out->map_pool, s.in.count);
@@ -199,7 +189,7 @@ static nz_status sort(nz_context *ctx, sorting &s, nz_pool *scratch, nz_sorted *
     s.tiles = take<tile>(ctx, scratch, s.in.count / SHORT_ROW);
     if (!start || !s.col || !s.source || !s.key || !s.tiles)
         return nz_out_of_memory(ctx);
-    out->csr = {s.rows, cols, s.start, s.col};
+    out->csr = {s.in.rows, s.in.cols, s.start, s.col};
     out->map = {s.in.count, nullptr, (const int64_t *)s.source};
     RETURN_IF_FAILED(deal(ctx, s, start));
     return sort_rows(ctx, s);
@@ -277,118 +267,5 @@ nz_status nz_cuda_compress(nz_context *ctx, const nz_entries *in, nz_sorted *out
 done:
     nz_pool_free(&scratch);
     nz_pool_free(&arrays);
-    return status;
-}
-
-static __global__ void find_mirror_images(nz_csr a, int64_t cells, int64_t *source, int *unpaired)
-{
-    if (__syncthreads_or(threadIdx.x == 0 && *(volatile int *)unpaired))
-        return;
-    bool given_up = false;
-    for_each_cell(a.start, a.rows, cells, [&](int32_t i, int64_t p) {
-        if (given_up)
-            return;
-        int32_t j = a.col[p];
-        int64_t q = nz_csr_find(&a, j, i);
-        source[p] = 2 * q;
-        given_up = q == a.start[j + 1] || a.col[q] != i;
-    });
-    if (__syncthreads_or(given_up) && threadIdx.x == 0)
-        *unpaired = 1;
-}
-
-/* Most square patterns are symmetric, and then a search for each entry replaces the sort. */
-static nz_status try_symmetric(nz_context *ctx, const nz_csr *a, int64_t cells, nz_pool *scratch,
-                               nz_sorted *out, int *unpaired)
-{
-    /* Short runs keep the blocks close together, and the rows that they search in the cache. */
-    const int64_t per_block =
-        NZ_MIN(nz_ceil_div(cells + 1, 256 * shape_for(ctx, cells + 1).blocks), 16) * 256;
-    int *report;
-    int64_t *source = take<int64_t>(ctx, scratch, cells);
-    RETURN_IF_FAILED(source ? take_report(ctx, &report) : nz_out_of_memory(ctx));
-    RETURN_IF_FAILED(launch(ctx, find_mirror_images, {nz_ceil_div(cells, per_block), 256}, *a,
-                            cells, source, report));
-    RETURN_IF_FAILED(fetch(ctx, unpaired, report));
-    out->csr = *a;
-    out->map = {cells, nullptr, source};
-    if (!*unpaired)
-        nz_pool_absorb(out->map_pool, scratch);
-    nz_pool_free(scratch);
-    return NZ_OK;
-}
-
-static int bits_below(int32_t bound)
-{
-    return 64 - __builtin_clzll((uint64_t)NZ_MAX(bound - 1, 1));
-}
-
-/* A key has a cell's row, then its place in the row, and lowest its column. */
-static __global__ void pack_cells(nz_csr a, int64_t cells, int bits, uint64_t *key)
-{
-    for_each_cell(a.start, a.rows, cells, [&](int32_t i, int64_t p) {
-        key[p] = ((uint64_t)i << bits | (p - a.start[i])) << bits | a.col[p];
-    });
-}
-
-static __global__ void start_columns(nz_csr a, int64_t cells, int bits, const uint64_t *key,
-                                     int64_t *start)
-{
-    FOR_EACH_ITEM (j, (int64_t)a.cols + 1) {
-        int64_t low = 0;
-        for (int64_t high = cells; low < high;)
-            if (int64_t middle = (low + high) / 2; (int64_t)(key[middle] & ((1U << bits) - 1)) < j)
-                low = middle + 1;
-            else
-                high = middle;
-        start[j] = low;
-    }
-}
-
-static __global__ void unpack_cells(nz_csr a, int64_t cells, int bits, uint64_t *key, int32_t *row)
-{
-    FOR_EACH_ITEM (p, cells) {
-        int32_t i = row[p] = (int32_t)(key[p] >> 2 * bits);
-        key[p] = 2 * (a.start[i] + (key[p] >> bits & ((1U << bits) - 1)));
-    }
-}
-
-/* The cells are in order of rows already, so a stable sort by the column's few bits is enough. */
-static nz_status transpose_by_radix(nz_context *ctx, const nz_csr &a, int64_t cells, nz_sorted *out)
-{
-    int bits = bits_below(a.cols);
-    int64_t *start = take<int64_t>(ctx, out->csr_pool, (int64_t)a.cols + 1);
-    int32_t *row = take<int32_t>(ctx, out->csr_pool, cells);
-    uint64_t *key = take<uint64_t>(ctx, out->map_pool, cells);
-    if (!start || !row || !key)
-        return nz_out_of_memory(ctx);
-    out->csr = {a.cols, a.rows, start, row};
-    out->map = {cells, nullptr, (const int64_t *)key};
-    RETURN_IF_FAILED(launch(ctx, pack_cells, shape_for(ctx, cells), a, cells, bits, key));
-    RETURN_IF_FAILED(nz_cuda_sort(ctx, key, cells, 0, bits));
-    RETURN_IF_FAILED(launch(ctx, start_columns, shape_for(ctx, (int64_t)a.cols + 1), a, cells, bits,
-                            key, start));
-    return launch(ctx, unpack_cells, shape_for(ctx, cells), a, cells, bits, key, row);
-}
-
-nz_status nz_cuda_transpose(nz_context *ctx, const nz_csr *a, int64_t cells, nz_sorted *out)
-{
-    nz_status status = NZ_OK;
-    nz_pool scratch = {};
-    sorting s = {};
-    int unpaired = 1;
-    s.in = {a->rows, a->cols, cells, a->start, nullptr, a->col, false, 0};
-    s.by_column = true;
-    if (a->rows == a->cols)
-        TRY(try_symmetric(ctx, a, cells, &scratch, out, &unpaired));
-    if (unpaired && cells >> nz_index_bits(a->rows))
-        TRY(nz_fail(ctx, NZ_ERR_LIMIT, "the matrix has too many entries to transpose on a GPU"));
-    if (unpaired && bits_below(a->rows) + 2 * bits_below(a->cols) <= 64)
-        TRY(transpose_by_radix(ctx, *a, cells, out));
-    else if (unpaired)
-        TRY(sort(ctx, s, &scratch, out));
-    TRY(ctx->backend->wait(ctx));
-done:
-    nz_pool_free(&scratch);
     return status;
 }

@@ -41,14 +41,42 @@ NZ_STEP void nz_expand_row(const nz_grain_job *job, int64_t i)
     job->start[i] = above * job->blocks.cols;
 }
 
+/* A cell of the scalar rows: its place among the blocks' values, and its column. */
+typedef struct {
+    int64_t place;
+    int32_t col;
+} nz_block_scalar;
+
+NZ_STEP nz_block_scalar nz_find_scalar(const nz_csr *scalars, const nz_csr *coarse,
+                                       nz_blocks blocks, int32_t i, int64_t p)
+{
+    const uint32_t k = (uint32_t)(p - scalars->start[i]), across = k % blocks.cols;
+    const int64_t block = coarse->start[i / blocks.rows] + k / blocks.cols;
+    nz_block_scalar found = {block * nz_block_size(blocks) +
+                                 nz_in_block(blocks, i % blocks.rows, across),
+                             coarse->col[block] * blocks.cols + (int32_t)across};
+    return found;
+}
+
 NZ_STEP void nz_expand_cell(const nz_grain_job *job, int32_t i, int64_t p)
 {
-    int64_t block_row = i, down = nz_peel(&block_row, job->blocks.rows);
-    int64_t block = p - job->over.start[i], across = nz_peel(&block, job->blocks.cols);
-    block += job->coarse.start[block_row];
-    job->col[p] = job->coarse.col[block] * job->blocks.cols + (int32_t)across;
-    job->source[p] =
-        2 * (block * nz_block_size(job->blocks) + nz_in_block(job->blocks, down, across));
+    const nz_block_scalar found = nz_find_scalar(&job->over, &job->coarse, job->blocks, i, p);
+    job->col[p] = found.col;
+    if (job->source)
+        job->source[p] = 2 * found.place;
+}
+
+typedef struct {
+    nz_csr a, b; /* of one shape, with equally many cells */
+    nz_entry_findings *found;
+} nz_compare_rows_job;
+
+/* The items are the rows, and then the cells. */
+NZ_STEP void nz_compare_rows(const nz_compare_rows_job *job, int64_t item)
+{
+    const int64_t p = item - job->a.rows;
+    if (p < 0 ? job->a.start[item] != job->b.start[item] : job->a.col[p] != job->b.col[p])
+        nz_raise_shared(&job->found->entry_fault, 1);
 }
 
 /* The coordinates of a cell's block, unless the cell before it has named that. */
@@ -78,6 +106,15 @@ NZ_STEP void nz_place_in_block(const nz_place_job *job, int32_t i, int64_t p)
                 nz_place(&job->from, p, 0, set), job->to.type);
 }
 
+/* `over` has every scalar of the blocks. */
+NZ_STEP void nz_take_from_block(const nz_place_job *job, int32_t i, int64_t p)
+{
+    const int64_t k = nz_find_scalar(&job->over, &job->coarse, job->blocks, i, p).place;
+    for (int64_t set = 0; set < nz_members(job->to); set++)
+        nz_move(job->to.data, nz_place(&job->to, p, 0, set), job->from.data,
+                nz_place(&job->from, k, 0, set), job->to.type);
+}
+
 /* Either the pattern has members or the values have sets. */
 NZ_STEP void nz_place_in_dense(const nz_place_job *job, int32_t row, int64_t p)
 {
@@ -91,8 +128,9 @@ NZ_STEP void nz_place_in_dense(const nz_place_job *job, int32_t row, int64_t p)
 /* Values in the caller's order and in that of the cells: two batches of vectors of one type. */
 typedef struct {
     nz_entry_map map;
-    nz_blocks blocks; /* as in `entries` */
-    bool reorder;     /* the cells have their blocks in the other order */
+    const int64_t *via; /* the sources from `cells` to the map's cells, or NULL */
+    nz_blocks blocks;   /* as in `entries` */
+    bool reorder;       /* the cells have their blocks in the other order */
     bool conjugate;
     nz_dense entries, cells;
 } nz_values_job;
@@ -111,6 +149,7 @@ NZ_STEP void nz_gather_value(const nz_values_job *job, int64_t item)
     const nz_entry_map *map = &job->map;
     int64_t set = item, k = nz_peel(&set, job->cells.rows);
     int64_t cell = k, within = nz_peel(&cell, nz_block_size(job->blocks));
+    cell = job->via ? job->via[cell] >> 1 : cell;
     if (job->reorder) {
         int64_t length = job->blocks.column_major ? job->blocks.cols : job->blocks.rows;
         within = within % length * (nz_block_size(job->blocks) / length) + within / length;
@@ -139,12 +178,15 @@ NZ_STEP void nz_pick_value(const nz_pick_value_job *job, int64_t p)
     nz_move(job->cells, p, job->entries, job->source[p] >> 1, job->type);
 }
 
-/* The reverse of nz_gather_value, for a map without mirror images. */
+/* The reverse of nz_gather_value, for cells that are no mirror images. */
 NZ_STEP void nz_scatter_value(const nz_values_job *job, int64_t item)
 {
     const nz_entry_map *map = &job->map;
     int64_t set = item, k = nz_peel(&set, job->cells.rows), size = nz_block_size(job->blocks);
     int64_t cell = k, within = nz_peel(&cell, size);
+    if (job->via && job->via[cell] == NZ_NO_SOURCE)
+        return;
+    cell = job->via ? job->via[cell] >> 1 : cell;
     nz_scalar x = nz_load(job->cells.data, job->cells.type, nz_place(&job->cells, k, 0, set));
     int64_t past = map->start ? map->start[cell + 1] : cell + 1;
     for (int64_t p = map->start ? map->start[cell] : cell; p < past; p++) {
@@ -162,13 +204,15 @@ typedef struct {
 NZ_STEP void nz_read_diagonal(const nz_read_diagonal_job *job, int64_t item)
 {
     const nz_csr *a = &job->rows.csr;
+    const nz_blocks blocks = job->rows.blocks;
     int64_t set = item, k = nz_peel(&set, job->to.rows), member = job->rows.members > 1 ? set : 0;
-    int32_t i = (int32_t)(a->rows / job->rows.members * member + k);
-    int32_t j = (int32_t)(a->cols / job->rows.members * member + k);
-    int64_t p = nz_csr_find(a, i, j);
+    int64_t i = k, down = nz_peel(&i, blocks.rows), j = k, across = nz_peel(&j, blocks.cols);
+    int64_t p = nz_csr_entry(a, (int32_t)(a->rows / job->rows.members * member + i),
+                             (int32_t)(a->cols / job->rows.members * member + j));
+    int64_t place = p * nz_block_size(blocks) + nz_in_block(blocks, down, across);
     nz_scalar x = {0, 0};
-    if (p < a->start[i + 1] && a->col[p] == j)
-        x = nz_load(job->from.data, job->from.type, nz_place(&job->from, p, 0, set));
+    if (p >= 0)
+        x = nz_load(job->from.data, job->from.type, nz_place(&job->from, place, 0, set));
     nz_store(job->to.data, job->to.type, nz_place(&job->to, k, 0, set), x);
 }
 
