@@ -66,10 +66,21 @@ static nz_status parse_symmetry(nz_context *ctx, nz_market *m, int64_t line, con
     return NZ_OK;
 }
 
-static nz_status parse_banner(nz_context *ctx, nz_market *m, int64_t line, const char *text)
+/* Names what users give in place of a plain file, as the SuiteSparse collection's .tar.gz. */
+static nz_status refuse_other_formats(nz_context *ctx, nz_market *m, int64_t line, const char *text)
 {
+    enum { TAR_MARK = 257 };
     if (strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0)
         return nz_market_malformed(ctx, m, line, "the text is UTF-16; save it as ASCII or UTF-8");
+    if (m->in.end - text > TAR_MARK && strncmp(text + TAR_MARK, "ustar", 5) == 0 &&
+        memchr(text, '\0', TAR_MARK))
+        return nz_market_malformed(ctx, m, line, "this is a tar archive; unpack it first");
+    return NZ_OK;
+}
+
+static nz_status parse_banner(nz_context *ctx, nz_market *m, int64_t line, const char *text)
+{
+    RETURN_IF_FAILED(refuse_other_formats(ctx, m, line, text));
     const char *name = nz_skip_blanks(text + strspn(text, "%"));
     if (name == text || !take(&name, "matrixmarket"))
         return unexpected(ctx, m, line, text, "the banner \"%%MatrixMarket\"");

@@ -4,6 +4,7 @@ import gzip
 import json
 import subprocess
 import sys
+import tarfile
 import zlib
 from pathlib import Path
 
@@ -88,6 +89,7 @@ def test_files_with_one_sensible_meaning(text, expected):
         ("", 1, "empty"),
         ("2 2 1\n1 1 1\n", 1, "banner"),
         (SAMPLE.encode("utf-16"), 1, "UTF-16"),
+        (tarfile.TarInfo("a/a.mtx").tobuf() + SAMPLE.encode(), 1, "tar archive"),
         (banner("coordinate real") + "1 1 0\n", 1, "symmetry"),
         (banner("coordinate quaternion general"), 1, '"quaternion"'),
         (banner("array pattern general") + "1 1\n", 1, "pattern"),
