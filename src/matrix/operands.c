@@ -52,7 +52,10 @@ static nz_status lasting_form(nz_call *call, const nz_sparse *a, bool transposed
 {
     RETURN_IF_FAILED(nz_check_sparse(call->ctx, a));
     RETURN_IF_FAILED(nz_call_form(call, a->pattern, transposed, grain, form));
-    RETURN_IF_FAILED(nz_add_ranks(call->ctx, a, !is_result && nz_keeps_values(a, form), form));
+    const bool values_kept = !is_result && nz_keeps_values(a, form);
+    RETURN_IF_FAILED(nz_add_ranks(call->ctx, a, values_kept, form));
+    if (!values_kept) /* the first call must take the scratch that later ones will need */
+        form->source = NULL;
     call->room += nz_room_beside(a, form);
     return NZ_OK;
 }

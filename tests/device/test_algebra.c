@@ -46,10 +46,13 @@ static problem draw_problem(nz_context *ctx, uint64_t *seed, bool product, int64
     problem p = {.type = random_type(seed, true)};
     p.alpha = random_coefficient(seed, p.type);
     p.beta = random_coefficient(seed, p.type);
-    sparse_recipe recipe = {.type = p.type, .batch = random_below(seed, 4) ? 1 : 3};
+    sparse_recipe recipe = {
+        .type = p.type, .batch = random_below(seed, 4) ? 1 : 3, .any_symmetry = true};
     recipe.own_patterns = recipe.batch > 1 && random_below(seed, 3) == 0;
     int64_t rows = random_size(seed, most_cols > 100 ? 6 : 40), cols = random_size(seed, most_cols);
     int64_t inner = product ? random_size(seed, most_cols > 100 ? 12 : 80) : cols;
+    if (most_cols <= 100 && random_below(seed, 3) == 0)
+        inner = cols = rows;
     int32_t side[3] = {0};
     if (blocks_fit) {
         draw_block_sides(seed, side);
@@ -115,6 +118,20 @@ static void assert_same_bits(nz_context *ctx, const nz_sparse *c, const referenc
     reference_free(&got);
 }
 
+/* The same cells in some other order. */
+static void convert_result(nz_context *ctx, uint64_t *seed, nz_sparse **c)
+{
+    const nz_format format = (nz_format)random_below(seed, NZ_BSC + 1);
+    nz_blocks blocks = {1, 1, false};
+    if (format == NZ_BSR || format == NZ_BSC) {
+        blocks = nz_pattern_describe(nz_sparse_pattern(*c)).blocks;
+        blocks.column_major = random_below(seed, 2);
+    }
+    nz_sparse *old = *c;
+    assert_ok(ctx, nz_sparse_convert(ctx, old, format, blocks, c));
+    nz_sparse_destroy(old);
+}
+
 static void sample(bool product, int rounds, int64_t most_cols)
 {
     nz_context *ctx = test_context(NULL);
@@ -138,6 +155,11 @@ static void sample(bool product, int rounds, int64_t most_cols)
         assert_ok(ctx, evaluate(ctx, &p, &c));
         assert_same_bits(ctx, c, &first);
         reference_free(&first);
+        if (round % 4 == 1) {
+            convert_result(ctx, &seed, &c);
+            nz_context_trim(ctx);
+            assert_ok(ctx, evaluate(ctx, &p, &c));
+        }
         test_sparse_redraw(ctx, &seed, &p.a);
         test_sparse_redraw(ctx, &seed, product ? &p.b : &p.d);
         int64_t before = test_allocations(ctx);

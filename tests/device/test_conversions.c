@@ -9,9 +9,9 @@
 
 static test_sparse any_sparse(nz_context *ctx, uint64_t *seed)
 {
-    sparse_recipe recipe = {.type = random_type(seed, true), .density = 0.2};
+    sparse_recipe recipe = {.type = random_type(seed, true), .density = 0.2, .any_symmetry = true};
     recipe.rows = random_size(seed, 40);
-    recipe.cols = random_size(seed, 80);
+    recipe.cols = random_below(seed, 3) ? random_size(seed, 80) : recipe.rows;
     recipe.batch = random_below(seed, 3) ? 1 : 3;
     recipe.own_patterns = recipe.batch > 1 && random_below(seed, 2);
     return random_sparse(ctx, seed, recipe);

@@ -36,8 +36,10 @@ static void assert_within(nz_context *ctx, int64_t before, int64_t operands, uin
 static test_sparse draw_matrix(nz_context *ctx, uint64_t *seed, nz_type type, int64_t rows,
                                int64_t cols)
 {
-    return random_sparse(
-        ctx, seed, (sparse_recipe){type, rows, cols, .density = random_uniform(seed, 0.02, 0.4)});
+    return random_sparse(ctx, seed,
+                         (sparse_recipe){type, rows, cols,
+                                         .density = random_uniform(seed, 0.02, 0.4),
+                                         .any_symmetry = true});
 }
 
 static void products_with_dense_matrices(void **state)

@@ -1,6 +1,7 @@
 /* Products of sparse and dense matrices against a dense reference, by seeded sampling. */
 #include "core/scalar.h"
 #include "cpu/products/kernels.h"
+#include "support/budget.h"
 #include "support/operands.h"
 
 #include <stdlib.h>
@@ -64,6 +65,14 @@ typedef struct {
     double density;
 } sizes;
 
+/* Host memory reaches a GPU through buffers that are not kept. */
+static bool may_allocate(const setting *s, const test_sparse *a, nz_dense b, nz_dense c)
+{
+    const nz_device device = test_device();
+    return !s->options.plan || a->values.device != device || b.device != device ||
+           c.device != device;
+}
+
 static void check_product(nz_context *ctx, uint64_t *seed, sizes n)
 {
     setting s = random_setting(seed);
@@ -76,6 +85,7 @@ static void check_product(nz_context *ctx, uint64_t *seed, sizes n)
         .density = n.density,
         .batch = random_members(seed, &s),
         .own_patterns = random_below(seed, 2),
+        .any_symmetry = true,
     };
     test_sparse a = random_sparse(ctx, seed, recipe);
     test_dense b = random_factor(ctx, seed, &s, s.options.op_b, n.inner, n.width);
@@ -83,9 +93,15 @@ static void check_product(nz_context *ctx, uint64_t *seed, sizes n)
         test_dense c = random_dense(ctx, seed, s.type, swap ? n.width : n.rows,
                                     swap ? n.rows : n.width, s.batch);
         poison_if_unread(ctx, &s, &c);
+        nz_context_trim(ctx);
         assert_ok(ctx, nz_multiply(ctx, &s.options, s.alpha, a.matrix, b.view, s.beta, c.view));
         reference got = read_dense(ctx, c.view), wanted = expected(&s, &a.twin, &b.twin, &c.twin);
         assert_close(&got, &wanted, s.type);
+        if (round == 0 && !may_allocate(&s, &a, b.view, c.view)) {
+            const int64_t before = test_allocations(ctx);
+            assert_ok(ctx, nz_multiply(ctx, &s.options, s.alpha, a.matrix, b.view, s.beta, c.view));
+            assert_int_equal(test_allocations(ctx), before);
+        }
         reference_free(&got);
         reference_free(&wanted);
         test_dense_free(&c);
@@ -99,8 +115,13 @@ static void check_sampled(nz_context *ctx, uint64_t *seed, sizes n)
 {
     setting s = random_setting(seed);
     bool swap = s.options.swap;
-    sparse_recipe recipe = {s.type,    n.rows,  n.inner,
-                            n.density, s.batch, .own_patterns = random_below(seed, 2)};
+    sparse_recipe recipe = {s.type,
+                            n.rows,
+                            n.inner,
+                            n.density,
+                            s.batch,
+                            .own_patterns = random_below(seed, 2),
+                            .any_symmetry = true};
     test_sparse c = random_sparse(ctx, seed, recipe);
     test_dense a = random_factor(ctx, seed, &s, s.options.op_a, swap ? n.inner : n.rows, n.width);
     test_dense b = random_factor(ctx, seed, &s, s.options.op_b, n.width, swap ? n.rows : n.inner);
@@ -108,6 +129,7 @@ static void check_sampled(nz_context *ctx, uint64_t *seed, sizes n)
     reference got = read_sparse(ctx, c.matrix), wanted = expected(&s, &a.twin, &b.twin, &c.twin);
     for (int64_t k = 0; k < wanted.batch * wanted.rows * wanted.cols; k++)
         wanted.values[k] = c.twin.stored[k] ? wanted.values[k] : 0;
+    reference_mirror(&wanted, &c);
     assert_close(&got, &wanted, s.type);
     reference_free(&got);
     reference_free(&wanted);
@@ -119,7 +141,8 @@ static void check_sampled(nz_context *ctx, uint64_t *seed, sizes n)
 static sizes small_sizes(uint64_t *seed)
 {
     int64_t width = random_below(seed, 3) ? random_size(seed, 20) : 1;
-    return (sizes){random_size(seed, 40), random_size(seed, 40), width, 0.2};
+    int64_t rows = random_size(seed, 40);
+    return (sizes){rows, random_below(seed, 3) ? random_size(seed, 40) : rows, width, 0.2};
 }
 
 /* Long rows, many rows, and wide products, which kernels cut into several pieces. */
@@ -128,7 +151,7 @@ static sizes large_sizes(uint64_t *seed)
     static const sizes kinds[] = {
         {6, 3000, 1, 0.5},    {5, 2400, 6, 0.4},  {1500, 12, 1, 0.2}, {900, 24, 4, 0.05},
         {240, 200, 1, 0.1},   {150, 96, 16, 0.2}, {70, 60, 150, 0.2}, {20, 600, 40, 0.3},
-        {128, 400, 8, 0.004}, {66, 48, 64, 0.3},
+        {128, 400, 8, 0.004}, {66, 48, 64, 0.3},  {300, 300, 1, 0.9},
     };
     return kinds[random_below(seed, sizeof kinds / sizeof *kinds)];
 }

@@ -27,7 +27,8 @@ static problem draw_problem(nz_context *ctx, uint64_t *seed, int64_t most)
     p.alpha = random_coefficient(seed, p.type);
     int64_t n = random_size(seed, most), cols = random_below(seed, 2) ? 1 : random_size(seed, 19);
     int64_t batch = random_below(seed, 4) ? 1 : 3;
-    sparse_recipe recipe = {p.type, n, n, pow(random_uniform(seed, 0, 1), 3), .dominant = true};
+    sparse_recipe recipe = {
+        p.type, n, n, pow(random_uniform(seed, 0, 1), 3), .dominant = true, .any_symmetry = true};
     recipe.batch = random_below(seed, 3) ? batch : 1;
     p.a = random_sparse(ctx, seed, recipe);
     p.b = random_dense(ctx, seed, p.type, n, cols, random_below(seed, 3) ? batch : 1);

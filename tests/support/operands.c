@@ -112,6 +112,7 @@ void test_dense_free(test_dense *dense)
 typedef struct {
     nz_indices indices;
     bool by_columns, untidy;
+    uint64_t mirror_seed; /* not 0 if the pattern is symmetric */
     int64_t *line, *across, *offsets, *place;
     int64_t offset_count, value_count;
 } draft;
@@ -145,6 +146,32 @@ static draft draw_format(uint64_t *seed, const sparse_recipe *recipe)
     return d;
 }
 
+static void draw_symmetry(uint64_t *seed, draft *d)
+{
+    nz_indices *in = &d->indices;
+    if (in->rows != in->cols || in->blocks.rows != in->blocks.cols || one_in(seed, 4))
+        return;
+    d->mirror_seed = random_bits(seed) | 1;
+    if (in->format == NZ_BSR || in->format == NZ_BSC || one_in(seed, 3))
+        return;
+    in->triangle = one_in(seed, 2) ? NZ_LOWER : NZ_UPPER;
+    in->symmetry = one_in(seed, 2) ? NZ_SYMMETRIC : NZ_HERMITIAN;
+}
+
+static bool lies_outside(nz_triangle triangle, int64_t i, int64_t j)
+{
+    return triangle == NZ_LOWER ? i < j : triangle == NZ_UPPER && i > j;
+}
+
+/* A cell and its mirror image draw the same number. */
+static bool is_drawn_symmetric(const draft *d, double density, int64_t line, int64_t across)
+{
+    uint64_t seed = d->mirror_seed + NZ_MIN(line, across) * d->indices.rows + NZ_MAX(line, across);
+    return random_uniform(&seed, 0, 1) < density &&
+           !lies_outside(d->indices.triangle, d->by_columns ? across : line,
+                         d->by_columns ? line : across);
+}
+
 static void add_cell(draft *d, const reference *twin, int64_t member, int64_t line, int64_t across)
 {
     nz_blocks blocks = d->indices.blocks;
@@ -174,7 +201,10 @@ static void draw_member(uint64_t *seed, draft *d, const test_sparse *sparse, int
             int64_t across = d->untidy ? (length - 1 - k + line) % length : k;
             bool diagonal =
                 across * wide < (line + 1) * thick && line * thick < (across + 1) * wide;
-            if (random_uniform(seed, 0, 1) >= density && !(diagonal && sparse->recipe.dominant))
+            bool drawn = d->mirror_seed
+                             ? is_drawn_symmetric(d, sparse->recipe.density, line, across)
+                             : random_uniform(seed, 0, 1) < density;
+            if (!drawn && !(diagonal && sparse->recipe.dominant))
                 continue;
             for (int copies = 1 + (d->untidy && one_in(seed, 4)); copies > 0; copies--)
                 add_cell(d, &sparse->twin, member, line, across);
@@ -195,12 +225,42 @@ static const void *finish_indices(const nz_indices *indices, int64_t *array, int
     return array;
 }
 
+/* A copy of some indices on a device. */
+static nz_dense placed_indices(nz_context *ctx, nz_device device, const void *array, int64_t count)
+{
+    nz_dense copy;
+    assert_ok(ctx, nz_dense_create(ctx, device, NZ_FLOAT64, count, 1, &copy));
+    assert_ok(ctx, nz_dense_copy(ctx, nz_vector(NZ_CPU, NZ_FLOAT64, count, array), copy));
+    return copy;
+}
+
+/* Half of all patterns are made on the context's device. */
+static nz_pattern *create_pattern(nz_context *ctx, draft *d, const void *line, const void *across)
+{
+    nz_indices *in = &d->indices;
+    in->device = in->entries % 2 ? nz_context_device(ctx) : NZ_CPU;
+    nz_dense major =
+        placed_indices(ctx, in->device, line, in->format == NZ_COO ? in->entries : d->offset_count);
+    nz_dense minor = placed_indices(ctx, in->device, across, in->entries);
+    in->row = (d->by_columns ? minor : major).data;
+    in->col = (d->by_columns ? major : minor).data;
+    nz_pattern *pattern = NULL;
+    assert_ok(ctx, nz_pattern_create(ctx, in, &pattern));
+    nz_dense_destroy(&major);
+    nz_dense_destroy(&minor);
+    return pattern;
+}
+
 static nz_pattern *draw_pattern(nz_context *ctx, uint64_t *seed, test_sparse *sparse)
 {
     const sparse_recipe *recipe = &sparse->recipe;
     int64_t members = recipe->own_patterns ? sparse->twin.batch : 1;
     int64_t most = 2 * (recipe->rows + 1) * (recipe->cols + 1) * members;
     draft d = draw_format(seed, recipe);
+    if (recipe->any_symmetry)
+        draw_symmetry(seed, &d);
+    sparse->triangle = d.indices.triangle;
+    sparse->hermitian = d.indices.symmetry == NZ_HERMITIAN;
     d.line = malloc((3 * most + members + 1) * sizeof *d.line);
     d.across = d.line + most;
     d.offsets = d.across + most;
@@ -220,13 +280,22 @@ static nz_pattern *draw_pattern(nz_context *ctx, uint64_t *seed, test_sparse *sp
     const void *line = d.indices.format == NZ_COO
                            ? finish_indices(&d.indices, d.line, d.indices.entries)
                            : finish_indices(&d.indices, d.offsets, d.offset_count);
-    d.indices.row = d.by_columns ? across : line;
-    d.indices.col = d.by_columns ? line : across;
-    nz_pattern *pattern = NULL;
-    assert_ok(ctx, nz_pattern_create(ctx, &d.indices, &pattern));
+    nz_pattern *pattern = create_pattern(ctx, &d, line, across);
     assert_int_equal(nz_pattern_describe(pattern).entries, d.value_count);
     free(d.line);
     return pattern;
+}
+
+void reference_mirror(reference *r, const test_sparse *sparse)
+{
+    for (int64_t k = 0; sparse->triangle != NZ_BOTH && k < r->batch * r->rows * r->cols; k++) {
+        const int64_t member = k / r->cols / r->rows, i = k / r->cols % r->rows, j = k % r->cols;
+        const int64_t image = reference_at(r, member, j, i);
+        if (!lies_outside(sparse->triangle, i, j))
+            continue;
+        r->values[k] = sparse->hermitian ? conj(r->values[image]) : r->values[image];
+        r->stored[k] = r->stored[image];
+    }
 }
 
 static void draw_values(nz_context *ctx, uint64_t *seed, test_sparse *sparse)
@@ -246,6 +315,7 @@ static void draw_values(nz_context *ctx, uint64_t *seed, test_sparse *sparse)
         twin->values[place] += values[k];
         twin->stored[place] = true;
     }
+    reference_mirror(twin, sparse);
     write_dense(ctx, values, sparse->values);
     free(values);
 }

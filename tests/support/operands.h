@@ -66,6 +66,7 @@ typedef struct sparse_recipe {
     bool own_patterns; /* a pattern for each member, rather than value sets */
     bool dominant;     /* a stored diagonal, with off-diagonal rows and columns that sum below 1 */
     nz_blocks blocks;  /* if not 0, the shape of the blocks; only their order is drawn */
+    bool any_symmetry; /* if square, the pattern is often symmetric, and then often one triangle */
 } sparse_recipe;
 
 /* The format, blocks, index type, base, entry order, duplicates and ownership are drawn. Unless
@@ -74,12 +75,17 @@ typedef struct test_sparse {
     nz_sparse *matrix;
     reference twin;
     sparse_recipe recipe;
+    nz_triangle triangle;
+    bool hermitian;  /* if one triangle is stored */
     nz_dense values; /* in entry order; the matrix may borrow them */
     int64_t *place;  /* of each value within the twin's first member, or among its own members */
 } test_sparse;
 
 test_sparse random_sparse(nz_context *ctx, uint64_t *seed, sparse_recipe recipe);
 void test_sparse_free(test_sparse *sparse);
+
+/* If the matrix stores one triangle, overwrites the other one of `r` by its mirror image. */
+void reference_mirror(reference *r, const test_sparse *sparse);
 
 /* Gives the matrix and its twin new values. */
 void test_sparse_redraw(nz_context *ctx, uint64_t *seed, test_sparse *sparse);
