@@ -1,6 +1,7 @@
 /* Triangular solves: the checks, keeping the analysis, and reporting pivots. */
 #include "core/scalar.h"
 #include "core/triangular_ops.h"
+#include "matrix/arrays.h"
 #include "matrix/operands.h"
 
 #include <inttypes.h>
@@ -55,6 +56,23 @@ static nz_status run(nz_context *ctx, nz_pattern *pattern, nz_op op, const nz_tr
     return ops->solve(ctx, job, *(const void **)plan);
 }
 
+/* A member that the mask skips needs no pivots. */
+static nz_status refuse_member(nz_context *ctx, int64_t members, int64_t member, int64_t row)
+{
+    if (members == 1)
+        return nz_fail(ctx, NZ_ERR_SINGULAR, "the pivot in row %" PRId64 " is zero or missing",
+                       row);
+    uint8_t skipped = 0;
+    if (ctx->mask.skip)
+        RETURN_IF_FAILED(
+            nz_copy_bytes(ctx, NZ_CPU, &skipped, ctx->mask.device, ctx->mask.skip + member, 1));
+    if (skipped)
+        return NZ_OK;
+    return nz_fail(ctx, NZ_ERR_SINGULAR,
+                   "the pivot in row %" PRId64 " of member %" PRId64 " is zero or missing", row,
+                   member);
+}
+
 /* Fetches the back end's findings, and turns the first into a status. */
 static nz_status report_pivots(nz_context *ctx, const nz_triangular_job *job, int64_t *singular_row)
 {
@@ -65,16 +83,9 @@ static nz_status report_pivots(nz_context *ctx, const nz_triangular_job *job, in
         int64_t *rows = singular_row ? singular_row + first : own;
         RETURN_IF_FAILED(
             ctx->backend->download(ctx, rows, job->singular_row + first, count * sizeof *rows));
-        for (int64_t k = 0; k < count && status == NZ_OK; k++) {
-            if (rows[k] >= 0 && job->a.batch == 1)
-                status = nz_fail(ctx, NZ_ERR_SINGULAR,
-                                 "the pivot in row %" PRId64 " is zero or missing", rows[k]);
-            else if (rows[k] >= 0)
-                status =
-                    nz_fail(ctx, NZ_ERR_SINGULAR,
-                            "the pivot in row %" PRId64 " of member %" PRId64 " is zero or missing",
-                            rows[k], first + k);
-        }
+        for (int64_t k = 0; k < count && status == NZ_OK; k++)
+            if (rows[k] >= 0)
+                status = refuse_member(ctx, job->a.batch, first + k, rows[k]);
     }
     return status;
 }

@@ -173,6 +173,13 @@ static void a_zero_pivot_spoils_only_its_member(void **state)
         assert_memory_equal(x, ((double[]){1, 2, 2, 9, 1, 2}), 6 * sizeof *x);
         assert_true(isnan(x[6]) && isnan(x[7]));
     }
+    double x[] = {2, 9, 2, 9, 2, 9, 2, 9};
+    nz_dense view = nz_batch(nz_vector(NZ_CPU, NZ_FLOAT64, 2, x), 4, 2);
+    const uint8_t skip[] = {0, 1, 1, 0};
+    assert_ok(ctx, nz_context_set_mask(ctx, NZ_CPU, 4, skip));
+    assert_ok(ctx, nz_triangular_solve(ctx, &(nz_triangular_options){.triangle = NZ_LOWER}, ONE, a,
+                                       view, view));
+    assert_memory_equal(x, ((double[]){1, 2, 2, 9, 2, 9, 1, 2}), sizeof x);
     nz_dense_destroy(&report);
     DESTROY_ALL(first, a);
     test_context_close(ctx);
