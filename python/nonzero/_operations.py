@@ -82,7 +82,8 @@ def sddmm(
 ) -> Sparse:
     """alpha (U @ V) + beta C, on C's pattern alone. U is m by k, and V is k by n.
 
-    With beta = 0 the values of C are not read. Any of the three may be a batch.
+    With beta = 0 the values of C are not read. Any of the three may be a batch. A C that stores
+    one triangle gets that triangle of the product, and the other follows by its symmetry.
     """
     c, u, v = storage_of(C, shape), Operand(U), Operand(V)
     if min(len(u.shape), len(v.shape)) < 2:
@@ -91,7 +92,7 @@ def sddmm(
     place = reduce(joint, (c.place, u.place, v.place))
     batch = common_batch(c.batch, *(x.shape[0] for x in (u, v) if len(x.shape) == 3))
     values = place.empty(c.pattern._values_shape(batch), dtype)
-    if beta != 0:
+    if beta != 0 or c.pattern._is_mirrored:  # entries in an ignored triangle are not written
         _core.sparse_values(place.context(), c.handle, place.export(values))
     written = c.pattern._handle, place.export(values)
     _core.multiply_sampled(

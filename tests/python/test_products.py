@@ -95,6 +95,16 @@ def test_sddmm(kit, rng, dtype):
         kit.check(nz.sddmm(s, *factors).toarray(), (c != 0) * (u @ v))
 
 
+def test_sddmm_on_a_stored_triangle(rng):
+    u, entries = random(rng, (3, 2)), ([1.0, 2, 3, 9], ([0, 1, 2, 0], [0, 0, 1, 2]))
+    c = nz.Sparse(
+        entries, (3, 3), symmetry="symmetric", triangle="lower", ignore_other_triangle=True
+    )
+    gram = nz.sddmm(c, u, u.T)
+    assert np.allclose(gram.toarray(), (c.toarray() != 0) * (u @ u.T))
+    assert gram.values()[3] == 9
+
+
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_triangular_solves(kit, rng, dtype):
     a, b = regular(rng, 6, dtype), random(rng, (6, 2), dtype)
