@@ -76,7 +76,7 @@ static void dense_matrices_read_back_exactly(void **state)
     test_context_close(ctx);
 }
 
-enum { ORDER = 40, ENTRIES = 300 };
+enum { ORDER = 2000, ENTRIES = 5000 }; /* several of the writer's pieces, and some empty rows */
 
 typedef struct sorted_rows {
     int64_t start[ORDER + 1], col[2 * ENTRIES];
