@@ -16,6 +16,9 @@ enum { FAR = INT32_MAX / 2 };    /* the distance of a door without a way to a fr
 enum {
     MAX_WIDTH = 40,  /* vertices on each side of the band, for each one of the separator */
     MAX_ROUNDS = 64, /* keeps the time linear; an unfinished matching gives a valid, larger cut */
+    /* Lists are filled up to a multiple of this with vertex n, which is never of use. Most then
+     * have one length, so the ends of the loops over them are predicted. */
+    STRIDE = 4,
 };
 
 typedef struct {
@@ -81,15 +84,20 @@ static void link_band(const nz_level *graph, const uint8_t *side, const int32_t 
             b->mate[!(side[v] - IN_BAND)][k] = ABSENT;
         }
         b->adjacent[at++] = k;
+        for (int j = 0; j < STRIDE; j++)
+            b->adjacent[at + j] = b->n;
+        at += -at & (STRIDE - 1);
     }
     b->start[b->n] = at;
+    b->distance[b->n] = FAR;
+    b->reached[b->n] = true;
 }
 
 /* Follows alternating paths from the free doors of one kind. Gives distances to the doors of that
  * kind, and marks those of the other kind as reached. */
 static void search_from(const band *b, int kind)
 {
-    const int32_t *mate = b->mate[!kind];
+    const int32_t *mate = b->mate[!kind], *adjacent = b->adjacent;
     int32_t *queue = b->queue, *distance = b->distance, count = 0;
     uint8_t *restrict reached = b->reached;
     for (int32_t v = 0; v < b->n; v++) {
@@ -101,10 +109,13 @@ static void search_from(const band *b, int kind)
     for (int32_t head = 0, further = 1; head < count; further++) {
         int32_t layer = count, found = count;
         for (; head < layer; head++) {
-            for (int32_t p = b->start[queue[head]], end = b->start[queue[head] + 1]; p < end; p++) {
-                int32_t u = queue[found] = b->adjacent[p];
-                found += !reached[u];
-                reached[u] = true;
+            const int32_t *start = b->start + queue[head];
+            for (int32_t p = start[0], end = start[1]; p < end; p += STRIDE) {
+                for (int j = 0; j < STRIDE; j++) {
+                    int32_t u = queue[found] = adjacent[p + j];
+                    found += !reached[u];
+                    reached[u] = true;
+                }
             }
         }
         for (int32_t k = layer; k < found; k++)
@@ -117,10 +128,12 @@ static void search_from(const band *b, int kind)
 static inline int32_t push(const band *b, int32_t v)
 {
     int64_t nearest = (int64_t)FAR << 32, second = nearest;
-    for (int32_t p = b->start[v], end = b->start[v + 1]; p < end; p++) {
-        int64_t door = (int64_t)b->distance[b->adjacent[p]] << 32 | b->adjacent[p];
-        second = NZ_MIN(second, NZ_MAX(nearest, door));
-        nearest = NZ_MIN(nearest, door);
+    for (int32_t p = b->start[v], end = b->start[v + 1]; p < end; p += STRIDE) {
+        for (int j = 0; j < STRIDE; j++) {
+            int64_t door = (int64_t)b->distance[b->adjacent[p + j]] << 32 | b->adjacent[p + j];
+            second = NZ_MIN(second, NZ_MAX(nearest, door));
+            nearest = NZ_MIN(nearest, door);
+        }
     }
     if (nearest >> 32 >= FAR)
         return FREE;
@@ -189,13 +202,13 @@ bool nz_narrow_cut(const nz_level *graph, const nz_arena *arena, nz_cut *cut)
     int64_t entries = gather(graph, cut, local, &b);
 
     b.start = NZ_NEW(&scratch, int32_t, b.n + 1);
-    b.adjacent = NZ_NEW(&scratch, int32_t, entries + b.n);
+    b.adjacent = NZ_NEW(&scratch, int32_t, entries + (b.n + 1) * (int64_t)STRIDE);
     b.mate[EXIT] = NZ_NEW(&scratch, int32_t, b.n);
     b.mate[ENTRANCE] = NZ_NEW(&scratch, int32_t, b.n);
-    b.distance = NZ_NEW(&scratch, int32_t, b.n);
+    b.distance = NZ_NEW(&scratch, int32_t, b.n + 1);
     b.queue = NZ_NEW(&scratch, int32_t, 2 * (int64_t)b.n + 1);
     b.active = NZ_NEW(&scratch, int32_t, b.n);
-    b.reached = NZ_NEW(&scratch, uint8_t, b.n);
+    b.reached = NZ_NEW(&scratch, uint8_t, b.n + 1);
     if (!scratch.overflow.failed) {
         link_band(graph, cut->side, local, &b);
         for (int32_t k = 0; k < b.n; k++)
