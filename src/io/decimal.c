@@ -3,6 +3,7 @@
  * cannot change the rounding; the C library decides the few that lie too near a tie. */
 #include "io/decimal.h"
 
+#include <endian.h>
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -102,7 +103,7 @@ static bool round_decimal(uint64_t digits, int64_t power, bool single, double *v
         return spare > 65; /* under a quarter of the least number */
     }
     uint64_t half = UINT64_C(1) << (spare - 1), rest = x.bits & (2 * half - 1);
-    if (rest + MARGIN >= half && rest <= half + MARGIN)
+    if (rest + MARGIN - half <= 2 * MARGIN)
         return false;
     uint64_t significand = (x.bits >> spare) + (rest > half);
     if (single && lost) {
@@ -182,13 +183,37 @@ static const char *parse_digits(const char *text, uint64_t *digits, int64_t *dro
     return text;
 }
 
+/* Appends the digits among the next eight characters, up to the first other one, without a branch.
+ * Neighbours are joined into numbers of two, four and eight digits. */
+static const char *parse_eight_digits(const char *text, uint64_t *digits)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    word = le64toh(word) ^ '0' * ones;
+    uint64_t others = (word | (word + (0x80 - 10) * ones)) & 0x80 * ones;
+    int count = (__builtin_ctzll(others >> 7 | UINT64_C(1) << 63) + 1) / 8;
+    word = word << (32 - 4 * count) << (32 - 4 * count);
+    word = (word * (10 << 8 | 1) >> 8) & 0x00FF00FF00FF00FF;
+    word = (word * (100 << 16 | 1) >> 16) & 0x0000FFFF0000FFFF;
+    *digits = *digits * power_of_ten(count) + (word * (UINT64_C(10000) << 32 | 1) >> 32);
+    return text + count;
+}
+
+static const char *parse_fraction(const char *text, uint64_t *digits, int64_t *dropped)
+{
+    if (*digits < 1000) /* then sixteen more fit */
+        text = parse_eight_digits(parse_eight_digits(text, digits), digits);
+    return parse_digits(text, digits, dropped);
+}
+
 static const char *parse_magnitude(const char *text, bool single, double *value, bool *overflow)
 {
     uint64_t digits = 0;
     int64_t dropped = 0, power = 0;
     const char *point = parse_digits(text, &digits, &dropped);
     bool has_point = *point == '.';
-    const char *last = has_point ? parse_digits(point + 1, &digits, &dropped) : point;
+    const char *last = has_point ? parse_fraction(point + 1, &digits, &dropped) : point;
     if (last - text == has_point)
         return parse_word(text, value);
     const char *end = parse_exponent(last, has_point, &power);

@@ -8,6 +8,8 @@
 /* Room for any number that the formatters write. */
 enum { NZ_NUMBER_ROOM = 32 };
 
+enum { NZ_READ_AHEAD = 8 };
+
 static inline bool nz_is_digit(char c)
 {
     return (unsigned)(c - '0') < 10;
@@ -30,7 +32,8 @@ static inline const char *nz_parse_count(const char *text, int64_t *count)
 }
 
 /* C's and Fortran's decimal forms, "inf" and "nan". The value is the nearest double, or with
- * `single` the nearest float. *overflow says that a finite number became infinite. */
+ * `single` the nearest float. *overflow says that a finite number became infinite. NZ_READ_AHEAD
+ * bytes may be read past the number's end. */
 const char *nz_parse_real(const char *text, bool single, double *value, bool *overflow);
 
 /* The formatters return the end of what they wrote, and add no terminator. */

@@ -73,11 +73,11 @@ static const char *check_place(const nz_market *m, piece *p, const char *text)
 {
     int32_t row = m->row[p->entry], col = m->col[p->entry];
     const double *value = m->value + m->parts * p->entry;
-    if (row > col && !p->first_line_below)
+    if (!p->first_line_below && row > col)
         p->first_line_below = p->line;
-    if (row < col && !p->first_line_above)
+    if (!p->first_line_above && row < col)
         p->first_line_above = p->line;
-    if (row == col && m->symmetry == NZ_MARKET_SKEW && (value[0] != 0 || value[m->parts - 1] != 0))
+    if (m->symmetry == NZ_MARKET_SKEW && row == col && (value[0] != 0 || value[m->parts - 1] != 0))
         return FAULT(p, "the diagonal of a skew-symmetric matrix must be zero");
     return text;
 }
@@ -125,8 +125,34 @@ static const char *parse_entry(const nz_market *m, piece *p, const char *text)
     return m->is_array || m->symmetry == NZ_MARKET_GENERAL ? text : check_place(m, p, text);
 }
 
+/* What sorts before the signs of numbers: blanks, ends of lines and comments among them. */
+static bool may_start_no_entry(char c)
+{
+    return c < '+';
+}
+
+/* Gives 0 unless each line has an entry at its very start. The compiler vectorizes this. */
+static int64_t count_plain_lines(const char *text, const char *end)
+{
+    enum { STRETCH = 240 }; /* whose counts fit in a byte */
+    int64_t lines = 1;
+    uint8_t doubt = may_start_no_entry(*text);
+    for (; text + 1 < end && !doubt; text += NZ_MIN(STRETCH, end - 1 - text)) {
+        uint8_t ends = 0;
+        for (int64_t k = 0; k < NZ_MIN(STRETCH, end - 1 - text); k++) {
+            ends += text[k] == '\n';
+            doubt |= (text[k] == '\n') & may_start_no_entry(text[k + 1]);
+        }
+        lines += ends;
+    }
+    return doubt ? 0 : lines;
+}
+
 static void count_piece(piece *p)
 {
+    p->entries = p->lines = count_plain_lines(p->text, p->end);
+    if (p->lines > 0)
+        return;
     for (const char *text = p->text; text < p->end; text = after_line(text, p->end), p->lines++) {
         text = nz_skip_blanks(text);
         p->entries += !nz_market_line_is_over(text);

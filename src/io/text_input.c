@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "core/scalar.h"
+#include "io/decimal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -84,17 +85,22 @@ static void free_for_zlib(void *ctx, void *data)
     nz_free(data);
 }
 
+z_stream nz_zlib_stream(const nz_context *ctx)
+{
+    return (z_stream){.zalloc = allocate_for_zlib, .zfree = free_for_zlib, .opaque = (void *)ctx};
+}
+
 nz_status nz_text_open(nz_context *ctx, const char *path, nz_text_input *in)
 {
     *in = (nz_text_input){
         .path = path,
         .line = 1,
         .descriptor = open(path, O_RDONLY | O_CLOEXEC),
-        .zip = {.zalloc = allocate_for_zlib, .zfree = free_for_zlib, .opaque = ctx},
+        .zip = nz_zlib_stream(ctx),
     };
     if (in->descriptor < 0)
         return unreadable(ctx, in);
-    in->next = in->end = in->filled = in->buffer = nz_alloc(ctx, NZ_TEXT_BLOCK + 1, 1);
+    in->next = in->end = in->filled = in->buffer = nz_alloc(ctx, NZ_TEXT_BLOCK + NZ_READ_AHEAD, 1);
     in->ahead = nz_alloc(ctx, AHEAD_BYTES, 1);
     if (!in->buffer || !in->ahead)
         return nz_out_of_memory(ctx);

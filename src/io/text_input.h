@@ -29,6 +29,9 @@ typedef struct nz_text_input {
     int64_t bytes_in_file; /* so far; gzread could not count them in a pipe */
 } nz_text_input;
 
+/* One that takes its memory from the context. */
+z_stream nz_zlib_stream(const nz_context *ctx);
+
 /* Opens a file. Close `in` after a failure too. */
 nz_status nz_text_open(nz_context *ctx, const char *path, nz_text_input *in);
 void nz_text_close(nz_text_input *in);

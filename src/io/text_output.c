@@ -1,9 +1,12 @@
 /* The helpers here fail as system calls do: with -1 or false, and the cause in errno. */
 #include "io/text_output.h"
 
+#include "core/memory.h"
+#include "core/scalar.h"
 #include "io/decimal.h"
 #include "io/text_input.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -107,37 +110,87 @@ static int open_target(nz_text_output *out)
     return descriptor;
 }
 
+static nz_status write_bytes(nz_context *ctx, nz_text_output *out, const void *data, size_t bytes)
+{
+    for (const char *next = data, *end = next + bytes; next < end;) {
+        ssize_t written = write(out->descriptor, next, (size_t)(end - next));
+        if (written < 0) /* the caller's handler of a signal may want to cancel */
+            RETURN_IF_FAILED(errno == EINTR ? nz_progress(ctx, "writing", 0)
+                                            : unwritable(ctx, out));
+        next += NZ_MAX(written, 0);
+    }
+    return NZ_OK;
+}
+
 nz_status nz_output_open(nz_context *ctx, const char *path, nz_text_output *out)
 {
-    *out = (nz_text_output){.path = path};
-    out->descriptor = open_target(out);
-    /* zlib closes its own copy, which leaves ours for fsync. */
-    int copy = out->descriptor < 0 ? -1 : fcntl(out->descriptor, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return unwritable(ctx, out);
+    static const uint8_t gzip_header[] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 4, 3};
     const char *extension = strrchr(path, '.');
-    out->file = gzdopen(copy, extension && strcmp(extension, ".gz") == 0 ? "wb1" : "wbT");
-    if (out->file)
-        return NZ_OK;
-    (void)close(copy);
-    return nz_fail(ctx, NZ_ERR_MEMORY, "zlib ran out of memory");
+    *out = (nz_text_output){.path = path, .zipped = extension && strcmp(extension, ".gz") == 0};
+    out->descriptor = open_target(out);
+    if (out->descriptor < 0)
+        return unwritable(ctx, out);
+    return out->zipped ? write_bytes(ctx, out, gzip_header, sizeof gzip_header) : NZ_OK;
+}
+
+/* Each piece is compressed by itself and ends on a whole byte, so together they are one stream. */
+void nz_output_pack(const nz_context *ctx, const nz_text_output *out, nz_text_piece *piece)
+{
+    enum { MEMORY_LEVEL = 8, FLUSH_BYTES = 16 };
+    z_stream zip = nz_zlib_stream(ctx);
+    if (!out->zipped || piece->bytes == 0 ||
+        deflateInit2(&zip, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        return;
+    zip.next_in = (Bytef *)piece->text;
+    zip.avail_in = (uInt)piece->bytes;
+    zip.avail_out = (uInt)deflateBound(&zip, piece->bytes) + FLUSH_BYTES;
+    zip.next_out = piece->packed = nz_alloc(ctx, zip.avail_out, 1);
+    if (piece->packed)
+        (void)deflate(&zip, Z_SYNC_FLUSH);
+    piece->packed_bytes = zip.total_out;
+    piece->checksum = (uint32_t)crc32_z(0, (const Bytef *)piece->text, piece->bytes);
+    (void)deflateEnd(&zip);
+}
+
+nz_status nz_output_write_piece(nz_context *ctx, nz_text_output *out, nz_text_piece *piece)
+{
+    if (!out->zipped || piece->bytes == 0)
+        return write_bytes(ctx, out, piece->text, piece->bytes);
+    if (!piece->packed)
+        return nz_out_of_memory(ctx);
+    out->checksum = (uint32_t)crc32_combine(out->checksum, piece->checksum, (z_off_t)piece->bytes);
+    out->bytes += (uint32_t)piece->bytes;
+    nz_status status = write_bytes(ctx, out, piece->packed, piece->packed_bytes);
+    nz_free(piece->packed);
+    piece->packed = NULL;
+    return status;
 }
 
 nz_status nz_output_write(nz_context *ctx, nz_text_output *out, const char *text, size_t bytes)
 {
-    return gzfwrite(text, 1, bytes, out->file) == bytes ? NZ_OK : unwritable(ctx, out);
+    nz_text_piece piece = {.text = text, .bytes = bytes};
+    nz_output_pack(ctx, out, &piece);
+    return nz_output_write_piece(ctx, out, &piece);
+}
+
+static nz_status end_gzip(nz_context *ctx, nz_text_output *out)
+{
+    uint8_t trailer[10] = {3, 0}; /* an empty last block */
+    memcpy(trailer + 2, (uint32_t[]){htole32(out->checksum), htole32(out->bytes)}, 8);
+    return write_bytes(ctx, out, trailer, sizeof trailer);
 }
 
 nz_status nz_output_close(nz_context *ctx, nz_text_output *out, nz_status status)
 {
-    if (out->file && gzclose(out->file) != Z_OK && status == NZ_OK)
-        status = unwritable(ctx, out);
+    if (out->zipped && status == NZ_OK)
+        status = end_gzip(ctx, out);
     if (*out->temporary && status == NZ_OK &&
         (fsync(out->descriptor) != 0 || rename(out->temporary, out->target) != 0))
         status = unwritable(ctx, out);
     if (*out->temporary && status != NZ_OK)
         (void)unlink(out->temporary);
-    if (out->descriptor >= 0)
-        (void)close(out->descriptor);
+    if (out->descriptor >= 0 && close(out->descriptor) != 0 && status == NZ_OK)
+        status = unwritable(ctx, out);
     return status;
 }

@@ -1,5 +1,5 @@
-/* Writes Matrix Market files. Threads format pieces of the file, a round at a time, while the
- * calling one writes out the round before. */
+/* Writes Matrix Market files. Threads format and compress pieces of the file, a round at a time,
+ * while the calling one writes out the round before. */
 #include "core/memory.h"
 #include "core/scalar.h"
 #include "io/decimal.h"
@@ -21,7 +21,8 @@ typedef struct listing {
 } listing;
 
 typedef struct piece {
-    char *text, *end;
+    char *room;
+    nz_text_piece made;
 } piece;
 
 /* The 16-bit types are written as float32, which holds them exactly. */
@@ -77,10 +78,10 @@ static char *put_lines(char *text, const listing *a, int64_t begin, int64_t end)
     return text;
 }
 
-static nz_status write_pieces(nz_context *ctx, nz_text_output *out, const piece *pieces, int count)
+static nz_status write_pieces(nz_context *ctx, nz_text_output *out, piece *pieces, int count)
 {
-    for (const piece *p = pieces; p < pieces + count; p++)
-        RETURN_IF_FAILED(nz_output_write(ctx, out, p->text, (size_t)(p->end - p->text)));
+    for (piece *p = pieces; p < pieces + count; p++)
+        RETURN_IF_FAILED(nz_output_write_piece(ctx, out, &p->made));
     return NZ_OK;
 }
 
@@ -100,8 +101,10 @@ static nz_status write_rounds(nz_context *ctx, nz_text_output *out, const listin
 #pragma omp for schedule(dynamic) nowait
             for (int k = 0; k < count; k++) {
                 int64_t begin = first + (int64_t)k * PIECE_VALUES;
-                filling[k].end =
-                    put_lines(filling[k].text, a, begin, NZ_MIN(values, begin + PIECE_VALUES));
+                char *text = filling[k].room;
+                char *end = put_lines(text, a, begin, NZ_MIN(values, begin + PIECE_VALUES));
+                filling[k].made.bytes = (size_t)(end - text);
+                nz_output_pack(ctx, out, &filling[k].made);
             }
         }
         RETURN_IF_FAILED(status);
@@ -122,8 +125,10 @@ static nz_status write_lines(nz_context *ctx, nz_text_output *out, const listing
         return nz_out_of_memory(ctx);
     piece pieces[2 * MOST_PIECES];
     for (int k = 0; k < 2 * count; k++)
-        pieces[k] = (piece){text + k * room, text + k * room};
+        pieces[k] = (piece){text + k * room, {.text = text + k * room}};
     nz_status status = write_rounds(ctx, out, a, pieces, count);
+    for (int k = 0; k < 2 * count; k++)
+        nz_free(pieces[k].made.packed);
     nz_free(text);
     return status;
 }

@@ -20,14 +20,25 @@ static double reference(const char *text, bool single)
     return single ? strtof(text, NULL) : strtod(text, NULL);
 }
 
+/* Digits follow the text's end, and must not count. Gives the number's length, or 0. */
+static int parse(const char *text, bool single, double *value, bool *overflow)
+{
+    size_t size = strlen(text) + 1;
+    char *copy = malloc(size - 1 + NZ_READ_AHEAD);
+    memset(mempcpy(copy, text, size), '7', NZ_READ_AHEAD - 1);
+    const char *end = nz_parse_real(copy, single, value, overflow);
+    int length = end ? (int)(end - copy) : 0;
+    free(copy);
+    return length;
+}
+
 static void check_parse(const char *text)
 {
     for (int single = 0; single < 2; single++) {
         double value, expected = reference(text, single);
         bool overflow;
-        const char *end = nz_parse_real(text, single, &value, &overflow);
-        if (end != text + strlen(text) || !same_bits(value, expected) ||
-            overflow != !!isinf(expected))
+        if (parse(text, single, &value, &overflow) != (int)strlen(text) ||
+            !same_bits(value, expected) || overflow != !!isinf(expected))
             fail_msg("%s gives %a, not %a", text, value, expected);
     }
 }
@@ -121,17 +132,30 @@ static void only_numbers_are_taken(void **state)
         const char *text;
         int length;
         double value;
-    } cases[] = {{"1.5D+02", 7, 150}, {"1d-1", 4, 0.1}, {"0.5-100", 7, 0.5e-100},
-                 {"1.5-2", 3, 1.5},   {"1-100", 1, 1},  {"1,5", 1, 1},
-                 {"1e+", 1, 1},       {"0x10", 1, 0},   {"-Infinity", 9, -INFINITY},
-                 {".", 0, 0},         {"-", 0, 0},      {"e5", 0, 0},
-                 {"--1", 0, 0}};
+    } cases[] = {{"1.5D+02", 7, 150},
+                 {"1d-1", 4, 0.1},
+                 {"0.5-100", 7, 0.5e-100},
+                 {"1.5-2", 3, 1.5},
+                 {"1-100", 1, 1},
+                 {"1,5", 1, 1},
+                 {"1e+", 1, 1},
+                 {"0x10", 1, 0},
+                 {"-Infinity", 9, -INFINITY},
+                 {".", 0, 0},
+                 {"-", 0, 0},
+                 {"e5", 0, 0},
+                 {"--1", 0, 0},
+                 {"1.25:", 4, 1.25},
+                 {"1.25/", 4, 1.25},
+                 {"1.2\xb5", 3, 1.2},
+                 {"1.2\xff"
+                  "5",
+                  3, 1.2}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         double value;
         bool overflow;
-        const char *end = nz_parse_real(cases[i].text, false, &value, &overflow);
-        assert_ptr_equal(end, cases[i].length ? cases[i].text + cases[i].length : NULL);
-        assert_true(!end || (value == cases[i].value && !overflow));
+        assert_int_equal(parse(cases[i].text, false, &value, &overflow), cases[i].length);
+        assert_true(!cases[i].length || (value == cases[i].value && !overflow));
     }
 }
 
