@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     const nz_problem *problem;
     int32_t *low; /* the least number that each unknown reaches, or UNSEEN or FINISHED */
-    int32_t *level;
+    int32_t *level; /* -1 while the unknown is open */
     int32_t *open, opened;
     step *path;
     int32_t levels, merged;
@@ -30,6 +30,7 @@ static step enter(search *s, int32_t unknown)
 {
     s->open[s->opened++] = unknown;
     s->low[unknown] = s->opened;
+    s->level[unknown] = -1;
     return (step){unknown, 0, s->opened, 0};
 }
 
@@ -39,15 +40,15 @@ static int32_t scan(search *s, step *at)
     const nz_csr *a = &s->problem->a;
     int32_t row = nz_row_of(s->problem, at->unknown);
     const int32_t *col = a->col + a->start[row];
-    for (int64_t length = a->start[row + 1] - a->start[row]; at->scanned < length; at->scanned++) {
-        int32_t other = col[at->scanned], low = s->low[other];
-        if (low == UNSEEN)
-            return other;
-        if (low == FINISHED)
-            at->level = NZ_MAX(at->level, s->level[other] + 1);
-        s->low[at->unknown] = NZ_MIN(s->low[at->unknown], low);
+    int32_t length = (int32_t)(a->start[row + 1] - a->start[row]), k = at->scanned;
+    int32_t least = s->low[at->unknown], level = at->level;
+    for (int32_t low; k < length && (low = s->low[col[k]]) != UNSEEN; k++) {
+        level = NZ_MAX(level, s->level[col[k]] + 1);
+        least = NZ_MIN(least, low);
     }
-    return -1;
+    s->low[at->unknown] = least;
+    *at = (step){at->unknown, k, at->number, level};
+    return k < length ? col[k] : -1;
 }
 
 static void finish_block(search *s, const step *root)

@@ -18,10 +18,10 @@ typedef struct {
     atomic_int_least64_t allocations;
 } ledger;
 
+/* It lives until the host's ledger is empty, which holds the context too. */
 struct nz_heap {
     ledger on[2];   /* by nz_device */
     nz_pages pages; /* for the host, unless the caller has hooks */
-    atomic_size_t references;
     atomic_size_t refused_bytes;
     atomic_int refused_device;
 };
@@ -39,13 +39,11 @@ typedef struct nz_block {
     void (*gpu_release)(void *owner, void *data, size_t bytes);
 } nz_block;
 
-static void drop_reference(nz_heap *heap)
+static void destroy_heap(nz_heap *heap)
 {
     const nz_allocator *hooks = &heap->on[NZ_CPU].hooks;
-    if (atomic_fetch_sub(&heap->references, 1) == 1) {
-        nz_pages_trim(&heap->pages);
-        hooks->release(hooks->user, heap, sizeof *heap);
-    }
+    nz_pages_trim(&heap->pages);
+    hooks->release(hooks->user, heap, sizeof *heap);
 }
 
 /* Enters `bytes` in the ledger and gets them, from the hook or else from the back end. */
@@ -96,7 +94,6 @@ void *nz_alloc(const nz_context *ctx, int64_t count, size_t size)
     char *data = base + sizeof(nz_block);
     data += -(uintptr_t)data % ALIGNMENT;
     *header_of(data) = (nz_block){.heap = ctx->heap, .base = base, .bytes = bytes};
-    ctx->heap->references++;
     return data;
 }
 
@@ -120,8 +117,8 @@ void nz_free(void *data)
         gpu->bytes -= block.gpu_bytes;
     }
     host->hooks.release(host->hooks.user, block.base, block.bytes);
-    host->bytes -= block.bytes;
-    drop_reference(block.heap);
+    if (atomic_fetch_sub(&host->bytes, block.bytes) == block.bytes)
+        destroy_heap(block.heap);
 }
 
 static void *adopt(nz_pool *pool, void *data)
@@ -226,17 +223,17 @@ nz_context *nz_heap_create(const nz_context_options *options)
         .on = {{.hooks = host, .limit = NO_LIMIT},
                {.hooks = options->gpu_allocator, .limit = NO_LIMIT}},
         .pages = NZ_NO_PAGES,
-        .references = 1,
     };
     if (host.allocate == nz_pages_allocate)
         heap->on[NZ_CPU].hooks.user = &heap->pages;
     nz_context *ctx = nz_alloc_zero(&(nz_context){.heap = heap}, 1, sizeof *ctx);
-    if (ctx) {
-        ctx->heap = heap;
-        if (options->memory_limit && options->memory_limit < PTRDIFF_MAX)
-            heap->on[options->device == NZ_CUDA].limit = options->memory_limit;
+    if (!ctx) {
+        destroy_heap(heap);
+        return NULL;
     }
-    drop_reference(heap);
+    ctx->heap = heap;
+    if (options->memory_limit && options->memory_limit < PTRDIFF_MAX)
+        heap->on[options->device == NZ_CUDA].limit = options->memory_limit;
     return ctx;
 }
 
