@@ -42,3 +42,13 @@ bool convert_dense(outcome *o, nz_context *ctx, nz_device device, nz_type type, 
         *dense = copy;
     return ok;
 }
+
+bool convert_sparse(outcome *o, nz_context *ctx, nz_type type, const nz_sparse *a, nz_sparse **copy)
+{
+    nz_dense values = nz_sparse_values(a);
+    values.owner = NULL;
+    bool ok = convert_dense(o, ctx, values.device, type, &values) &&
+              note(o, ctx, nz_sparse_on_pattern(ctx, nz_sparse_pattern(a), values, NZ_COPY, copy));
+    nz_dense_destroy(&values);
+    return ok;
+}

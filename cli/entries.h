@@ -26,3 +26,7 @@ static inline double complex entry_value(const entries *e, int64_t k)
         return ((const double complex *)e->values.data)[k];
     return ((const double *)e->values.data)[k];
 }
+
+/* Makes a copy of another type, on the same pattern. */
+bool convert_sparse(outcome *o, nz_context *ctx, nz_type type, const nz_sparse *a,
+                    nz_sparse **copy);

@@ -14,17 +14,11 @@ typedef struct product {
 /* Makes a real matrix complex if the other one is. */
 static bool match_type(outcome *o, nz_context *ctx, nz_sparse **matrix, const nz_sparse *other)
 {
-    nz_dense values = nz_sparse_values(*matrix);
     nz_type type = nz_sparse_values(other).type;
-    if (!is_complex(type) || is_complex(values.type))
+    if (!is_complex(type) || is_complex(nz_sparse_values(*matrix).type))
         return true;
-    nz_dense wide = {0};
     nz_sparse *promoted = NULL;
-    nz_pattern *pattern = nz_sparse_pattern(*matrix);
-    bool ok = note(o, ctx, nz_dense_create(ctx, values.device, type, values.rows, 1, &wide)) &&
-              note(o, ctx, nz_dense_copy(ctx, values, wide)) &&
-              note(o, ctx, nz_sparse_on_pattern(ctx, pattern, wide, NZ_COPY, &promoted));
-    nz_dense_destroy(&wide);
+    bool ok = convert_sparse(o, ctx, type, *matrix, &promoted);
     nz_sparse_destroy(*matrix);
     *matrix = promoted;
     return ok;

@@ -24,21 +24,22 @@ typedef struct attempt {
     nz_dense b, x;
 } attempt;
 
+/* In double precision, whatever A's is. */
 static bool multiply_by_ones(outcome *o, linear_system *s)
 {
-    entries e;
-    bool ok = entries_create(o, s->ctx, s->a, &e) &&
-              note(o, s->ctx, nz_dense_create(s->ctx, NZ_CPU, e.values.type, e.rows, 1, &s->b));
-    for (int64_t row = 0; ok && row < e.rows; row++) {
-        double complex sum = 0;
-        for (int64_t k = e.start[row]; k < e.start[row + 1]; k++)
-            sum += entry_value(&e, k);
-        if (is_complex(s->b.type))
-            ((double complex *)s->b.data)[row] = sum;
-        else
-            ((double *)s->b.data)[row] = creal(sum);
-    }
-    entries_destroy(&e);
+    const double complex one = 1;
+    nz_pattern_info info = nz_pattern_describe(nz_sparse_pattern(s->a));
+    nz_type given = nz_sparse_values(s->a).type,
+            type = is_complex(given) ? NZ_COMPLEX128 : NZ_FLOAT64;
+    nz_dense ones = nz_vector(NZ_CPU, type, info.cols, &one);
+    ones.row_stride = 0;
+    nz_sparse *wide = NULL;
+    bool ok =
+        (given == type || convert_sparse(o, s->ctx, type, s->a, &wide)) &&
+        note(o, s->ctx, nz_dense_create(s->ctx, NZ_CPU, type, info.rows, 1, &s->b)) &&
+        note(o, s->ctx,
+             nz_multiply(s->ctx, NULL, nz_real(1), wide ? wide : s->a, ones, nz_real(0), s->b));
+    nz_sparse_destroy(wide);
     return ok;
 }
 

@@ -59,7 +59,7 @@ static void dense_matrices_read_back_exactly(void **state)
     const struct {
         const char *path;
         int64_t rows, cols;
-    } cases[] = {{"a.mtx", 3, 0}, {"a.mtx", 0, 0}, {"a.mtx.gz", 300, 7}, {"a.mtx", 80000, 3}};
+    } cases[] = {{"a.mtx", 3, 0}, {"a.mtx", 0, 0}, {"a.mtx.gz", 3000, 7}, {"a.mtx", 80000, 3}};
     nz_context *ctx = test_context(&(nz_context_options){.threads = 3});
     for (nz_type type = 0; type <= NZ_COMPLEX64; type++) {
         for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
