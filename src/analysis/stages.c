@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     const nz_problem *problem;
-    int32_t *low; /* the least number that each unknown reaches, or UNSEEN or FINISHED */
+    int32_t *low;   /* the least number that each unknown reaches, or UNSEEN or FINISHED */
     int32_t *level; /* -1 while the unknown is open */
     int32_t *open, opened;
     step *path;

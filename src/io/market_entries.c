@@ -1,5 +1,6 @@
 /* The entries of a Matrix Market file, one to a line. Each block of text is cut into pieces. Their
- * entries are counted first, so that threads can then parse them straight into their places. */
+ * entries are counted first, so that threads can then parse them straight into their places,
+ * while the calling one fetches the next block. */
 #include "core/scalar.h"
 #include "io/decimal.h"
 #include "io/market.h"
@@ -194,43 +195,48 @@ static nz_status place_pieces(nz_context *ctx, nz_market *m, piece *pieces, int 
         m->in.line += p->lines;
         entries += p->entries;
     }
-    if (entries <= m->capacity)
-        return NZ_OK;
-    return nz_market_reserve(ctx, m, NZ_MIN(4 * entries, m->declared), !m->is_array);
+    if (entries > m->capacity)
+        RETURN_IF_FAILED(nz_market_reserve(ctx, m, NZ_MIN(4 * entries, m->declared), !m->is_array));
+    m->count = entries;
+    return NZ_OK;
 }
 
 static nz_status read_block(nz_context *ctx, nz_market *m)
 {
     piece pieces[MAX_PIECES];
     int count = cut_into_pieces(&m->in, pieces);
-    int threads = NZ_MAX(1, NZ_MIN(ctx->threads, count / 2));
+    int threads = count < 4 ? 1 : ctx->threads;
 #pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
     for (int i = 0; i < count; i++)
         count_piece(&pieces[i]);
     RETURN_IF_FAILED(place_pieces(ctx, m, pieces, count));
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
-    for (int i = 0; i < count; i++)
-        parse_piece(m, &pieces[i]);
+    nz_status fetched = NZ_OK;
+#pragma omp parallel num_threads(threads) if (threads > 1)
+    {
+#pragma omp master
+        fetched = nz_market_refill(ctx, m);
+#pragma omp for schedule(dynamic) nowait
+        for (int i = 0; i < count; i++)
+            parse_piece(m, &pieces[i]);
+    }
 
     for (const piece *p = pieces; p < pieces + count; p++) {
         if (*p->fault)
             return nz_market_malformed(ctx, m, p->line, "%s", p->fault);
-        m->count = p->entry;
         if (!m->first_line_below)
             m->first_line_below = p->first_line_below;
         if (!m->first_line_above)
             m->first_line_above = p->first_line_above;
     }
-    return NZ_OK;
+    return fetched;
 }
 
 nz_status nz_market_read_entries(nz_context *ctx, nz_market *m)
 {
     RETURN_IF_FAILED(read_block(ctx, m));
-    while (!m->in.finished) {
+    while (m->in.next < m->in.end) {
         double done = (double)m->count / (double)NZ_MAX(m->declared, 1);
         RETURN_IF_FAILED(nz_progress(ctx, "reading", done));
-        RETURN_IF_FAILED(nz_market_refill(ctx, m));
         RETURN_IF_FAILED(read_block(ctx, m));
     }
     if (m->count < m->declared)

@@ -100,9 +100,8 @@ nz_status nz_text_open(nz_context *ctx, const char *path, nz_text_input *in)
     };
     if (in->descriptor < 0)
         return unreadable(ctx, in);
-    in->next = in->end = in->filled = in->buffer = nz_alloc(ctx, NZ_TEXT_BLOCK + NZ_READ_AHEAD, 1);
     in->ahead = nz_alloc(ctx, AHEAD_BYTES, 1);
-    if (!in->buffer || !in->ahead)
+    if (!in->ahead)
         return nz_out_of_memory(ctx);
     RETURN_IF_FAILED(read_ahead(ctx, in));
     in->zipped = in->zip.avail_in >= 2 && in->ahead[0] == GZIP_FIRST && in->ahead[1] == GZIP_SECOND;
@@ -117,6 +116,7 @@ void nz_text_close(nz_text_input *in)
     if (in->zipped)
         (void)inflateEnd(&in->zip);
     nz_free(in->buffer);
+    nz_free(in->previous);
     nz_free(in->ahead);
 }
 
@@ -174,8 +174,12 @@ nz_status nz_text_refill(nz_context *ctx, nz_text_input *in)
 {
     if (in->finished)
         return NZ_OK;
-    size_t unfinished_line = in->filled - in->end;
-    memmove(in->buffer, in->end, unfinished_line);
+    char *fresh = in->previous ? in->previous : nz_alloc(ctx, NZ_TEXT_BLOCK + NZ_READ_AHEAD, 1);
+    if (!fresh)
+        return nz_out_of_memory(ctx);
+    size_t unfinished_line = in->buffer ? in->filled - in->end : 0;
+    in->previous = in->buffer;
+    in->buffer = unfinished_line ? memcpy(fresh, in->end, unfinished_line) : fresh;
     in->filled = in->buffer + unfinished_line;
     RETURN_IF_FAILED(read_bytes(ctx, in));
     if (in->finished && in->filled > in->buffer && in->filled[-1] != '\n')

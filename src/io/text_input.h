@@ -21,6 +21,7 @@ typedef struct nz_text_input {
     int64_t bytes; /* of text so far */
     bool finished; /* no block follows this one */
     char *buffer, *filled;
+    char *previous; /* the buffer of the block before */
 
     int descriptor;
     bool zipped, inside_member;
@@ -36,7 +37,8 @@ z_stream nz_zlib_stream(const nz_context *ctx);
 nz_status nz_text_open(nz_context *ctx, const char *path, nz_text_input *in);
 void nz_text_close(nz_text_input *in);
 
-/* Replaces a block that was read to its end. The new one is empty only at the end of the file. */
+/* Moves on from a block that was read to its end, and whose text lasts until the next call. The new
+ * one is empty only at the end of the file. */
 nz_status nz_text_refill(nz_context *ctx, nz_text_input *in);
 
 /* Bytes of text for each byte of the file so far. */

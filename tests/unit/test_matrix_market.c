@@ -252,19 +252,18 @@ static void a_cancelled_write_keeps_the_old_file(void **state)
     test_context_close(ctx);
 }
 
-static nz_status read_and_write(nz_context *ctx, void *unused)
+static nz_status read_and_write(nz_context *ctx, void *path)
 {
-    (void)unused;
     nz_read_options options = {.single_precision = true};
     nz_sparse *a = NULL;
     nz_dense dense = {0};
     nz_status status = nz_read_sparse(ctx, &options, "a.mtx", &a);
     if (status == NZ_OK)
-        status = nz_write_sparse(ctx, "b.mtx", a);
+        status = nz_write_sparse(ctx, path, a);
     if (status == NZ_OK)
         status = nz_read_dense(ctx, &options, "a.mtx", &dense);
     if (status == NZ_OK)
-        status = nz_write_dense(ctx, "b.mtx", dense);
+        status = nz_write_dense(ctx, path, dense);
     nz_sparse_destroy(a);
     nz_dense_destroy(&dense);
     return status;
@@ -275,10 +274,11 @@ static void every_allocation_may_fail(void **state)
     (void)state;
     write_text("a.mtx",
                "%%MatrixMarket matrix coordinate real skew-symmetric\n3 3 2\n2 1 5\n1 3 7\n");
-    fail_each_allocation(read_and_write, NULL);
+    fail_each_allocation(read_and_write, "b.mtx.gz");
+    fail_each_allocation(read_and_write, "b.mtx");
     assert_text("b.mtx",
                 "%%MatrixMarket matrix array real general\n3 3\n0\n5\n-7\n-5\n0\n0\n7\n0\n0\n");
-    assert_int_equal(remove_files(), 2);
+    assert_int_equal(remove_files(), 3);
 }
 
 /* Under the environment's locale; tests/cli runs this again under one with a decimal comma. */
