@@ -73,6 +73,29 @@ DEVICE void store_relaxed(int *to, int value)
     store_relaxed((float *)to, __int_as_float(value));
 }
 
+/* The same between the warps of a block, in shared memory. The store is an exchange, 3% slower in a
+ * triangular solve, because racecheck takes any plainer one for a hazard. */
+template <typename R>
+DEVICE R load_shared_relaxed(const R *from)
+{
+    return *(const volatile R *)from;
+}
+
+DEVICE void store_shared_relaxed(int *to, int value)
+{
+    atomicExch_block(to, value);
+}
+
+DEVICE void store_shared_relaxed(float *to, float value)
+{
+    atomicExch_block(to, value);
+}
+
+DEVICE void store_shared_relaxed(double *to, double value)
+{
+    atomicExch_block((unsigned long long *)to, __double_as_longlong(value));
+}
+
 /* Marks the turn of a loop in which a whole warp waits for another warp of its block. */
 DEVICE void yield_warp(unsigned nanoseconds)
 {

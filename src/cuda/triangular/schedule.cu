@@ -81,7 +81,7 @@ template <bool BLOCKS>
 static __global__ void __launch_bounds__(LEVEL_THREADS)
     find_levels(const __grid_constant__ triangle t, int *levels, survey *found)
 {
-    __shared__ volatile int near[LEVEL_THREADS];
+    __shared__ int near[LEVEL_THREADS];
     near[threadIdx.x] = 0;
     int32_t base = take_ticket(&found->tickets) * LEVEL_THREADS, place = base + threadIdx.x;
     bool done = place >= t.rows, stalled = true;
@@ -93,7 +93,7 @@ static __global__ void __launch_bounds__(LEVEL_THREADS)
         int level[ENTRIES_PER_LANE];
 #pragma unroll
         for (int k = 0; k < ENTRIES_PER_LANE; k++)
-            level[k] = awaited[k] >= base           ? near[awaited[k] - base]
+            level[k] = awaited[k] >= base           ? load_shared_relaxed(near + awaited[k] - base)
                        : stalled && awaited[k] >= 0 ? load_relaxed(levels + awaited[k])
                                                     : 0;
         bool idle = !done;
@@ -105,7 +105,7 @@ static __global__ void __launch_bounds__(LEVEL_THREADS)
         }
         bool finished = idle && own.left == 0;
         if (finished) {
-            near[threadIdx.x] = ++own.level;
+            store_shared_relaxed(near + threadIdx.x, ++own.level);
             store_relaxed(levels + place, own.level);
             done = true;
         }

@@ -261,7 +261,8 @@ template <typename T, int WIDTH>
 DEVICE void read_chunk(const sweep &s, const chunk_view<T, WIDTH> &chunk, nz_dense b)
 {
     const nz_triangular_job &job = s.job;
-    chunk.near[-1] = {};
+    if (threadIdx.x == 0)
+        chunk.near[-1] = {};
     for (int k = threadIdx.x; k < chunk.rows; k += blockDim.x) {
         const T *row =
             (const T *)b.data + mirrored(chunk.base + k, s.plan.rows, job.upper) * b.row_stride;

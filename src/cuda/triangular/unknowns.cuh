@@ -52,7 +52,7 @@ DEVICE unknowns<T, WIDTH> peek(const unknowns<T, WIDTH> *from)
     real_of<T> parts[sizeof x / sizeof(real_of<T>)];
 #pragma unroll
     for (unsigned k = 0; k < sizeof x / sizeof *parts; k++)
-        parts[k] = WHERE == NEAR ? ((const volatile real_of<T> *)from)[k]
+        parts[k] = WHERE == NEAR ? load_shared_relaxed((const real_of<T> *)from + k)
                                  : load_relaxed((const real_of<T> *)from + k);
     memcpy(&x, parts, sizeof x);
     return x;
@@ -66,7 +66,7 @@ DEVICE void post(unknowns<T, WIDTH> *to, unknowns<T, WIDTH> x)
 #pragma unroll
     for (unsigned k = 0; k < sizeof x / sizeof *parts; k++)
         if (WHERE == NEAR)
-            ((volatile real_of<T> *)to)[k] = parts[k];
+            store_shared_relaxed((real_of<T> *)to + k, parts[k]);
         else
             store_relaxed((real_of<T> *)to + k, parts[k]);
 }

@@ -102,3 +102,15 @@ static void mma(R c[4], const R a[4], const R b[2])
             c[i] += ((const R *)lanes[4 * g + k % 4])[i / 2 + k / 4 * 2] *
                     ((const R *)lanes[4 * (2 * t + i % 2) + k % 4])[4 + k / 4];
 }
+
+template <typename R>
+DEVICE R load_shared_relaxed(const R *from)
+{
+    return *(const volatile R *)from;
+}
+
+template <typename R>
+DEVICE void store_shared_relaxed(R *to, R value)
+{
+    *to = value;
+}
