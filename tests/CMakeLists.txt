@@ -25,6 +25,9 @@ function(add_test_runs name folder)
   if(NOT folder STREQUAL "unit" AND TARGET nonzero_cuda)
     add_test(NAME ${name}.cuda COMMAND ${name})
     set_tests_properties(${name}.cuda PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "NZ_TEST_DEVICE=cuda")
+    if(folder STREQUAL "card") # these watch the whole card's memory
+      set_tests_properties(${name}.cuda PROPERTIES RUN_SERIAL ON)
+    endif()
   endif()
 endfunction()
 

@@ -171,7 +171,7 @@ static size_t free_on_card(void)
     return available;
 }
 
-/* NZ_ROUNDS refactorizations and solves, by default 200. */
+/* NZ_ROUNDS refactorizations and solves, by default 200 or, if brief, 2. */
 static void *repeat(void *argument)
 {
     const rig *r = argument;
@@ -180,7 +180,10 @@ static void *repeat(void *argument)
     assert_solution(r, 1);
     double *first = memcpy(malloc(bytes), r->host_x, bytes);
     int64_t allocations = test_allocations(r->ctx);
-    for (long left = asked ? strtol(asked, NULL, 10) : 200; left > 0; left--) {
+    for (long left = asked             ? strtol(asked, NULL, 10)
+                     : test_is_brief() ? 2
+                                       : 200;
+         left > 0; left--) {
         assert_cuda(cudaMemsetAsync(r->x.data, 0xff, bytes, r->stream));
         assert_ok(r->ctx, nz_factor(r->ctx, r->solver, r->a));
         assert_ok(r->ctx, nz_solve(r->ctx, r->solver, r->b, r->x));
@@ -207,7 +210,8 @@ static void bits_repeat_and_memory_stays_flat(void **state)
         assert_ok(r.ctx, nz_factor(r.ctx, r.solver, r.a));
         size_t available = free_on_card();
         repeat(&r);
-        assert_int_equal(free_on_card(), available);
+        if (!test_is_brief()) /* a slow tool takes memory of its own */
+            assert_int_equal(free_on_card(), available);
         rig_close(&r);
     }
 }
