@@ -11,7 +11,9 @@
  *   memory    what the inversion keeps, over what the factorization does
  *   error     the largest |diag(A A^-1) - 1|, relative to the size of that sum's terms
  *   half      a solve with L, against `solve`
- *   export    of L; left out above MOST_EXPORTED entries */
+ *   export    of L; left out above MOST_EXPORTED entries
+ *   plain     `inverse` over `factor` for A^-1, where all the above is for A^-T
+ *   later     a factorization after that, over `factor` */
 #include "clock.h"
 #include "library.h"
 #include "problem.h"
@@ -27,6 +29,7 @@ typedef struct {
     nz_sparse *a;
     nz_solver *solver;
     nz_dense inverse, b, x;
+    nz_op op;
 } subject;
 
 enum { MOST_EXPORTED = 50000000 };
@@ -48,7 +51,7 @@ static nz_status take_step(const subject *s, step which, nz_sparse **l)
     case EXPORT:
         return nz_export_factors(s->ctx, s->solver, &(nz_factor_parts){.l = l});
     default:
-        return nz_selected_inverse(s->ctx, s->solver, NZ_OP_TRANSPOSE, s->inverse);
+        return nz_selected_inverse(s->ctx, s->solver, s->op, s->inverse);
     }
 }
 
@@ -103,7 +106,7 @@ static double diagonal_error(const subject *s, const csr *a)
 
 static subject subject_create(nz_context *ctx, const csr *a)
 {
-    subject s = {.ctx = ctx};
+    subject s = {.ctx = ctx, .op = NZ_OP_TRANSPOSE};
     nz_type type = a->is_complex ? NZ_COMPLEX128 : NZ_FLOAT64;
     nz_device device = nz_context_device(ctx);
     nz_indices indices = {NZ_CSR, a->n, a->n, entry_count(a), a->start, .col = a->col};
@@ -129,12 +132,16 @@ static void measure(nz_context *ctx, const char *path)
     time_least(&s, HALF, HALF, least);
     nz_solver_stats stats = nz_solver_statistics(s.solver);
     least[EXPORT] = stats.factor_entries <= MOST_EXPORTED ? time_step(&s, EXPORT) : NAN;
+    double error = diagonal_error(&s, &a), plain[STEPS];
+    s.op = NZ_OP_NONE;
+    time_least(&s, FACTOR, INVERSE, plain);
     const char *slash = strrchr(path, '/');
-    printf("%-24.24s %9.3f %9.3f %9.3f %9.3f %5.2f %5.2f %6.2f %8.1e %6d %8.3f %8.3f %8.3f %8.2f\n",
+    printf("%-24.24s %9.3f %9.3f %9.3f %9.3f %5.2f %5.2f %6.2f %8.1e %6d %8.3f %8.3f %8.3f %8.2f "
+           "%5.2f %5.2f\n",
            slash ? slash + 1 : path, least[FACTOR], first, least[INVERSE], least[AGAIN],
-           least[INVERSE] / least[FACTOR], least[AGAIN] / least[FACTOR], memory,
-           diagonal_error(&s, &a), (int)stats.pivot_searches, least[DETERMINANT], least[SOLVE],
-           least[HALF], least[EXPORT]);
+           least[INVERSE] / least[FACTOR], least[AGAIN] / least[FACTOR], memory, error,
+           (int)stats.pivot_searches, least[DETERMINANT], least[SOLVE], least[HALF], least[EXPORT],
+           plain[INVERSE] / least[FACTOR], plain[FACTOR] / least[FACTOR]);
     (void)fflush(stdout);
     nz_context_trim(ctx);
     nz_dense_destroy(&s.inverse);
@@ -151,9 +158,9 @@ int main(int count, char **arguments)
         fail("usage: bench_inverse cpu|cuda THREADS FILE...");
     nz_context *ctx = open_context((nz_context_options){
         .device = device_named(arguments[1]), .threads = (int)strtol(arguments[2], NULL, 10)});
-    printf("%-24s %9s %9s %9s %9s %11s %6s %8s %6s %8s %8s %8s %8s\n", "", "factor", "first",
-           "inverse", "again", "ratios", "memory", "error", "search", "logdet", "solve", "half",
-           "export");
+    printf("%-24s %9s %9s %9s %9s %11s %6s %8s %6s %8s %8s %8s %8s %5s %5s\n", "", "factor",
+           "first", "inverse", "again", "ratios", "memory", "error", "search", "logdet", "solve",
+           "half", "export", "plain", "later");
     for (int k = 3; k < count; k++)
         measure(ctx, arguments[k]);
     nz_context_destroy(ctx);
