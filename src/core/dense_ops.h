@@ -89,6 +89,8 @@ static inline nz_gemm_job nz_transposed_gemm(nz_gemm_job job)
 
 struct nz_dense_ops {
     nz_status (*add)(nz_context *ctx, const nz_add_job *job);
+    /* A copy between single and double precision. NULL if the general step does as well. */
+    nz_status (*convert)(nz_context *ctx, const nz_add_job *job);
     nz_status (*map)(nz_context *ctx, const nz_map_job *job);
 
     /* Gives its partial results in host memory, to be reduced in order. */

@@ -28,17 +28,18 @@ NZ_ANYWHERE nz_scalar nz_complex_function(nz_function f, nz_scalar x, nz_scalar 
         return nz_times(x, y);
     nz_scalar divisor = f == NZ_FUNCTION_QUOTIENT ? y : x;
     double factor = nz_range_factor(divisor);
-    nz_scalar near_one = nz_scaled_by(divisor, factor), result = {1, 0};
+    nz_scalar near_one = nz_scaled_by(divisor, factor);
     double square = near_one.re * near_one.re + near_one.im * near_one.im;
     if (f == NZ_FUNCTION_QUOTIENT) {
         near_one.im = -near_one.im;
         return nz_scaled_by(nz_times(x, nz_scaled_by(near_one, 1 / square)), factor);
     }
+    nz_scalar modulus = {sqrt(square) * nz_inverse_power(factor), 0};
     if (f == NZ_FUNCTION_ABS)
-        result.re = sqrt(square) * nz_inverse_power(factor);
-    else if (square != 0)
-        result = nz_scaled_by(near_one, 1 / sqrt(square));
-    return result;
+        return modulus;
+    double for_zero = square == 0; /* whose sign is 1; a branch would keep loops scalar */
+    near_one.re += for_zero;
+    return nz_scaled_by(near_one, 1 / sqrt(square + for_zero));
 }
 
 NZ_ANYWHERE double nz_real_function(nz_function f, double x, double y)

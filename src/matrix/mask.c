@@ -40,9 +40,10 @@ static void *take_beside(nz_context *ctx, nz_spared *spared, int64_t count, size
 /* A GPU takes all members in one launch, and the host only visits those that it copies. */
 nz_status nz_copy_members(nz_context *ctx, const uint8_t *only, nz_dense from, nz_dense to)
 {
+    enum { ENTRIES_IN_SHARE = 16 };
+    nz_copy_marked_job job = {{from, to}, only, nz_ceil_div(to.rows * to.cols, ENTRIES_IN_SHARE)};
     if (to.device != NZ_CPU)
-        return NZ_RUN(ctx, to.device, nz_copy_entry, nz_scalars_in(to),
-                      (&(nz_copy_entry_job){from, to, only}));
+        return NZ_RUN(ctx, to.device, nz_copy_marked, job.shares * to.batch, &job);
     for (int64_t first = 0, past; first < to.batch; first = past + 1) {
         for (past = first; past < to.batch && only[past];)
             past++;

@@ -28,6 +28,7 @@
     X(nz_measure_row, nz_measure_row_job)                                                          \
     X(nz_scatter_value, nz_values_job)                                                             \
     X(nz_copy_entry, nz_copy_entry_job)                                                            \
+    X(nz_copy_marked, nz_copy_marked_job)                                                          \
     X(nz_read_diagonal, nz_read_diagonal_job)                                                      \
     X(nz_fill_pattern, nz_fill_pattern_job)                                                        \
     X(nz_take_indices, nz_index_job)                                                               \

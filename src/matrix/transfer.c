@@ -44,10 +44,14 @@ nz_status nz_queue_copy(nz_context *ctx, nz_dense from, nz_dense to)
         return NZ_OK;
     nz_add_job job = {nz_plain_view(to), nz_plain_view(from), .alpha = {1, 0}};
     nz_line_up((nz_dense *[]){&job.z, &job.x}, 2);
+    const nz_dense_ops *dense = nz_backend_on(ctx, to.device)->dense;
     if (from.type == to.type)
-        return nz_backend_on(ctx, to.device)->dense->add(ctx, &job);
+        return dense->add(ctx, &job);
+    if (dense->convert && !nz_is_half(from.type) && !nz_is_half(to.type) &&
+        nz_is_complex(from.type) == nz_is_complex(to.type))
+        return dense->convert(ctx, &job);
     return NZ_RUN(ctx, to.device, nz_copy_entry, nz_scalars_in(to),
-                  (&(nz_copy_entry_job){job.x, job.z, NULL}));
+                  (&(nz_copy_entry_job){job.x, job.z}));
 }
 
 nz_status nz_clear(nz_context *ctx, nz_dense view)

@@ -1,19 +1,83 @@
 /* Sums, functions, copies and reductions of dense views on the CPU, tile by tile. */
+#include "core/clones.h"
 #include "core/functions.h"
 #include "cpu/backend.h"
-#include "cpu/dense/tiles.h"
+#include "cpu/dense/runs.h"
+#include "matrix/dense.h"
 
-#include <string.h>
+#define NZ_BODY "cpu/dense/entrywise.inc"
+#include "core/each_type.h"
+
+typedef void run_kernel(const void *job, int64_t count, void *z, const void *x, const void *y);
 
 typedef struct {
-    const nz_add_job *job;
-    tiling tiles;
-} adding;
-
-typedef struct {
-    const nz_map_job *job;
+    const nz_dense *z, *x, *y;
+    run_kernel *kernel; /* NULL for a copy */
+    const void *job;
     tiling tiles;
 } mapping;
+
+static void map_tiles(void *argument, int64_t begin, int64_t end)
+{
+    const mapping *work = argument;
+    run_buffer result, first, second;
+    for (int64_t k = begin; k < end; k++) {
+        tile t = tile_number(&work->tiles, work->z, k);
+        if (t.cols > 1 && k + 1 < end) {
+            tile next = tile_number(&work->tiles, work->z, k + 1);
+            nz_fetch_tile_ahead(work->x, next);
+            nz_fetch_tile_ahead(work->y, next);
+            nz_fetch_tile_ahead(work->z, next);
+        }
+        if (!work->kernel) {
+            nz_copy_tile(work->x, work->z, t, &first);
+            continue;
+        }
+        void *z = nz_open_run(work->z, t, false, &result);
+        work->kernel(work->job, t.rows * t.cols, z, nz_open_run(work->x, t, true, &first),
+                     nz_open_run(work->y, t, true, &second));
+        nz_store_run(work->z, t, z);
+    }
+}
+
+static nz_status run_mapping(const nz_context *ctx, mapping work)
+{
+    work.tiles = nz_tiles_for_runs(work.z, work.x, work.y);
+    nz_parallel_for(ctx, work.tiles.count, nz_scalars_in(*work.z) / 2, map_tiles, &work);
+    return NZ_OK;
+}
+
+static nz_status add(nz_context *ctx, const nz_add_job *job)
+{
+    static run_kernel *const kernels[] = NZ_BY_TYPE(add_run);
+    run_kernel *kernel = nz_is_copy(job) ? NULL : kernels[job->z.type];
+    return run_mapping(ctx, (mapping){&job->z, &job->x, &job->y, kernel, .job = job});
+}
+
+static nz_status map(nz_context *ctx, const nz_map_job *job)
+{
+    static run_kernel *const kernels[] = NZ_BY_TYPE(map_run);
+    return run_mapping(ctx, (mapping){&job->z, &job->x, &job->y, kernels[job->z.type], .job = job});
+}
+
+NZ_CLONED static void convert_run(const void *argument, int64_t count, void *restrict z,
+                                  const void *restrict x, const void *y)
+{
+    (void)y;
+    nz_type type = ((const nz_add_job *)argument)->z.type;
+    int64_t parts = nz_is_complex(type) ? 2 * count : count;
+    if (nz_is_single(type))
+        for (int64_t i = 0; i < parts; i++)
+            ((float *)z)[i] = (float)((const double *)x)[i];
+    else
+        for (int64_t i = 0; i < parts; i++)
+            ((double *)z)[i] = ((const float *)x)[i];
+}
+
+static nz_status convert(nz_context *ctx, const nz_add_job *job)
+{
+    return run_mapping(ctx, (mapping){&job->z, &job->x, &job->y, convert_run, .job = job});
+}
 
 typedef struct {
     const nz_reduce_job *job;
@@ -22,103 +86,48 @@ typedef struct {
     nz_scalar *partial;
 } reducing;
 
-static inline bool has_unit_steps(const nz_dense *first, const nz_dense *x, const nz_dense *y)
+/* A search notes the first row of its best tile. */
+static void reduce_parts(void *argument, int64_t begin, int64_t end)
 {
-    return first->row_stride == 1 && (!x->data || x->row_stride == 1) &&
-           (!y->data || y->row_stride == 1);
-}
-
-/* Long columns, unless an operand runs the other way and its lines must last across the tile. */
-static tiling choose_tiles(const nz_dense *first, const nz_dense *x, const nz_dense *y)
-{
-    enum { AREA = 8192, SHORT_SIDE = 256 };
-    bool tall = first->cols == 1 || has_unit_steps(first, x, y);
-    int64_t height = NZ_MIN(first->rows, tall ? AREA : SHORT_SIDE);
-    return tiles_of(first, height, (tall ? AREA : 4 * AREA) / height);
-}
-
-#define NZ_BODY "cpu/dense/entrywise.inc"
-#include "core/each_type.h"
-
-/* A transposition takes a band of columns at a time, which uses up each line that it reads. */
-enum { BAND = 8 };
-
-SPECIALIZED void copy_tile(const nz_add_job *job, tile t, int64_t size)
-{
-    typedef char T;
-    nz_dense from = job->x, to = job->z;
-    int64_t j = t.col;
-    for (; from.col_stride == 1 && to.row_stride == 1 && j + BAND <= t.col + t.cols; j += BAND) {
-        const T *x = ENTRY(from, t.row * size, j * size, t.member * size);
-        T *z = ENTRY(to, t.row * size, j * size, t.member * size);
-        for (int64_t i = 0; i < t.rows; i++)
-            for (int k = 0; k < BAND; k++)
-                memmove(z + (i + k * to.col_stride) * size, x + (i * from.row_stride + k) * size,
-                        (size_t)size);
+    static __typeof__(&reduce_run_d) const kernels[] = NZ_BY_TYPE(reduce_run);
+    const reducing *work = argument;
+    const nz_reduce_job *job = work->job;
+    run_buffer first, second;
+    for (int64_t part = begin; part < end; part++) {
+        nz_scalar total = nz_reduce_nothing(job->kind);
+        for (int64_t k = part * work->share;
+             k < NZ_MIN(work->tiles.count, (part + 1) * work->share); k++) {
+            tile t = tile_number(&work->tiles, &job->x, k);
+            nz_scalar own =
+                kernels[job->x.type](job, t.rows * t.cols, nz_open_run(&job->x, t, true, &first),
+                                     nz_open_run(&job->y, t, true, &second));
+            own.im = job->kind >= NZ_REDUCE_FIND ? (double)t.row : own.im;
+            total = nz_reduce_pair(job->kind, total, own);
+        }
+        work->partial[part] = total;
     }
-    for (; j < t.col + t.cols; j++) {
-        const T *x = ENTRY(from, t.row * size, j * size, t.member * size);
-        T *z = ENTRY(to, t.row * size, j * size, t.member * size);
-        if (from.row_stride == 1 && to.row_stride == 1)
-            memmove(z, x, (size_t)(t.rows * size));
-        else
-            for (int64_t i = 0; i < t.rows; i++)
-                memmove(z + i * size * to.row_stride, x + i * size * from.row_stride, (size_t)size);
-    }
-}
-
-static void copy_tiles(void *argument, int64_t begin, int64_t end)
-{
-    const adding *work = argument;
-    size_t size = nz_type_size(work->job->z.type);
-    for (int64_t k = begin; k < end; k++) {
-        tile t = tile_number(&work->tiles, &work->job->z, k);
-        if (size == 2)
-            copy_tile(work->job, t, 2);
-        else if (size == 4)
-            copy_tile(work->job, t, 4);
-        else if (size == 8)
-            copy_tile(work->job, t, 8);
-        else
-            copy_tile(work->job, t, 16);
-    }
-}
-
-static nz_status add(nz_context *ctx, const nz_add_job *job)
-{
-    static nz_range_body *const bodies[] = NZ_BY_TYPE(add_tiles);
-    const nz_dense *z = &job->z;
-    adding work = {job, choose_tiles(z, &job->x, &job->y)};
-    nz_parallel_for(ctx, work.tiles.count, z->rows * z->cols * z->batch / 2,
-                    nz_is_copy(job) ? copy_tiles : bodies[z->type], &work);
-    return NZ_OK;
-}
-
-static nz_status map(nz_context *ctx, const nz_map_job *job)
-{
-    static nz_range_body *const bodies[] = NZ_BY_TYPE(map_tiles);
-    const nz_dense *z = &job->z;
-    mapping work = {job, choose_tiles(z, &job->x, &job->y)};
-    nz_parallel_for(ctx, work.tiles.count, z->rows * z->cols * z->batch / 2, bodies[z->type],
-                    &work);
-    return NZ_OK;
 }
 
 static nz_status reduce(nz_context *ctx, const nz_reduce_job *job, nz_scalar *partial, int *count)
 {
-    static nz_range_body *const bodies[] = NZ_BY_TYPE(reduce_parts);
-    static nz_range_body *const searches[] = NZ_BY_TYPE(search_parts);
+    static __typeof__(&search_d) const searches[] = NZ_BY_TYPE(search);
     const nz_dense *x = &job->x;
-    reducing work = {job, choose_tiles(x, x, &job->y), .partial = partial};
+    reducing work = {job, nz_tiles_for_runs(x, x, &job->y), .partial = partial};
     work.share = nz_ceil_div(work.tiles.count, NZ_MOST_PARTIALS);
     *count = (int)nz_ceil_div(work.tiles.count, work.share);
-    nz_parallel_for(ctx, *count, x->rows * x->cols * x->batch / 2,
-                    (job->kind >= NZ_REDUCE_FIND ? searches : bodies)[x->type], &work);
+    nz_parallel_for(ctx, *count, nz_scalars_in(*x) / 2, reduce_parts, &work);
+    if (job->kind < NZ_REDUCE_FIND)
+        return NZ_OK;
+    for (; *count > 1; --*count)
+        partial[0] = nz_reduce_pair(job->kind, partial[0], partial[*count - 1]);
+    int64_t first = (int64_t)partial->im;
+    *partial = searches[x->type](job, first, NZ_MIN(first + work.tiles.height, x->rows));
     return NZ_OK;
 }
 
 const nz_dense_ops nz_cpu_dense_ops = {
     .add = add,
+    .convert = convert,
     .map = map,
     .reduce = reduce,
     .multiply = nz_cpu_dense_multiply,

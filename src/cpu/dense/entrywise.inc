@@ -1,169 +1,122 @@
-/* The typed loops of entrywise.c, each inlined once for unit strides and once for any. */
-SPECIALIZED void FN(add_column)(const nz_add_job *job, const tile *t, int64_t j, int64_t z_step,
-                                int64_t x_step, int64_t y_step)
+/* The typed loops of entrywise.c, over scalars that follow one another. */
+NZ_CLONED static void FN(add_run)(const void *argument, int64_t count, void *out, const void *first,
+                                  const void *second)
 {
+    const nz_add_job *job = argument;
     const T alpha = COEFFICIENT(job->alpha), beta = COEFFICIENT(job->beta);
-    const int64_t rows = t->rows;
-    T *z = ENTRY(job->z, t->row, j, t->member);
-    const T *x = job->x.data ? ENTRY(job->x, t->row, j, t->member) : NULL;
-    const T *y = job->y.data ? ENTRY(job->y, t->row, j, t->member) : NULL;
+    const T *x = first, *y = second;
+    T *z = out;
     if (!x) {
-        for (int64_t i = 0; i < rows; i++)
-            z[i * z_step] = alpha;
+        for (int64_t i = 0; i < count; i++)
+            z[i] = alpha;
     } else if (!y) {
 #pragma omp simd
-        for (int64_t i = 0; i < rows; i++)
-            z[i * z_step] = TIMES(alpha, x[i * x_step]);
+        for (int64_t i = 0; i < count; i++)
+            z[i] = TIMES(alpha, x[i]);
     } else {
 #pragma omp simd
-        for (int64_t i = 0; i < rows; i++)
-            z[i * z_step] = TIMES(alpha, x[i * x_step]) + TIMES(beta, y[i * y_step]);
+        for (int64_t i = 0; i < count; i++)
+            z[i] = TIMES(alpha, x[i]) + TIMES(beta, y[i]);
     }
 }
 
-static void FN(add_tiles)(void *argument, int64_t begin, int64_t end)
+SPECIALIZED nz_scalar FN(read)(const T *x, int64_t i)
 {
-    const adding *work = argument;
-    const nz_add_job *job = work->job;
-    for (int64_t k = begin; k < end; k++) {
-        tile t = tile_number(&work->tiles, &job->z, k);
-        for (int64_t j = t.col; j < t.col + t.cols; j++)
-            if (has_unit_steps(&job->z, &job->x, &job->y))
-                FN(add_column)(job, &t, j, 1, 1, 1);
-            else
-                FN(add_column)(job, &t, j, job->z.row_stride, job->x.row_stride, job->y.row_stride);
+    const REAL *parts = (const REAL *)(x + i);
+    return (nz_scalar){parts[0], IS_COMPLEX ? parts[IS_COMPLEX] : 0};
+}
+
+SPECIALIZED void FN(map_with)(nz_function f, int64_t count, T *z, const T *x, const T *y)
+{
+#pragma GCC ivdep
+    for (int64_t i = 0; i < count; i++) {
+        nz_scalar result = nz_evaluate(f, IS_COMPLEX, FN(read)(x, i), FN(read)(y, i));
+        z[i] = COEFFICIENT(result);
     }
 }
 
-SPECIALIZED T FN(evaluate)(nz_function f, T x, T y)
+NZ_CLONED static void FN(map_run)(const void *argument, int64_t count, void *z, const void *x,
+                                  const void *y)
 {
-    nz_scalar result =
-        nz_evaluate(f, IS_COMPLEX, nz_complex(RE(x), IM(x)), nz_complex(RE(y), IM(y)));
-    return COEFFICIENT(result);
+    const nz_map_job *job = argument;
+#pragma GCC unroll 8 /* so that each function has a loop of its own */
+    for (int f = 0; f <= NZ_FUNCTION_SQRT; f++)
+        if (job->f == (nz_function)f)
+            FN(map_with)(f, count, z, x, y ? y : x);
 }
 
-SPECIALIZED void FN(map_column)(nz_function f, int64_t rows, T *z, int64_t z_step, const T *x,
-                                int64_t x_step, const T *y, int64_t y_step)
+/* For a search, the real part is the key. */
+SPECIALIZED nz_scalar FN(term)(nz_reduction kind, double scale, nz_scalar x, nz_scalar y)
 {
-#pragma omp simd
-    for (int64_t i = 0; i < rows; i++)
-        z[i * z_step] = FN(evaluate)(f, x[i * x_step], y[i * y_step]);
-}
-
-SPECIALIZED void FN(map_tile)(const nz_map_job *job, nz_function f, const tile *t)
-{
-    const nz_dense *other = job->y.data ? &job->y : &job->x;
-    int64_t z_step = job->z.row_stride, x_step = job->x.row_stride, y_step = other->row_stride;
-    for (int64_t j = t->col; j < t->col + t->cols; j++) {
-        T *z = ENTRY(job->z, t->row, j, t->member);
-        const T *x = ENTRY(job->x, t->row, j, t->member), *y = ENTRY(*other, t->row, j, t->member);
-        if (!IS_COMPLEX && has_unit_steps(&job->z, &job->x, other))
-            FN(map_column)(f, t->rows, z, 1, x, 1, y, 1);
-        else
-            FN(map_column)(f, t->rows, z, z_step, x, x_step, y, y_step);
-    }
-}
-
-static void FN(map_tiles)(void *argument, int64_t begin, int64_t end)
-{
-    const mapping *work = argument;
-    for (int64_t k = begin; k < end; k++) {
-        tile t = tile_number(&work->tiles, &work->job->z, k);
-#pragma GCC unroll 8 /* so that each function has loops of its own */
-        for (int f = 0; f <= NZ_FUNCTION_SQRT; f++)
-            if (work->job->f == (nz_function)f)
-                FN(map_tile)(work->job, f, &t);
-    }
-}
-
-SPECIALIZED nz_scalar FN(term)(nz_reduction kind, double scale, const T *x, const T *y)
-{
-    double re = RE(*x), im = IM(*x);
-    if (kind == NZ_REDUCE_DOT) {
-        WIDE product = TIMES(CONJ((WIDE)*x), (WIDE)*y);
-        return nz_complex(RE(product), IM(product));
-    }
+    if (kind == NZ_REDUCE_FIND)
+        return (nz_scalar){scale * x.re, 0};
     if (kind == NZ_REDUCE_SQUARES)
-        return nz_real(re * scale * (re * scale) + (IS_COMPLEX ? im * scale * (im * scale) : 0));
+        x = y = nz_scaled_by(x, scale);
+    if (kind != NZ_REDUCE_DOT && kind != NZ_REDUCE_SQUARES) {
+        bool in_range = IS_COMPLEX && sizeof(REAL) < sizeof(double);
+        return (nz_scalar){in_range ? sqrt(x.re * x.re + x.im * x.im)
+                                    : nz_evaluate(NZ_FUNCTION_ABS, IS_COMPLEX, x, x).re,
+                           0};
+    }
     if (!IS_COMPLEX)
-        return nz_real(fabs(re));
-    double square = re * re + im * im;
-    bool in_range = square > 0x1p-1000 && square < 0x1p1000;
-    return nz_real(in_range || isnan(square) ? sqrt(square) : hypot(re, im));
+        return (nz_scalar){x.re * y.re, 0};
+    return (nz_scalar){x.re * y.re + x.im * y.im,
+                       kind == NZ_REDUCE_DOT ? x.re * y.im - x.im * y.re : 0};
 }
 
-/* Several running results, so that their additions overlap, in an order that is written down. */
-SPECIALIZED nz_scalar FN(reduce_column)(nz_reduction kind, double scale, int64_t count, const T *x,
-                                        int64_t x_step, const T *y, int64_t y_step)
+/* Several running results, so that their additions overlap, in an order that is written down. A
+ * search only finds its largest key here. */
+SPECIALIZED nz_scalar FN(reduce_with)(nz_reduction kind, double scale, int64_t count, const T *x,
+                                      const T *y)
 {
-    enum { LANES = 8 };
-    double re[LANES] = {0}, im[LANES] = {0};
-    nz_scalar total = {0, 0};
+    enum { LANES = 16 };
+    nz_reduction pairing = NZ_MIN(kind, NZ_REDUCE_MAXIMUM);
+    nz_scalar total = {nz_reduce_nothing(kind).re, 0};
+    double re[LANES], im[LANES] = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        re[lane] = total.re;
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES)
+#pragma GCC unroll 1
         for (int lane = 0; lane < LANES; lane++) {
-            nz_scalar term =
-                FN(term)(kind, scale, x + (i + lane) * x_step, y + (i + lane) * y_step);
-            re[lane] = nz_reduce_pair(kind, nz_real(re[lane]), term).re;
-            im[lane] += IS_COMPLEX ? term.im : 0;
+            nz_scalar term = FN(term)(kind, scale, FN(read)(x, i + lane), FN(read)(y, i + lane));
+            re[lane] = nz_reduce_pair(pairing, (nz_scalar){re[lane], 0}, term).re;
+            if (IS_COMPLEX && kind == NZ_REDUCE_DOT)
+                im[lane] += term.im;
         }
+    for (int lane = 0; i > 0 && lane < LANES; lane++)
+        total = nz_reduce_pair(pairing, total, (nz_scalar){re[lane], im[lane]});
     for (; i < count; i++)
-        total = nz_reduce_pair(kind, total, FN(term)(kind, scale, x + i * x_step, y + i * y_step));
-    for (int lane = 0; lane < LANES; lane++)
-        total = nz_reduce_pair(kind, total, nz_complex(re[lane], im[lane]));
+        total =
+            nz_reduce_pair(pairing, total, FN(term)(kind, scale, FN(read)(x, i), FN(read)(y, i)));
     return total;
 }
 
-SPECIALIZED nz_scalar FN(reduce_by_kind)(const nz_reduce_job *job, int64_t count, const T *x,
-                                         int64_t x_step, const T *y, int64_t y_step)
+NZ_CLONED static nz_scalar FN(reduce_run)(const nz_reduce_job *job, int64_t count, const void *x,
+                                          const void *y)
 {
-    if (job->kind == NZ_REDUCE_DOT)
-        return FN(reduce_column)(NZ_REDUCE_DOT, 1, count, x, x_step, y, y_step);
-    if (job->kind == NZ_REDUCE_SQUARES)
-        return FN(reduce_column)(NZ_REDUCE_SQUARES, job->scale, count, x, x_step, x, 0);
-    if (job->kind == NZ_REDUCE_MODULI)
-        return FN(reduce_column)(NZ_REDUCE_MODULI, 1, count, x, x_step, x, 0);
-    return FN(reduce_column)(NZ_REDUCE_MAXIMUM, 1, count, x, x_step, x, 0);
-}
-
-static void FN(reduce_parts)(void *argument, int64_t begin, int64_t end)
-{
-    const reducing *work = argument;
-    const nz_reduce_job *job = work->job;
-    const nz_dense *other = job->y.data ? &job->y : &job->x;
-    for (int64_t part = begin; part < end; part++) {
-        nz_scalar total = {0, 0};
-        for (int64_t k = part * work->share;
-             k < NZ_MIN(work->tiles.count, (part + 1) * work->share); k++) {
-            tile t = tile_number(&work->tiles, &job->x, k);
-            for (int64_t j = t.col; j < t.col + t.cols; j++) {
-                const T *x = ENTRY(job->x, t.row, j, t.member),
-                        *y = ENTRY(*other, t.row, j, t.member);
-                nz_scalar column = has_unit_steps(&job->x, other, other)
-                                       ? FN(reduce_by_kind)(job, t.rows, x, 1, y, 1)
-                                       : FN(reduce_by_kind)(job, t.rows, x, job->x.row_stride, y,
-                                                            other->row_stride);
-                total = nz_reduce_pair(job->kind, total, column);
-            }
-        }
-        work->partial[part] = total;
+    switch (job->kind) {
+    case NZ_REDUCE_DOT:
+        return FN(reduce_with)(NZ_REDUCE_DOT, 1, count, x, y);
+    case NZ_REDUCE_SQUARES:
+        return FN(reduce_with)(NZ_REDUCE_SQUARES, job->scale, count, x, x);
+    case NZ_REDUCE_MODULI:
+        return FN(reduce_with)(NZ_REDUCE_MODULI, 1, count, x, x);
+    case NZ_REDUCE_FIND:
+        return FN(reduce_with)(NZ_REDUCE_FIND, job->scale, IS_COMPLEX ? 0 : count, x, x);
+    default:
+        return FN(reduce_with)(NZ_REDUCE_MAXIMUM, 1, count, x, x);
     }
 }
 
-static void FN(search_parts)(void *argument, int64_t begin, int64_t end)
+static nz_scalar FN(search)(const nz_reduce_job *job, int64_t first, int64_t past)
 {
-    const reducing *work = argument;
-    const nz_reduce_job job = *work->job;
-    int64_t height = work->share * work->tiles.height;
-    for (int64_t part = begin; part < end; part++) {
-        nz_scalar best = nz_reduce_nothing(job.kind);
-        for (int64_t i = part * height; i < NZ_MIN(job.x.rows, (part + 1) * height); i++) {
-            const T *x = ENTRY(job.x, i, 0, 0);
-            double key = job.kind == NZ_REDUCE_FIND ? job.scale * RE(*x)
-                                                    : FN(term)(NZ_REDUCE_MODULI, 1, x, x).re;
-            if (!(key < best.re))
-                best = nz_reduce_pair(job.kind, best, nz_complex(key, (double)i));
-        }
-        work->partial[part] = best;
+    nz_scalar best = nz_reduce_nothing(job->kind);
+    for (int64_t i = first; i < past; i++) {
+        nz_scalar x = FN(read)(job->x.data, i * job->x.row_stride);
+        double key = FN(term)(job->kind, job->scale, x, x).re;
+        if (!(key < best.re))
+            best = nz_reduce_pair(job->kind, best, nz_complex(key, (double)i));
     }
+    return best;
 }

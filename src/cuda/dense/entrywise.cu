@@ -79,16 +79,17 @@ DEVICE nz_scalar term(nz_reduction kind, double scale, W x, W y)
     if (kind == NZ_REDUCE_FIND)
         return {re(x) * scale, 0};
     if (kind == NZ_REDUCE_SQUARES)
-        y = x = x * scale;
-    W product = conjugate(x) * y;
+        x = x * scale;
+    W product = conjugate(x) * (kind == NZ_REDUCE_DOT ? y : x);
     if (kind == NZ_REDUCE_DOT || kind == NZ_REDUCE_SQUARES)
         return {re(product), im(product)};
-    double parts = abs1(x);
-    return {parts != parts ? parts : modulus(x), 0};
+    double square = re(product);
+    bool in_range = !(square <= 0x1p-1000 || square >= 0x1p1000); /* or NaN */
+    return {scalar<W>::is_complex && in_range ? sqrt(square) : modulus(x), 0};
 }
 
 template <typename T, bool TURNS>
-static __global__ void __launch_bounds__(THREADS)
+static __global__ void __launch_bounds__(THREADS, 3)
     reduce_tiles(const __grid_constant__ nz_reduce_job job, tiling tiles, nz_scalar *partial)
 {
     __shared__ nz_scalar totals[THREADS];
@@ -104,17 +105,21 @@ static __global__ void __launch_bounds__(THREADS)
             for (int n = 0; n < loads_of<T>; n++) {
                 nz_scalar next =
                     term(kind, job.scale, convert<wide_of<T>>(x[n]), convert<wide_of<T>>(y[n]));
-                if (int i = n * THREADS + (int)threadIdx.x; kind >= NZ_REDUCE_FIND)
-                    next = i < mine.rows ? nz_scalar{next.re, (double)(mine.row + i)} : total;
-                total = nz_reduce_pair(kind, total, next);
+                if (kind < NZ_REDUCE_FIND)
+                    total = nz_reduce_pair(kind, total, next);
+                else if (int i = n * THREADS + (int)threadIdx.x;
+                         !(next.re < total.re) && i < mine.rows)
+                    total = nz_reduce_pair(kind, total, {next.re, (double)(mine.row + i)});
             }
         };
-        if (job.kind == NZ_REDUCE_DOT) /* the usual kinds are spared the tests */
-            add_terms(NZ_REDUCE_DOT);
-        else if (job.kind == NZ_REDUCE_SQUARES)
-            add_terms(NZ_REDUCE_SQUARES);
-        else
+        if constexpr (TURNS) {
             add_terms(job.kind);
+        } else {
+#pragma unroll /* so that each kind has code of its own */
+            for (int kind = 0; kind <= NZ_REDUCE_FIND_MODULUS; kind++)
+                if (job.kind == kind)
+                    add_terms((nz_reduction)kind);
+        }
     }
     for (unsigned half = THREADS / 2; half > 0; half /= 2) {
         if (threadIdx.x >= half && threadIdx.x < 2 * half)
@@ -155,6 +160,7 @@ static nz_status reduce(nz_context *ctx, const nz_reduce_job *job, nz_scalar *pa
 
 extern "C" const nz_dense_ops nz_cuda_dense_ops = {
     .add = nz_cuda_dense_add,
+    .convert = NULL,
     .map = map,
     .reduce = reduce,
     .multiply = nz_cuda_dense_multiply,

@@ -20,7 +20,8 @@ NZ_ANYWHERE bool is_crossed(const nz_dense &view)
     return view.data && (view.col_stride == 1 || view.col_stride == -1) && view.row_stride != 0;
 }
 
-/* Tiles are as tall as can be, unless they turn: then they are about square. */
+/* Tiles are as tall as can be without lying much over the edge, unless they turn: then they are
+ * about square. */
 template <typename T>
 static tiling tiles_of(const nz_dense &first, const nz_dense &x, const nz_dense &y)
 {
@@ -30,6 +31,9 @@ static tiling tiles_of(const nz_dense &first, const nz_dense &x, const nz_dense 
     while (1 << bits < NZ_MIN(first.rows, (int64_t)area) &&
            (!turns || 1 << bits < side || area >> bits >= 2 * first.cols))
         bits++;
+    while (!turns && 1 << bits > WARP && area >> bits < first.cols &&
+           8 * nz_round_up(first.rows, 1 << bits) > 9 * first.rows)
+        bits--;
     int64_t down = nz_ceil_div(first.rows, 1 << bits),
             across = nz_ceil_div(first.cols, area >> bits);
     return {bits, __builtin_ctz(area) - bits, turns, down, across, down * across * first.batch};

@@ -4,19 +4,30 @@
 #include "matrix/steps/access.h"
 
 typedef struct {
-    nz_dense from, to;   /* from.data is NULL for zeros */
-    const uint8_t *only; /* not 0 for the members to copy; NULL for all */
+    nz_dense from, to; /* from.data is NULL for zeros */
 } nz_copy_entry_job;
 
 NZ_STEP void nz_copy_entry(const nz_copy_entry_job *job, int64_t item)
 {
     int64_t member = item, i = nz_peel(&member, job->to.rows), j = nz_peel(&member, job->to.cols);
     nz_scalar x = {0, 0};
-    if (job->only && !job->only[member])
-        return;
     if (job->from.data)
         x = nz_load(job->from.data, job->from.type, nz_place(&job->from, i, j, member));
     nz_store(job->to.data, job->to.type, nz_place(&job->to, i, j, member), x);
+}
+
+typedef struct {
+    nz_copy_entry_job all;
+    const uint8_t *only; /* not 0 for the members to copy */
+    int64_t shares;      /* the items of each member, which take its entries in turn */
+} nz_copy_marked_job;
+
+NZ_STEP void nz_copy_marked(const nz_copy_marked_job *job, int64_t item)
+{
+    int64_t member = item, share = nz_peel(&member, job->shares);
+    int64_t entries = job->only[member] ? job->all.to.rows * job->all.to.cols : 0;
+    for (int64_t k = share; k < entries; k += job->shares)
+        nz_copy_entry(&job->all, member * entries + k);
 }
 
 enum { NZ_PIECE = 32 };

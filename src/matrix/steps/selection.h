@@ -65,11 +65,19 @@ typedef struct {
     bool across; /* neighbouring items are in one row */
 } nz_copy_row_job;
 
-NZ_STEP void nz_copy_row_entry(const nz_copy_row_job *job, int64_t item)
+NZ_STEP void nz_copy_in_row(const nz_copy_row_job *job, int64_t k, int64_t j, int64_t member)
 {
-    int64_t member = item, fast = nz_peel(&member, job->across ? job->out.cols : job->count);
-    int64_t slow = nz_peel(&member, job->across ? job->count : job->out.cols);
-    int64_t k = job->across ? slow : fast, j = job->across ? fast : slow;
     nz_move(job->out.data, nz_place(&job->out, job->to ? job->to[k] : k, j, member), job->in.data,
             nz_place(&job->in, job->from ? job->from[k] : k, j, member), job->out.type);
+}
+
+NZ_STEP void nz_copy_row_entry(const nz_copy_row_job *job, int64_t item)
+{
+    if (job->out.cols * job->out.batch == 1) { /* a vector is spared the arithmetic */
+        nz_copy_in_row(job, item, 0, 0);
+        return;
+    }
+    int64_t member = item, fast = nz_peel(&member, job->across ? job->out.cols : job->count);
+    int64_t slow = nz_peel(&member, job->across ? job->count : job->out.cols);
+    nz_copy_in_row(job, job->across ? slow : fast, job->across ? fast : slow, member);
 }
