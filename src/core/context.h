@@ -18,6 +18,10 @@ typedef struct nz_slice {
     int32_t members;     /* 0 for a single system */
     int32_t check_width; /* the columns that each member's nz_check has room for */
     const uint8_t *skip; /* on the device; may be NULL */
+    /* For the CPU's lanes: how many members the arrays interleave, and the factors of the slice
+     * that follows, if that one is to be fetched ahead. */
+    int32_t room;
+    const struct nz_factors *next;
 } nz_slice;
 
 struct nz_context {

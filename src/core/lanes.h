@@ -18,10 +18,10 @@ typedef struct nz_sieve {
 } nz_sieve;
 
 typedef struct nz_lanes {
-    /* The CPU has passes of its own, for slices of up to `count` members. Where core/matrix_ops.h
-     * and core/engine.h have arrays that follow one another, these and the engine interleave them
-     * scalar by scalar, with room for every lane. Surveys, reports and checks still lie apart, and
-     * nothing is narrowed. A GPU has 1 and NULL. */
+    /* The CPU has passes of its own, for slices with room for a multiple of `count` members. Where
+     * core/matrix_ops.h and core/engine.h have arrays that follow one another, these and the engine
+     * interleave them scalar by scalar, with that room. Surveys, reports and checks still lie
+     * apart, and nothing is narrowed. A GPU has 1 and NULL. */
     int count;
     const nz_matrix_ops *matrix;
     const nz_engine *engine; /* without `plan` */
@@ -29,7 +29,7 @@ typedef struct nz_lanes {
     /* Whether these serve such a batch better than the usual engine. */
     bool (*suit)(const nz_symbolic *symbolic, nz_kind kind, nz_type type, int32_t members);
 
-    /* May take over exact->pool. */
+    /* For a slice with room for `members`. May take over exact->pool. */
     nz_status (*plan)(nz_context *ctx, struct nz_exact *exact, nz_type type, int32_t members,
                       nz_factors **out);
 
@@ -40,6 +40,10 @@ typedef struct nz_lanes {
     /* A GPU's alone, for any batch. Sets `skip`, which may be the slice's own, to leave those of
      * the slice's members that the sieve keeps. */
     nz_status (*sift)(nz_context *ctx, const nz_sieve *sieve, uint8_t *skip);
+
+    /* A GPU's alone too: an engine that takes members as dense matrices, each with its own pivots.
+     */
+    const struct nz_lanes *dense;
 } nz_lanes;
 
 NZ_ANYWHERE nz_long_product nz_long_reciprocal(nz_long_product x)

@@ -243,7 +243,9 @@ static void members_get_the_pivots_that_they_need(void **state)
             if (symmetric)
                 assert_inertias(&r);
             assert_ok(r.ctx, solve_and_check(&r, round % 3, 1, 10));
-            assert_true(count_alone(&r) < 15);
+            /* A GPU has a dense plan for all, if its shared memory holds them. */
+            bool dense = test_device() != NZ_CPU && r.type != NZ_COMPLEX128;
+            assert_true(count_alone(&r) < (dense ? 2 : 15));
         }
         close_rig(&r);
     }
@@ -352,18 +354,19 @@ static void repeated_calls_allocate_nothing(void **state)
 static void threads_change_no_bit(void **state)
 {
     (void)state;
+    enum { MEMBERS = 48 };
     if (test_device() != NZ_CPU)
         skip();
     model first = {0};
     for (int threads = 1; threads <= 3; threads++) {
         rig r = {test_context(&(nz_context_options){.threads = threads}), .type = NZ_FLOAT64,
                  .seed = 3};
-        for (int m = 0; m < MOST_MEMBERS; m++)
+        for (int m = 0; m < MEMBERS; m++)
             r.a.of[r.a.count++] = of_family(&r, 200, m % 5 ? 0 : m / 5 % 8, false);
-        models b = random_right_sides(&r.seed, r.type, MOST_MEMBERS, 200, 1);
+        models b = random_right_sides(&r.seed, r.type, MEMBERS, 200, 1);
         nz_sparse *a = batch_from(r.ctx, &r.a, r.type);
         nz_dense x = dense_batch_from(r.ctx, &b, r.type);
-        nz_dense all = nz_column_major(NZ_CPU, r.type, 200, MOST_MEMBERS, x.data);
+        nz_dense all = nz_column_major(NZ_CPU, r.type, 200, MEMBERS, x.data);
         assert_ok(r.ctx, nz_solve_once(r.ctx, NULL, a, x, x, NULL));
         if (threads == 1)
             first = model_from(r.ctx, all);

@@ -201,7 +201,9 @@ static void no_member_is_wrong_or_refused_without_cause(void **state)
                 k % (f.n + 1) == 0 || random_uniform(&seed, 0, 1) < density;
         nz_solver *solver = NULL;
         assert_ok(ctx, nz_solver_create(ctx, NULL, &solver));
-        int members = 2 + (int)random_below(&seed, 24);
+        /* Of so many, a CPU's slice takes several vectors. */
+        bool crowded = number % 25 == 24 && f.n <= 8;
+        int members = (crowded ? MOST_MEMBERS : 25) - (int)random_below(&seed, 24);
         outcome of[MOST_MEMBERS] = {0};
         for (int round = 0; round < 4; round++) {
             factor_members(ctx, solver, &seed, &f, members, of);

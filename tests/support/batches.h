@@ -3,7 +3,7 @@
 
 #include "support/problem.h"
 
-enum { MOST_MEMBERS = 48 };
+enum { MOST_MEMBERS = 600 };
 
 typedef struct models {
     int count;

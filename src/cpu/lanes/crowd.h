@@ -8,49 +8,95 @@
 
 #define FOR_LANES(l) UNROLLED_FOR (int l = 0; (l) < WIDTH; (l)++)
 
-/* The members of a slice that a pass is for. */
+/* The members that a kernel takes at once: a vector of those in a slice. */
 typedef struct crowd {
-    int count;
     truths live;
-    bool whole; /* every lane is live */
+    int first, count; /* the member in lane 0, and the lanes that hold one */
+    bool whole;       /* every lane is live */
+    int64_t room;     /* as in the slice */
+    int64_t ahead;    /* the members from these to those that are fetched ahead; may be 0 */
 } crowd;
 
-INLINE crowd crowd_of(int count, const uint8_t *skip)
+/* The first vector from member `first` on that has a live lane. Without one, `count` is 0. */
+static crowd crowd_from(const nz_slice *slice, const uint8_t *skip, int first)
 {
-    crowd members = {count, .whole = count == WIDTH && !skip};
-    if (members.whole)
-        return (crowd){count, ~members.live, true};
-    FOR_LANES (l)
-        members.live[l] = l < count && !(skip && skip[l]) ? -1 : 0;
-    return members;
+    for (; first < slice->members; first += WIDTH) {
+        int count = NZ_MIN(slice->members - first, (int)WIDTH), live_count = count;
+        truths live = ~(truths){0};
+        if (skip || count < WIDTH) {
+            live_count = 0;
+            FOR_LANES (l) {
+                live[l] = l < count && !(skip && skip[first + l]) ? -1 : 0;
+                live_count -= (int)live[l];
+            }
+        }
+        if (live_count > 0)
+            return (crowd){live,        first,
+                           count,       live_count == WIDTH,
+                           slice->room, slice->next ? slice->room : 0};
+    }
+    return (crowd){0};
 }
+
+#define FOR_CROWDS(members, slice, skip)                                                           \
+    for (crowd members = crowd_from(slice, skip, 0); (members).count > 0;                          \
+         (members) = crowd_from(slice, skip, (members).first + WIDTH))
 
 #define FOR_LIVE(l, members)                                                                       \
     for (int l = 0; (l) < WIDTH; (l)++)                                                            \
-        if ((members).live[l])
+        if ((members).whole || (members).live[l])
 
-/* Where each lane finds its member of a view. Those without one read the first. */
+/* The place of the crowd's scalars number k in an interleaved array. */
+INLINE int64_t interleaved(const crowd *members, int64_t k)
+{
+    return k * members->room + members->first;
+}
+
+/* A slice's arrays are too short for the processor to see them coming. So a pass that uses one asks
+ * for the same place in the next slice's, which lies `distance` bytes on. */
+INLINE void fetch_ahead(const void *place, size_t bytes, int64_t distance)
+{
+    UNROLLED_FOR (size_t line = 0; line < bytes; line += 64)
+        __builtin_prefetch((const void *)((uintptr_t)place + line + distance), 0, 2);
+}
+
+INLINE doubles *scales_at(const crowd *members, const double *scales, int64_t i)
+{
+    return (doubles *)(scales + interleaved(members, i));
+}
+
+INLINE void fetch_scales_ahead(const crowd *members, const double *scales, int64_t n, int64_t i)
+{
+    if (scales)
+        fetch_ahead(scales_at(members, scales, i), sizeof(doubles),
+                    members->ahead * 2 * n * (int64_t)sizeof(double));
+}
+
+/* Where each lane finds its member of a view. Those without one read the first lane's. */
 typedef struct reach {
     int64_t offset[WIDTH];
     bool together; /* the lanes' scalars follow one another */
+    int64_t ahead; /* in scalars */
 } reach;
 
-static reach reach_of(const nz_dense *view, const crowd *members)
+INLINE reach reach_of(const nz_dense *view, const crowd *members)
 {
-    reach found = {.together = view->batch_stride == 1 && members->count == WIDTH};
+    reach found = {.together = view->batch_stride == 1 && members->count == WIDTH,
+                   .ahead = members->ahead * view->batch_stride};
     FOR_LANES (l)
-        found.offset[l] = l < members->count ? l * view->batch_stride : 0;
+        found.offset[l] = (members->first + (l < members->count ? l : 0)) * view->batch_stride;
     return found;
 }
 
-static nz_check *check_at(const nz_context *ctx, const nz_check *first, int lane)
+INLINE nz_check *check_at(const nz_context *ctx, const nz_check *first, const crowd *members,
+                          int lane)
 {
-    return nz_check_of(first, ctx->slice.check_width, lane);
+    return nz_check_of(first, ctx->slice.check_width, members->first + lane);
 }
 
-static nz_survey *survey_at(const nz_survey *first, int lane)
+INLINE nz_survey *survey_at(const nz_survey *first, const crowd *members, int lane)
 {
-    return (nz_survey *)((const nz_factor_findings *)first + lane);
+    return (nz_survey *)((const nz_factor_findings *)first + members->first + lane);
 }
 
 /* What becomes an nz_factor_report. `overflow` is NaN after one, and 0 otherwise. */
@@ -60,20 +106,23 @@ typedef struct tally {
 } tally;
 
 /* Batches never choose a method, so they go without the diagonal. */
-static void store_surveys(crowd members, const survey_lanes *found, doubles not_finite,
+INLINE void store_surveys(crowd members, const survey_lanes *found, doubles not_finite,
                           nz_survey *first)
 {
     doubles inverse_peak = inverse_peaks(found), inverse_scale = inverse_scales(found);
-    FOR_LIVE (l, members)
-        *survey_at(first, l) = (nz_survey){found->norm[l],
-                                           found->scaled_norm[l],
-                                           found->peak[l],
-                                           inverse_peak[l],
-                                           found->scale[l],
-                                           inverse_scale[l],
-                                           .asymmetry = found->asymmetry[l],
-                                           .non_hermitian = found->non_hermitian[l],
-                                           .not_finite = not_finite[l]};
+    FOR_LIVE (l, members) {
+        nz_survey *own = survey_at(first, &members, l);
+        fetch_ahead(own, sizeof *own, members.ahead * (int64_t)sizeof(nz_factor_findings));
+        *own = (nz_survey){found->norm[l],
+                           found->scaled_norm[l],
+                           found->peak[l],
+                           inverse_peak[l],
+                           found->scale[l],
+                           inverse_scale[l],
+                           .asymmetry = found->asymmetry[l],
+                           .non_hermitian = found->non_hermitian[l],
+                           .not_finite = not_finite[l]};
+    }
 }
 
 static doubles next_scales(nz_scale_rule rule, doubles present, doubles size)
@@ -85,31 +134,31 @@ static doubles next_scales(nz_scale_rule rule, doubles present, doubles size)
     return present;
 }
 
-static void store_norms(const nz_context *ctx, crowd members, const norm_lanes *norms,
+INLINE void store_norms(const nz_context *ctx, crowd members, const norm_lanes *norms,
                         nz_check *first, int column)
 {
     FOR_LIVE (l, members) {
-        double *own = (double *)&check_at(ctx, first, l)->column[column];
+        double *own = (double *)&check_at(ctx, first, &members, l)->column[column];
         UNROLLED_FOR (int k = 0; k < NORMS; k++)
             own[k] = norms->all[k][l];
     }
 }
 
-INLINE doubles multipliers(const nz_permute_job *job, int32_t i)
+INLINE doubles multipliers(const crowd *members, const nz_permute_job *job, int32_t i)
 {
-    doubles scale = job->scale ? ((const doubles *)job->scale)[i] : everywhere(1);
-    return job->undo ? scale * inverse_power(((const doubles *)job->undo)[i]) : scale;
+    doubles scale = job->scale ? *scales_at(members, job->scale, i) : everywhere(1);
+    return job->undo ? scale * inverse_power(*scales_at(members, job->undo, i)) : scale;
 }
 
 /* Also records them in the checks. */
-static doubles column_factors(const nz_context *ctx, crowd members, const nz_permute_job *job,
+INLINE doubles column_factors(const nz_context *ctx, crowd members, const nz_permute_job *job,
                               int column)
 {
     doubles factors = everywhere(1);
     if (!job->correction)
         return factors;
     FOR_LIVE (l, members) {
-        nz_check *check = check_at(ctx, job->check, l);
+        nz_check *check = check_at(ctx, job->check, &members, l);
         factors[l] = nz_normalizer(check->column[column].unmet);
         nz_check_factors(check, ctx->slice.check_width)[column] = factors[l];
     }
@@ -121,7 +170,7 @@ static crowd being_corrected(const nz_context *ctx, crowd members, const nz_perm
                              int column, doubles *undo)
 {
     FOR_LIVE (l, members) {
-        nz_check *check = check_at(ctx, job->check, l);
+        nz_check *check = check_at(ctx, job->check, &members, l);
         (*undo)[l] = nz_inverse_power(nz_check_factors(check, ctx->slice.check_width)[column]);
         if (!((job->active ? job->active : check->verdict.failing) >> column & 1))
             members.live[l] = members.whole = false;

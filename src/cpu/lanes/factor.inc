@@ -31,6 +31,7 @@ INLINE void FN(eliminate_for_lu)(const nz_factors *plan, int32_t p, int32_t stag
             entry = FN(note_multiplier)(found, FN(times)(entry, inverse[k]));
         }
         l[e] = entry;
+        fetch_ahead(l + e, sizeof *l, plan->ahead);
     }
 }
 
@@ -95,6 +96,7 @@ INLINE void FN(take_pivot)(const nz_factors *plan, const nz_pivoting *pivoting, 
     row[p] = plan->exact.kind == NZ_KIND_LU ? (number){0} : FN(narrow)(d);
     number *u = plan->u, inverse = ((number *)plan->inverse)[p] = FN(narrow)(FN(reciprocal)(d));
     for (int32_t f = plan->exact.upper.start[p]; f < plan->exact.upper.start[p + 1]; f++) {
+        fetch_ahead(u + f, sizeof *u, plan->ahead);
         u[f] = FN(note_multiplier)(found, FN(times)(row[plan->exact.upper.col[f]], inverse));
         row[plan->exact.upper.col[f]] = (number){0};
     }
@@ -152,6 +154,8 @@ static void FN(take_pair)(const nz_factors *plan, const nz_pivoting *pivoting, i
     number *u = plan->u;
     FN(invert_pair)(plan, pivoting, p, row, found);
     for (int32_t f = start[0], g = start[1]; f < start[1]; f++, g++) {
+        fetch_ahead(u + f, sizeof *u, plan->ahead);
+        fetch_ahead(u + g, sizeof *u, plan->ahead);
         u[g] = row[plan->exact.upper.col[g]];
         row[plan->exact.upper.col[g]] = (number){0};
         FN(divide_by_pair)(plan, p, &u[f], &u[g]);
@@ -160,16 +164,19 @@ static void FN(take_pair)(const nz_factors *plan, const nz_pivoting *pivoting, i
     }
 }
 
-static tally FN(factor)(const nz_factors *shared, const void *scaled, const nz_pivoting *pivoting)
+static tally FN(factor)(const nz_factors *shared, const crowd *members, const void *scaled,
+                        const nz_pivoting *pivoting)
 {
     const nz_factors own = *shared, *plan = &own; /* which no store can change */
-    const number *values = scaled;
+    const number *values = FN(numbers_of)(members, scaled, plan->exact.entries_of_a);
     number *row = plan->d;
     tally found = {0}, of_pairs = {0};
     memset(row, 0, plan->exact.n * sizeof *row);
     for (int32_t stage = 0, p = 0; p < plan->exact.n; p++) {
         while (p == plan->exact.stage_start[stage + 1])
             stage++;
+        fetch_ahead(row + p, sizeof *row, plan->ahead);
+        fetch_ahead((const number *)plan->inverse + p, sizeof *row, plan->ahead);
         for (int32_t e = plan->exact.entries.start[p]; e < plan->exact.entries.start[p + 1]; e++)
             row[plan->exact.entries.col[e]] = values[plan->exact.source[e]];
         if (plan->exact.kind == NZ_KIND_LU)

@@ -18,69 +18,85 @@ enum { WIDEST_SWEEP = 2 };
 
 #define INSTANCE(name, type) ((__typeof__(&name##_d) const[])NZ_BY_TYPE(name))[type]
 
-static crowd slice_of(const nz_context *ctx)
-{
-    return crowd_of(ctx->slice.members, ctx->slice.skip);
-}
+#define FOR_SLICE(members, ctx) FOR_CROWDS (members, &(ctx)->slice, (ctx)->slice.skip)
 
 static nz_status assemble(nz_context *ctx, const nz_entry_map *map, nz_dense entries, void *values)
 {
-    INSTANCE(assemble, entries.type)(slice_of(ctx), *map, entries, values);
+    FOR_SLICE (members, ctx)
+        INSTANCE(assemble, entries.type)(&members, *map, entries, values);
     return NZ_OK;
 }
 
 static nz_status shift(nz_context *ctx, const nz_csr *a, nz_dense by, nz_type type, void *values)
 {
-    INSTANCE(shift, type)(slice_of(ctx), a, by, values);
+    FOR_SLICE (members, ctx)
+        INSTANCE(shift, type)(members, a, by, values);
     return NZ_OK;
 }
 
 static nz_status survey(nz_context *ctx, const nz_survey_job *job)
 {
-    INSTANCE(survey, job->a.type)(slice_of(ctx), job);
+    FOR_SLICE (members, ctx)
+        INSTANCE(survey, job->a.type)(&members, job);
     return NZ_OK;
 }
 
 static nz_status rescale(nz_context *ctx, const nz_operand *a, nz_scale_rule rule,
                          double *new_scale)
 {
-    INSTANCE(rescale, a->type)(slice_of(ctx), a, rule, new_scale);
+    FOR_SLICE (members, ctx)
+        INSTANCE(rescale, a->type)(&members, a, rule, new_scale);
     return NZ_OK;
 }
 
 static nz_status gather(nz_context *ctx, const nz_permute_job *job)
 {
-    INSTANCE(gather, job->vectors.type)(ctx, slice_of(ctx), job);
+    FOR_SLICE (members, ctx)
+        INSTANCE(gather, job->vectors.type)(ctx, &members, job);
     return NZ_OK;
 }
 
 static nz_status scatter(nz_context *ctx, const nz_permute_job *job)
 {
-    INSTANCE(scatter, job->vectors.type)(ctx, slice_of(ctx), job);
+    FOR_SLICE (members, ctx)
+        INSTANCE(scatter, job->vectors.type)(ctx, &members, job);
     return NZ_OK;
 }
 
 static nz_status residual(nz_context *ctx, const nz_operand *a, nz_dense b, const void *x,
                           double met, void *out, nz_check *check)
 {
-    INSTANCE(residual, a->type)(ctx, slice_of(ctx), a, b, x, met, out, check);
+    FOR_SLICE (members, ctx)
+        INSTANCE(residual, a->type)(ctx, &members, a, b, x, met, out, check);
     return NZ_OK;
 }
 
-static nz_status deliver(nz_context *ctx, const nz_goal *goal, const nz_survey *first, int width,
-                         nz_check *checks, nz_dense from, nz_dense to)
+/* Leaves those members live that pass. */
+static void judge(const nz_context *ctx, const nz_goal *goal, const nz_survey *surveys, int width,
+                  nz_check *checks, crowd *members)
 {
-    crowd members = slice_of(ctx);
-    FOR_LIVE (l, members) {
-        nz_check *check = check_at(ctx, checks, l);
-        const nz_survey *a = survey_at(first, l);
+    int64_t check_bytes = (int64_t)nz_check_bytes(ctx->slice.check_width);
+    FOR_LIVE (l, *members) {
+        nz_check *check = check_at(ctx, checks, members, l);
+        const nz_survey *a = survey_at(surveys, members, l);
+        fetch_ahead(a, 1, members->ahead * (int64_t)sizeof(nz_factor_findings));
+        fetch_ahead(check, nz_check_bytes(1), members->ahead * check_bytes);
         nz_verdict verdict = {0};
         for (int j = 0; j < width; j++)
             nz_judge_column(&verdict, goal, a, &check->column[j], j);
         nz_judge_probe(&verdict, goal, a, check->probe);
         check->verdict = verdict;
-        if (nz_passes(goal, verdict))
-            INSTANCE(copy_member, to.type)(&from, &to, l);
+        if (!nz_passes(goal, verdict))
+            members->live[l] = members->whole = false;
+    }
+}
+
+static nz_status deliver(nz_context *ctx, const nz_goal *goal, const nz_survey *surveys, int width,
+                         nz_check *checks, nz_dense from, nz_dense to)
+{
+    FOR_SLICE (members, ctx) {
+        judge(ctx, goal, surveys, width, checks, &members);
+        INSTANCE(copy_out, to.type)(&members, from, to);
     }
     return NZ_OK;
 }
@@ -88,47 +104,64 @@ static nz_status deliver(nz_context *ctx, const nz_goal *goal, const nz_survey *
 static nz_status worst(nz_context *ctx, const void *first, size_t stride, size_t bytes,
                        void *result)
 {
-    static const nz_factor_findings zeros; /* the largest of the structs */
-    crowd members = slice_of(ctx);
-    const char *of_lane[WIDTH];
-    FOR_LANES (l)
-        of_lane[l] = members.live[l] ? (const char *)first + l * stride : (const char *)&zeros;
-    for (size_t place = 0; place < bytes; place += sizeof(uint64_t)) {
-        uint64_t largest, word;
-        memcpy(&largest, (char *)result + place, sizeof largest);
-        FOR_LANES (l) {
-            memcpy(&word, of_lane[l] + place, sizeof word);
-            largest = NZ_MAX(largest, word);
-        }
-        memcpy((char *)result + place, &largest, sizeof largest);
+    typedef uint64_t __attribute__((may_alias)) word;
+    const nz_slice slice = ctx->slice;
+    word *restrict largest = result;
+    for (int32_t m = 0; m < slice.members; m++) {
+        const word *own = (const word *)((const char *)first + m * stride);
+        size_t count = slice.skip && slice.skip[m] ? 0 : bytes / sizeof(word);
+        for (size_t k = 0; k < count; k++)
+            largest[k] = NZ_MAX(largest[k], own[k]);
     }
     return NZ_OK;
+}
+
+/* The crowd's share of a replica. */
+INLINE nz_factors factors_of(const nz_context *ctx, const nz_factors *replica, int first)
+{
+    nz_factors own = *replica;
+    nz_lanes_place(&own, (char *)replica->d + (size_t)(first / WIDTH) * replica->bytes_of_crowd);
+    own.ahead = ctx->slice.next ? (intptr_t)ctx->slice.next - (intptr_t)replica : 0;
+    fetch_ahead(replica, sizeof *replica, own.ahead);
+    return own;
+}
+
+static void store_reports(crowd members, nz_kind kind, tally found, nz_factor_report *reports)
+{
+    doubles multiplier =
+        kind == NZ_KIND_CHOLESKY ? everywhere(0) : found.multiplier + found.overflow;
+    FOR_LIVE (l, members) {
+        nz_factor_report *report = reports + members.first + l;
+        fetch_ahead(report, 1, members.ahead * (int64_t)sizeof *report);
+        *report = (nz_factor_report){.max_multiplier = fabs(multiplier[l]),
+                                     .breakdown = (int64_t)found.breakdown[l],
+                                     .negative = kind == NZ_KIND_LDLH ? found.negative[l] : 0,
+                                     .tiny = found.tiny[l]};
+    }
 }
 
 static nz_status factor(nz_context *ctx, nz_factors *plan, const void *values,
                         const nz_pivoting *pivoting, const uint8_t *skip, nz_factor_report *reports)
 {
     uint64_t mode = nz_swap_float_mode(NZ_ENGINE_FLOAT_MODE);
-    tally found = INSTANCE(factor, plan->type)(plan, values, pivoting);
+    FOR_CROWDS (members, &ctx->slice, skip) {
+        nz_factors own = factors_of(ctx, plan, members.first);
+        store_reports(members, plan->exact.kind,
+                      INSTANCE(factor, plan->type)(&own, &members, values, pivoting), reports);
+    }
     nz_swap_float_mode(mode);
-    crowd members = crowd_of(ctx->slice.members, skip);
-    doubles multiplier =
-        plan->exact.kind == NZ_KIND_CHOLESKY ? everywhere(0) : found.multiplier + found.overflow;
-    FOR_LIVE (l, members)
-        reports[l] =
-            (nz_factor_report){.max_multiplier = fabs(multiplier[l]),
-                               .breakdown = (int64_t)found.breakdown[l],
-                               .negative = plan->exact.kind == NZ_KIND_LDLH ? found.negative[l] : 0,
-                               .tiny = found.tiny[l]};
     return NZ_OK;
 }
 
 static nz_status solve(nz_context *ctx, const nz_factors *plan, bool transposed, void *x, int width,
                        const uint8_t *skip, void *workspace)
 {
-    (void)ctx, (void)skip, (void)workspace;
+    (void)workspace;
     uint64_t mode = nz_swap_float_mode(NZ_ENGINE_FLOAT_MODE);
-    INSTANCE(solve, plan->type)(plan, transposed, x, width);
+    FOR_CROWDS (members, &ctx->slice, skip) {
+        nz_factors own = factors_of(ctx, plan, members.first);
+        INSTANCE(solve, plan->type)(&own, &members, transposed, x, width);
+    }
     nz_swap_float_mode(mode);
     return NZ_OK;
 }
@@ -136,21 +169,20 @@ static nz_status solve(nz_context *ctx, const nz_factors *plan, bool transposed,
 static nz_status make_plan(nz_context *ctx, nz_exact *exact, nz_type type, int32_t members,
                            nz_factors **out)
 {
-    (void)members;
-    return nz_lanes_plan(ctx, exact, type, WIDTH, out);
+    return nz_lanes_plan(ctx, exact, type, WIDTH, members / WIDTH, out);
 }
 
 static nz_status multiply_pivots(nz_context *ctx, const nz_determinant_job *job,
                                  nz_long_product *products)
 {
-    const nz_factors *plan = job->factors;
-    for (int l = 0; l < ctx->slice.members; l++) {
+    for (int m = 0; m < ctx->slice.members; m++) {
+        nz_factors own = factors_of(ctx, job->factors, m);
         nz_long_product inverse = {{1, 0}, 0};
-        for (int32_t p = 0; p < plan->exact.n; p++)
-            inverse =
-                nz_long_times(inverse, nz_lengthen(INSTANCE(inverse_pivot, plan->type)(plan, p, l),
-                                                   nz_scales_exponent(job, p * WIDTH + l)));
-        products[l] = nz_long_reciprocal(inverse);
+        for (int32_t p = 0; p < own.exact.n; p++)
+            inverse = nz_long_times(
+                inverse, nz_lengthen(INSTANCE(inverse_pivot, own.type)(&own, p, m % WIDTH),
+                                     nz_scales_exponent(job, (int64_t)p * ctx->slice.room + m)));
+        products[m] = nz_long_reciprocal(inverse);
     }
     return NZ_OK;
 }
@@ -171,5 +203,9 @@ static const nz_engine engine = {.destroy = nz_lanes_destroy,
                                  .solve = solve,
                                  .replicate = nz_lanes_replicate};
 
-const nz_lanes THESE_LANES = {WIDTH,     &passes,         &engine, nz_lanes_suit,
-                              make_plan, multiply_pivots, NULL};
+const nz_lanes THESE_LANES = {.count = WIDTH,
+                              .matrix = &passes,
+                              .engine = &engine,
+                              .suit = nz_lanes_suit,
+                              .plan = make_plan,
+                              .multiply_pivots = multiply_pivots};

@@ -6,6 +6,12 @@ typedef struct {
     reals part[PARTS];
 } number;
 
+/* A crowd's part of the scaled values or of `work`, which have `each` scalars for a member. */
+INLINE number *FN(numbers_of)(const crowd *members, const void *array, int64_t each)
+{
+    return (number *)array + members->first / WIDTH * each;
+}
+
 INLINE wides FN(widen)(number x)
 {
     wides y;
@@ -36,12 +42,20 @@ INLINE wides FN(load)(const T *together)
 INLINE wides FN(load_from)(const T *first, const reach *lanes)
 {
     if (lanes->together)
-        return FN(load)(first);
+        return FN(load)(first + lanes->offset[0]);
     number x = {0};
     FOR_LANES (l)
         FOR_PARTS (c)
             x.part[c][l] = ((const REAL *)(first + lanes->offset[l]))[c];
     return FN(widen)(x);
+}
+
+/* Called for each row in turn, this covers all members, whichever way they lie. */
+INLINE void FN(fetch_row_ahead)(const T *first, int64_t row, const reach *lanes)
+{
+    UNROLLED_FOR (size_t line = 0, lines = (WIDTH * sizeof(T) + 63) / 64; line < lines; line++)
+        fetch_ahead(first + lanes->offset[(row * lines + line) % WIDTH], 1,
+                    lanes->ahead * (int64_t)sizeof(T));
 }
 
 INLINE void FN(store)(T *together, wides value)

@@ -25,48 +25,34 @@ bool nz_lanes_suit(const nz_symbolic *symbolic, nz_kind kind, nz_type type, int3
            flops_per_entry <= (symbolic->factor_entries <= CACHED_ENTRIES ? 48 : 20);
 }
 
-static size_t vector_bytes(const nz_factors *plan)
-{
-    return plan->lanes * nz_type_size(plan->type);
-}
-
-static int64_t stored_of_l(const nz_factors *plan)
-{
-    return plan->exact.kind == NZ_KIND_LU ? plan->exact.lower.start[plan->exact.n] : 0;
-}
-
-nz_status nz_lanes_plan(nz_context *ctx, nz_exact *exact, nz_type type, int lanes, nz_factors **out)
+nz_status nz_lanes_plan(nz_context *ctx, nz_exact *exact, nz_type type, int lanes, int crowds,
+                        nz_factors **out)
 {
     nz_pool pool = {0};
     nz_factors *plan = nz_take(ctx, &pool, 1, sizeof *plan);
     if (!plan)
         return nz_out_of_memory(ctx);
     nz_pool_absorb(&pool, &exact->pool);
-    *plan = (nz_factors){.pool = pool, .type = type, .lanes = lanes, .exact = *exact};
-    int64_t vectors = stored_of_l(plan) + exact->upper.start[exact->n] +
+    *plan = (nz_factors){
+        .pool = pool, .type = type, .bytes_of_vector = lanes * nz_type_size(type), .exact = *exact};
+    int64_t vectors = nz_lanes_stored_of_l(exact) + exact->upper.start[exact->n] +
                       (exact->mate ? 4 : 2) * (int64_t)exact->n;
-    plan->info.bytes = (size_t)vectors * vector_bytes(plan);
+    plan->bytes_of_crowd = (size_t)vectors * plan->bytes_of_vector;
+    plan->info.bytes = crowds * plan->bytes_of_crowd;
     *out = plan;
     return NZ_OK;
 }
 
 nz_status nz_lanes_replicate(nz_context *ctx, const nz_factors *plan, nz_factors **out)
 {
-    size_t header = (size_t)nz_round_up(sizeof *plan, 64), vector = vector_bytes(plan);
+    size_t header = (size_t)nz_round_up(sizeof *plan, 64);
     nz_pool pool = {0};
     nz_factors *replica = nz_take(ctx, &pool, 1, header + plan->info.bytes);
     if (!replica)
         return nz_out_of_memory(ctx);
     *replica = *plan;
     replica->pool = pool;
-    replica->d = (char *)replica + header;
-    replica->inverse = (char *)replica->d + plan->exact.n * vector;
-    replica->l = (char *)replica->inverse + plan->exact.n * vector;
-    replica->u = (char *)replica->l + stored_of_l(plan) * vector;
-    if (plan->exact.mate) {
-        replica->d_off = (char *)replica->u + plan->exact.upper.start[plan->exact.n] * vector;
-        replica->inverse_off = (char *)replica->d_off + plan->exact.n * vector;
-    }
+    nz_lanes_place(replica, (char *)replica + header);
     *out = replica;
     return NZ_OK;
 }

@@ -1,31 +1,61 @@
 /* Solves, for `width` neighbouring columns of an x whose rows are `stride` apart. The width is a
  * constant, so a row stays in registers. */
 
+/* A triangle as one sweep reads it. */
+typedef struct {
+    nz_exact_rows rows;
+    const number *values;
+    uintptr_t coming; /* what is fetched ahead meanwhile, by `pace` bytes for each entry */
+    size_t pace;
+    bool backward;
+} FN(triangle);
+
+/* The symmetric kinds sweep U twice, so each sweep fetches half of the next slice's. */
+INLINE FN(triangle) FN(triangle_for)(const nz_factors *plan, bool upper, bool backward)
+{
+    FN(triangle)
+    t = {upper ? plan->exact.upper : plan->exact.lower, .values = upper ? plan->u : plan->l,
+         .backward = backward};
+    t.pace = plan->exact.kind == NZ_KIND_LU ? sizeof(number) : sizeof(number) / 2;
+    t.coming = (uintptr_t)t.values + plan->ahead;
+    if (backward)
+        t.coming += (sizeof(number) - t.pace) * t.rows.start[plan->exact.n];
+    return t;
+}
+
+/* The entries of row p, in the direction of the sweep. The unknown that was found last then comes
+ * last, and the row need not wait for it to begin. */
+#define FOR_ENTRIES(e, t, p)                                                                       \
+    for (int64_t e = (t).rows.start[(p) + (t).backward] - (t).backward,                            \
+                 past = (t).rows.start[(p) + !(t).backward] - (t).backward;                        \
+         (e) != past; (e) += (t).backward ? -1 : 1)
+
 /* Row p of x loses row p of the triangle times x. */
-INLINE void FN(pull)(nz_exact_rows rows, const number *values, int32_t p, int width, int64_t stride,
-                     number *x)
+INLINE void FN(pull)(FN(triangle) t, int32_t p, int width, int64_t stride, number *x)
 {
     number sum[WIDEST_SWEEP];
     FOR_COLUMNS (j)
         sum[j] = x[p * stride + j];
-    for (int32_t e = rows.start[p]; e < rows.start[p + 1]; e++) {
+    FOR_ENTRIES (e, t, p) {
+        fetch_ahead((const void *)t.coming, sizeof(number), e * t.pace);
         FOR_COLUMNS (j)
-            sum[j] = FN(less_product)(sum[j], values[e], x[rows.col[e] * stride + j]);
+            sum[j] = FN(less_product)(sum[j], t.values[e], x[t.rows.col[e] * stride + j]);
     }
     FOR_COLUMNS (j)
         x[p * stride + j] = sum[j];
 }
 
 /* The transpose of that: the other rows of x lose their multiples of row p. */
-INLINE void FN(push)(nz_exact_rows rows, const number *values, bool conjugate, int32_t p, int width,
-                     int64_t stride, number *x)
+INLINE void FN(push)(FN(triangle) t, bool conjugate, int32_t p, int width, int64_t stride,
+                     number *x)
 {
     number known[WIDEST_SWEEP];
     FOR_COLUMNS (j)
         known[j] = x[p * stride + j];
-    for (int32_t e = rows.start[p], past = rows.start[p + 1]; e < past; e++) {
-        number value = FN(conjugate_number_if)(conjugate, values[e]),
-               *row = x + rows.col[e] * stride;
+    FOR_ENTRIES (e, t, p) {
+        fetch_ahead((const void *)t.coming, sizeof(number), e * t.pace);
+        number value = FN(conjugate_number_if)(conjugate, t.values[e]),
+               *row = x + t.rows.col[e] * stride;
         FOR_COLUMNS (j)
             row[j] = FN(less_product)(row[j], value, known[j]);
     }
@@ -37,12 +67,17 @@ INLINE void FN(sweep_stage)(const nz_factors *plan, bool transposed, int32_t beg
     const number *inverse = plan->inverse;
     bool has_l = plan->exact.kind == NZ_KIND_LU && !transposed;
     bool hermitian = plan->exact.kind == NZ_KIND_CHOLESKY || plan->exact.kind == NZ_KIND_LDLH;
+    FN(triangle) forward = FN(triangle_for)(plan, !has_l, false);
+    FN(triangle) backward = FN(triangle_for)(plan, !transposed, true);
     for (int32_t p = begin; p < end && has_l; p++)
-        FN(pull)(plan->exact.lower, plan->l, p, width, stride, x);
+        FN(pull)(forward, p, width, stride, x);
     for (int32_t p = begin; p < end && !has_l; p++)
-        FN(push)(plan->exact.upper, plan->u, hermitian, p, width, stride, x);
+        FN(push)(forward, hermitian, p, width, stride, x);
     for (int32_t p = begin; p < end; p++) {
         int way = plan->exact.mate ? plan->exact.mate[p] : 0;
+        fetch_ahead(inverse + p, sizeof *inverse, plan->ahead);
+        if (way != 0)
+            fetch_ahead((const number *)plan->inverse_off + p, sizeof *inverse, plan->ahead);
         FOR_COLUMNS (j) {
             number *unknown = &x[p * stride + j];
             if (way == 0)
@@ -52,15 +87,16 @@ INLINE void FN(sweep_stage)(const nz_factors *plan, bool transposed, int32_t beg
         }
     }
     for (int32_t p = end - 1; p >= begin && !transposed; p--)
-        FN(pull)(plan->exact.upper, plan->u, p, width, stride, x);
+        FN(pull)(backward, p, width, stride, x);
     for (int32_t p = end - 1; p >= begin && transposed; p--)
-        FN(push)(plan->exact.lower, plan->l, false, p, width, stride, x);
+        FN(push)(backward, false, p, width, stride, x);
 }
 
-static void FN(solve)(const nz_factors *shared, bool transposed, void *columns, int width)
+static void FN(solve)(const nz_factors *shared, const crowd *members, bool transposed,
+                      void *columns, int width)
 {
     const nz_factors plan = *shared;
-    number *x = columns;
+    number *x = FN(numbers_of)(members, columns, (int64_t)plan.exact.n * width);
     for (int32_t k = 0; k < plan.exact.stages; k++) {
         const int32_t *stage =
             plan.exact.stage_start + (transposed ? plan.exact.stages - 1 - k : k);

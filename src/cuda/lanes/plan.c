@@ -1,4 +1,4 @@
-/* The table of the GPU's lanes, and the making of a plan on the card. */
+/* The tables of the GPU's engines for small members, and the making of their plans. */
 #include "cuda/lanes/plan.h"
 
 #include "core/scalar.h"
@@ -122,41 +122,100 @@ static void destroy(nz_factors *factors)
         nz_pool_free(&factors->pool);
 }
 
-static nz_status make_plan(nz_context *ctx, nz_exact *exact, nz_type type, int32_t members,
-                           nz_factors **out)
+static nz_status fill_lanes(nz_context *ctx, nz_pool *scratch, const nz_exact *exact,
+                            int32_t members, nz_factors *factors)
+{
+    lane_plan *plan = &factors->plan;
+    *plan = (lane_plan){exact->kind, exact->n, count_cells(exact), members,
+                        .entries = exact->entries_of_a};
+    RETURN_IF_FAILED(send_cells(ctx, scratch, exact, factors));
+    if (exact->mate)
+        RETURN_IF_FAILED(send_pairs(ctx, scratch, exact, factors));
+    RETURN_IF_FAILED(send_programs(ctx, scratch, exact, factors));
+    plan->values = nz_take_on(ctx, &factors->pool, NZ_CUDA, (int64_t)members * plan->cells,
+                              nz_type_size(factors->type));
+    return plan->values ? NZ_OK : nz_out_of_memory(ctx);
+}
+
+static bool dense_suits(const nz_symbolic *symbolic, nz_kind kind, nz_type type, int32_t members)
+{
+    (void)members;
+    return kind != NZ_KIND_CHOLESKY && symbolic->n <= MOST_DENSE_ROWS &&
+           dense_shared_bytes(symbolic->n, type) <= LANES_SHARED_BYTES;
+}
+
+static nz_status fill_dense(nz_context *ctx, nz_pool *scratch, const nz_exact *exact,
+                            int32_t members, nz_factors *factors)
+{
+    dense_plan *plan = &factors->dense;
+    *plan = (dense_plan){exact->kind, exact->n, members, exact->entries.start[exact->n],
+                         .entries = exact->entries_of_a};
+    int64_t rows = (int64_t)members * exact->n;
+    dense_entry *list = nz_take(ctx, scratch, plan->listed, sizeof *list);
+    plan->positions = nz_take_on(ctx, &factors->pool, NZ_CUDA, rows, sizeof *plan->positions);
+    plan->values = nz_take_on(ctx, &factors->pool, NZ_CUDA, rows * dense_stride(exact->n),
+                              nz_type_size(factors->type));
+    if (!list || factors->pool.failed)
+        return nz_out_of_memory(ctx);
+    for (int32_t p = 0; p < exact->n; p++)
+        for (int32_t e = exact->entries.start[p]; e < exact->entries.start[p + 1]; e++)
+            list[e] = (dense_entry){exact->source[e], (uint16_t)p, (uint16_t)exact->entries.col[e]};
+    nz_status status = NZ_OK;
+    plan->list = send(ctx, factors, list, plan->listed * sizeof *list, &status);
+    return status;
+}
+
+static nz_status make_plan(nz_context *ctx, const nz_exact *exact, nz_type type, int32_t members,
+                           bool dense, nz_factors **out)
 {
     nz_pool pool = {0}, scratch = {0};
     nz_factors *factors = nz_take(ctx, &pool, 1, sizeof *factors);
     if (!factors)
         return nz_out_of_memory(ctx);
-    *factors = (nz_factors){.pool = pool,
-                            .type = type,
-                            .plan = {exact->kind, exact->n, count_cells(exact), members,
-                                     .entries = exact->entries_of_a}};
-    nz_status status;
-    TRY(send_cells(ctx, &scratch, exact, factors));
-    if (exact->mate)
-        TRY(send_pairs(ctx, &scratch, exact, factors));
-    TRY(send_programs(ctx, &scratch, exact, factors));
-    factors->plan.values = nz_take_on(ctx, &factors->pool, NZ_CUDA,
-                                      (int64_t)members * factors->plan.cells, nz_type_size(type));
-    TRY(factors->plan.values ? NZ_OK : nz_out_of_memory(ctx));
+    *factors = (nz_factors){.pool = pool, .type = type};
+    nz_status status = (dense ? fill_dense : fill_lanes)(ctx, &scratch, exact, members, factors);
     factors->info.bytes = nz_pool_bytes(&factors->pool, NZ_CUDA);
-    *out = factors;
-    factors = NULL;
-done:
-    destroy(factors);
     nz_pool_free(&scratch);
+    if (status == NZ_OK)
+        *out = factors;
+    else
+        destroy(factors);
     return status;
+}
+
+static nz_status plan_lanes(nz_context *ctx, nz_exact *exact, nz_type type, int32_t members,
+                            nz_factors **out)
+{
+    return make_plan(ctx, exact, type, members, false, out);
+}
+
+static nz_status plan_dense(nz_context *ctx, nz_exact *exact, nz_type type, int32_t members,
+                            nz_factors **out)
+{
+    return make_plan(ctx, exact, type, members, true, out);
 }
 
 const nz_lanes *nz_cuda_lanes(void)
 {
+    static const nz_engine dense_engine = {.destroy = destroy,
+                                           .factor = nz_cuda_dense_members_factor,
+                                           .workspace_bytes = nz_no_workspace,
+                                           .solve = nz_cuda_dense_members_solve};
+    static const nz_lanes dense = {.count = 1,
+                                   .engine = &dense_engine,
+                                   .suit = dense_suits,
+                                   .plan = plan_dense,
+                                   .multiply_pivots = nz_cuda_dense_members_multiply_pivots};
     static const nz_engine engine = {.destroy = destroy,
                                      .factor = nz_cuda_lanes_factor,
                                      .workspace_bytes = nz_no_workspace,
                                      .solve = nz_cuda_lanes_solve};
-    static const nz_lanes lanes = {
-        1, NULL, &engine, suit, make_plan, nz_cuda_lanes_multiply_pivots, nz_cuda_pass_sift};
+    static const nz_lanes lanes = {.count = 1,
+                                   .engine = &engine,
+                                   .suit = suit,
+                                   .plan = plan_lanes,
+                                   .multiply_pivots = nz_cuda_lanes_multiply_pivots,
+                                   .sift = nz_cuda_pass_sift,
+                                   .dense = &dense};
     return &lanes;
 }

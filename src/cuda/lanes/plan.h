@@ -10,7 +10,7 @@ enum {
     NO_CELL = 0xffff,
     ROUNDS_TOGETHER = 4, /* are fetched at once, and one such group ahead */
     WIDEST_SWEEP = 2,
-    LANES_SHARED_BYTES = 96 * 1024, /* for one warp, at most */
+    LANES_SHARED_BYTES = 96 * 1024, /* for one block, at most */
 };
 
 /* A factor's cells are D's diagonal, then U, and for LU then L. If there are 2x2 pivots, n more
@@ -45,11 +45,49 @@ typedef struct lane_plan {
     void *values; /* `cells` for each member: D^-1, and the unit triangles */
 } lane_plan;
 
+/* The plan of dense.cu, which takes the members that this one's pivots do not suit. */
+enum { MOST_DENSE_ROWS = 160, DENSE_WARPS = 8 /* at most */ };
+
+typedef struct dense_entry {
+    int32_t source; /* in A's values */
+    uint16_t row, col;
+} dense_entry;
+
+typedef struct dense_position {
+    uint8_t row; /* of B that is eliminated here; if B is symmetric also the column */
+    int8_t mate; /* as in nz_exact */
+    bool flips;  /* the determinant's sign */
+} dense_position;
+
+typedef struct dense_plan {
+    nz_kind kind;
+    int32_t n, members, listed;
+    int64_t entries;           /* of A */
+    const dense_entry *list;   /* B's entries; for the symmetric kinds one half */
+    dense_position *positions; /* n for each member */
+    void *values;              /* n rows for each: D^-1, and the unit triangles */
+} dense_plan;
+
+/* Of a row. It is odd, so that a column meets all banks of the shared memory. */
+NZ_ANYWHERE int dense_stride(int n)
+{
+    return n | 1;
+}
+
+static inline size_t dense_shared_bytes(int32_t n, nz_type type)
+{
+    return (size_t)n *
+           (((size_t)dense_stride(n) + DENSE_WARPS) * nz_type_size(type) + sizeof(dense_position));
+}
+
 struct nz_factors {
     nz_factors_info info;
     nz_pool pool;
     nz_type type;
-    lane_plan plan;
+    union {
+        lane_plan plan;
+        dense_plan dense;
+    };
 };
 
 /* program.c. These are in host memory, from `pool`, which tells of failure. `fewest_lanes` is what
@@ -87,6 +125,15 @@ static inline int32_t way_to_neighbour(const nz_exact *exact, int32_t p)
 
 /* Sets cell[q] for the entries (p, q) of a row. */
 void nz_find_cells(const nz_exact *exact, int32_t p, uint16_t *cell);
+
+/* dense.cu */
+nz_status nz_cuda_dense_members_factor(nz_context *ctx, nz_factors *factors, const void *values,
+                                       const nz_pivoting *pivoting, const uint8_t *skip,
+                                       nz_factor_report *reports);
+nz_status nz_cuda_dense_members_solve(nz_context *ctx, const nz_factors *factors, bool transposed,
+                                      void *x, int width, const uint8_t *skip, void *workspace);
+nz_status nz_cuda_dense_members_multiply_pivots(nz_context *ctx, const nz_determinant_job *job,
+                                                nz_long_product *products);
 
 /* run.cu */
 nz_status nz_cuda_lanes_factor(nz_context *ctx, nz_factors *factors, const void *values,

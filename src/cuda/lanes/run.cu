@@ -1,12 +1,6 @@
 /* The kernels that run the programs of plan.h. A block is one warp, and holds a member for each of
  * its teams. */
-#include "cuda/device.cuh"
-#include "cuda/ptx.cuh"
-
-extern "C" {
-#include "core/scratch.h"
-#include "cuda/lanes/plan.h"
-}
+#include "cuda/lanes/pivots.cuh"
 
 /* A member's room in shared memory is odd, so that the teams of a warp meet different banks. */
 static __host__ __device__ int room_for(const lane_plan &plan, int columns)
@@ -72,31 +66,6 @@ DEVICE void fill_cells(const lane_plan &plan, const lane_team &team, T *cell, Re
     }
 }
 
-DEVICE bool is_hermitian(nz_kind kind)
-{
-    return kind == NZ_KIND_CHOLESKY || kind == NZ_KIND_LDLH;
-}
-
-/* Notes pivot p, replaces it if it is tiny, and returns its reciprocal. */
-template <typename T>
-DEVICE T take_pivot(const lane_plan &plan, const nz_pivoting &pivoting, int p, T d,
-                    nz_factor_report &found)
-{
-    if (is_hermitian(plan.kind))
-        d = make<T>(re(d));
-    if (plan.kind == NZ_KIND_CHOLESKY) {
-        if (!(re(d) > 0 && re(d) < INFINITY))
-            found.breakdown = max(found.breakdown, (int64_t)(plan.n - p));
-    } else if (abs1(d) <= pivoting.tiny) {
-        found.tiny++;
-        d = make<T>((real_of<T>)pivoting.replacement);
-    } else {
-        found.negative += plan.kind == NZ_KIND_LDLH && re(d) < 0;
-        found.max_multiplier = abs1(d) < INFINITY ? found.max_multiplier : INFINITY;
-    }
-    return reciprocal(d);
-}
-
 /* Where row p's other entry of D lies. */
 template <typename T>
 DEVICE T &beside(const lane_plan &plan, T *cell, int p)
@@ -104,34 +73,16 @@ DEVICE T &beside(const lane_plan &plan, T *cell, int p)
     return cell[plan.cells - plan.n + p];
 }
 
-/* The same for the pivot [a b; b' c] at p and p + 1, in place. Its condition counts as a
- * multiplier, since the inverse magnifies rounding errors by as much. */
 template <typename T>
-DEVICE void take_pair(const lane_plan &plan, const nz_pivoting &pivoting, int p, T *cell,
-                      nz_factor_report &found)
+DEVICE void invert_pair(const lane_plan &plan, const nz_pivoting &pivoting, int p, T *cell,
+                        nz_factor_report &found)
 {
-    typedef wide_of<T> W;
-    bool hermitian = is_hermitian(plan.kind);
-    W a = convert<W>(cell[p]), b = convert<W>(beside(plan, cell, p)), c = convert<W>(cell[p + 1]);
-    if (hermitian)
-        a = make<W>(re(a)), c = make<W>(re(c));
-    W below = conjugate_if(hermitian, b), determinant = a * c - b * below;
-    double size = fmax(fmax(abs1(a), abs1(c)), abs1(b));
-    if (hermitian)
-        determinant = make<W>(re(determinant));
-    if (abs1(determinant) <= pivoting.tiny * size) {
-        found.tiny++;
-        determinant = make<W>(pivoting.replacement);
-    } else if (hermitian) {
-        found.negative += re(determinant) < 0 ? 1 : re(a) < 0 ? 2 : 0;
-    }
-    W over = reciprocal(determinant);
-    found.max_multiplier = max_or_nan(
-        found.max_multiplier, abs1(determinant) < INFINITY ? size * size * abs1(over) : INFINITY);
-    cell[p] = convert<T>(c * over);
-    cell[p + 1] = convert<T>(a * over);
-    beside(plan, cell, p) = convert<T>(-b * over);
-    beside(plan, cell, p + 1) = convert<T>(-below * over);
+    pivot_pair<T> inverse =
+        take_pair(plan.kind, pivoting, cell[p], beside(plan, cell, p), cell[p + 1], found);
+    cell[p] = inverse.first;
+    cell[p + 1] = inverse.second;
+    beside(plan, cell, p) = inverse.above;
+    beside(plan, cell, p + 1) = inverse.below;
 }
 
 DEVICE nz_factor_report sum_over(const lane_team &team, nz_factor_report found)
@@ -166,9 +117,9 @@ static __global__ void __launch_bounds__(WARP)
             cell[step.to] -=
                 conjugate_if(is_hermitian(plan.kind), cell[step.a]) * cell[step.c] * cell[step.b];
         else if (step.to == step.a)
-            cell[step.to] = take_pivot(plan, pivoting, step.to, cell[step.to], found);
+            cell[step.to] = take_pivot(plan.kind, pivoting, plan.n - step.to, cell[step.to], found);
         else
-            take_pair(plan, pivoting, step.to, cell, found);
+            invert_pair(plan, pivoting, step.to, cell, found);
     });
 #pragma unroll 4
     for (int k = team.lane; k < cells; k += team.size) {
@@ -277,33 +228,19 @@ static __global__ void multiply_in_lanes(lane_plan plan, nz_determinant_job job,
                                          nz_long_product *products)
 {
     FOR_EACH_ITEM (m, plan.members) {
-        nz_long_product inverse = {{1, 0}, 0};
         const T *cell = (const T *)plan.values + m * plan.cells;
-        for (int p = 0; p < plan.n; p++) {
+        products[m] = multiply_pivots_of(job, m, plan.n, [&](int p) {
             int way = plan.mate ? plan.mate[p] : 0;
-            T x = way == 0 ? cell[p]
-                  : way > 0
-                      ? cell[p] * cell[p + 1] - beside(plan, cell, p) * beside(plan, cell, p + 1)
-                      : make<T>(1);
-            inverse = nz_long_times(
-                inverse, nz_lengthen({re(x), im(x)}, nz_scales_exponent(&job, 2 * m * plan.n + p)));
-        }
-        products[m] = nz_long_reciprocal(inverse);
+            if (way > 0)
+                return cell[p] * cell[p + 1] - beside(plan, cell, p) * beside(plan, cell, p + 1);
+            return way < 0 ? make<T>(1) : cell[p];
+        });
     }
 }
 
 nz_status nz_cuda_lanes_multiply_pivots(nz_context *ctx, const nz_determinant_job *job,
                                         nz_long_product *products)
 {
-    const lane_plan &plan = job->factors->plan;
-    nz_status status;
-    nz_scratch_enter(ctx);
-    nz_long_product *on_card = (nz_long_product *)nz_scratch(ctx, plan.members, sizeof *on_card);
-    TRY(on_card ? NZ_OK : nz_out_of_memory(ctx));
-    TRY(launch(ctx, INSTANCE(multiply_in_lanes, job->factors->type), shape_for(ctx, plan.members),
-               plan, *job, on_card));
-    TRY(ctx->backend->download(ctx, products, on_card, plan.members * sizeof *products));
-done:
-    nz_scratch_leave(ctx);
-    return status;
+    return fetch_products(ctx, INSTANCE(multiply_in_lanes, job->factors->type), job->factors->plan,
+                          job, products);
 }

@@ -32,7 +32,7 @@ static inline int shift_to_hold(int64_t count)
 
 static inline pass_shape in_one_layer(launch_shape shape)
 {
-    return {shape, {{1, NZ_MAX_WIDTH, NULL}, 0}};
+    return {shape, {{1, NZ_MAX_WIDTH, NULL, 0, NULL}, 0}};
 }
 
 /* As shape_for, for the items of each member. Together they fill the card once, since each block

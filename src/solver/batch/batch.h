@@ -135,6 +135,8 @@ nz_dense nz_values_of_member(const nz_batch_state *batch, int32_t m);
 
 /* The place for a new plan: that with the fewest members, or -1 if it has more than `most`. */
 int nz_find_place(const nz_batch_state *batch, int32_t most);
+int32_t nz_fewest_to_share(const nz_context *ctx, const nz_batch_state *batch);
+nz_member_flags nz_dense_plans(const nz_batch_state *batch); /* as flags of tried ones */
 bool nz_may_lead(const nz_batch_state *batch, const nz_solver *leader);
 
 /* Takes over `leader`, unless it fails. The members of the old plan have to be factored again. */

@@ -87,7 +87,20 @@ static void release_space(nz_crew *crew)
     crew->space = NULL;
 }
 
-static void go_to_slice(nz_crew *crew, int32_t slice)
+/* Fetching ahead pays while two slices fit the caches. */
+static const nz_factors *factors_to_fetch(const nz_batch_state *batch, int32_t slice, nz_part part)
+{
+    enum { MOST_BYTES = 2 << 20 };
+    if (!batch->lanes || slice == part.end)
+        return NULL;
+    int home = nz_home_of(batch->flags[(int64_t)slice * batch->room]);
+    const nz_shared_plan *plan = &batch->plan[home];
+    bool pays = home < NZ_MOST_PLANS && plan->leader &&
+                nz_factors_describe(plan->model)->bytes <= MOST_BYTES;
+    return pays ? plan->factors[slice] : NULL;
+}
+
+static void go_to_slice(nz_crew *crew, int32_t slice, nz_part part)
 {
     const nz_batch_state *batch = crew->batch;
     nz_system *system = &crew->window.system;
@@ -97,7 +110,9 @@ static void go_to_slice(nz_crew *crew, int32_t slice)
     crew->count = NZ_MIN(batch->room, batch->members - crew->first);
     crew->flags = batch->flags + first;
     crew->records = batch->records + first;
-    crew->ctx.slice = (nz_slice){batch->room > 1 ? crew->count : 0, batch->check_width, NULL};
+    crew->ctx.slice =
+        (nz_slice){batch->room > 1 ? crew->count : 0, batch->check_width, .room = batch->room,
+                   .next = factors_to_fetch(batch, slice + 1, part)};
     system->current = system->values =
         (char *)batch->values + (size_t)(first * batch->cells) * nz_type_size(system->type);
     system->row_scale = batch->scales + 2 * n * first;
@@ -159,7 +174,7 @@ static void work_through(void *argument, nz_part part)
     nz_lend_context(all->ctx, all->parts > 1, &crew->ctx);
     begin(crew, all->batch, all->job);
     for (int32_t slice = part.begin; slice < part.end; slice++) {
-        go_to_slice(crew, slice);
+        go_to_slice(crew, slice, part);
         if (all->job->opening)
             nz_open_slice(crew);
         if (all->failed)

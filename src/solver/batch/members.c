@@ -55,7 +55,8 @@ static void select_unmasked(nz_crew *crew, nz_having wanted)
         skip[k] |= mask[k] != 0;
 }
 
-/* A member stays with its plan. One that was alone tries the first again, but no other. */
+/* A member stays with its plan. One that was alone tries only the first and the dense ones again.
+ */
 static void expect_values(nz_crew *crew)
 {
     const nz_member_flags outdated = NZ_HOLDS_FACTOR | NZ_TRIED_ALL | NZ_UNSOLVED | NZ_IN_CHECK |
@@ -69,7 +70,7 @@ static void expect_values(nz_crew *crew)
         bool was_served = *flags & NZ_HOLDS_FACTOR;
         nz_change(flags, outdated, expected);
         nz_move_on(crew->batch, flags);
-        *flags |= was_served ? NZ_TRIED_ALL : 0;
+        *flags |= was_served ? NZ_TRIED_ALL & ~nz_dense_plans(crew->batch) : 0;
     }
 }
 

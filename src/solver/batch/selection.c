@@ -1,16 +1,11 @@
 /* Which members of its slice a crew works on, and what the host fetches of them from a GPU. */
+#include "core/clones.h"
 #include "core/scratch.h"
 #include "matrix/steps.h"
 #include "solver/batch/batch.h"
 
-#if defined(__x86_64__)
-#define WITH_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
-#else
-#define WITH_WIDE_VECTORS
-#endif
-
-WITH_WIDE_VECTORS static nz_member_flags unite(const nz_member_flags *flags, int32_t count,
-                                               nz_having wanted)
+NZ_CLONED static nz_member_flags unite(const nz_member_flags *flags, int32_t count,
+                                       nz_having wanted)
 {
     nz_member_flags any = 0;
     for (int32_t k = 0; k < count; k++)
@@ -18,22 +13,22 @@ WITH_WIDE_VECTORS static nz_member_flags unite(const nz_member_flags *flags, int
     return any;
 }
 
-WITH_WIDE_VECTORS static void skip_others(const nz_member_flags *flags, int32_t count,
-                                          nz_having wanted, uint8_t *restrict skip)
+NZ_CLONED static void skip_others(const nz_member_flags *flags, int32_t count, nz_having wanted,
+                                  uint8_t *restrict skip)
 {
     for (int32_t k = 0; k < count; k++)
         skip[k] = !nz_has(flags[k], wanted);
 }
 
-WITH_WIDE_VECTORS static void change_unskipped(nz_member_flags *restrict flags, int32_t count,
-                                               const uint8_t *skip, nz_member_flags cleared,
-                                               nz_member_flags set)
+NZ_CLONED static void change_unskipped(nz_member_flags *restrict flags, int32_t count,
+                                       const uint8_t *skip, nz_member_flags cleared,
+                                       nz_member_flags set)
 {
     for (int32_t k = 0; k < count; k++)
         flags[k] = skip[k] ? flags[k] : (flags[k] & ~cleared) | set;
 }
 
-WITH_WIDE_VECTORS static int32_t count_skipped(const uint8_t *skip, int32_t count)
+NZ_CLONED static int32_t count_skipped(const uint8_t *skip, int32_t count)
 {
     int32_t skipped = 0;
     for (int32_t k = 0; k < count; k++)

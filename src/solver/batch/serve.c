@@ -5,9 +5,6 @@
 #include <nonzero/factors.h>
 #include <stdatomic.h>
 
-/* A new plan has room for all members, so it needs this many, and this share of them. */
-enum { FEWEST_TO_SHARE = 4, SHARE_OF_BATCH = 64 };
-
 /* Of the members that one call tries as leaders. */
 enum { MOST_CANDIDATES = 8, MOST_IN_VAIN = 3 };
 
@@ -170,16 +167,15 @@ static nz_status try_candidate(nz_context *ctx, nz_batch_state *batch, const nz_
 /* Where members have little in common, the attempts grow rarer. */
 static nz_status share_new_plans(nz_context *ctx, nz_batch_state *batch, const nz_batch_job *job)
 {
-    int32_t enough = NZ_MAX(FEWEST_TO_SHARE, batch->members / SHARE_OF_BATCH),
-            seekers = count_seekers(batch);
+    int32_t seekers = count_seekers(batch);
     if (batch->rest > 0 && seekers < 2 * batch->unserved) {
         batch->rest--;
         return NZ_OK;
     }
-    for (int candidate = 0, in_vain = 0; seekers >= enough && candidate < MOST_CANDIDATES;
-         candidate++) {
+    for (int candidate = 0, in_vain = 0; candidate < MOST_CANDIDATES; candidate++) {
+        int32_t enough = nz_fewest_to_share(ctx, batch);
         int place = nz_find_place(batch, seekers / OUTNUMBERED);
-        if (place < 0)
+        if (seekers < enough || place < 0)
             break;
         RETURN_IF_FAILED(
             try_candidate(ctx, batch, job, place, pick_candidate(batch, seekers, candidate)));

@@ -41,11 +41,22 @@ static const nz_lanes *lanes_for(const nz_batch_state *batch, const nz_plan *pla
                : NULL;
 }
 
+/* Tiny members would cost less than the steps around them, so a slice takes several vectors of
+ * those. An odd number spreads each one's scalars over the sets of the cache. */
+static int32_t room_in_lanes(const nz_batch_state *batch)
+{
+    enum { ENTRIES_IN_LANE = 1000, MOST_VECTORS = 15, FEWEST_SLICES = 32 };
+    int64_t entries = batch->cells + batch->solver->plan.symbolic->factor_entries + 1;
+    int64_t vectors =
+        NZ_MIN(ENTRIES_IN_LANE / entries, batch->members / (FEWEST_SLICES * batch->lanes->count));
+    return (int32_t)(NZ_MIN(vectors, MOST_VECTORS) | 1) * batch->lanes->count;
+}
+
 static void cut_into_slices(const nz_context *ctx, nz_batch_state *batch)
 {
     if (ctx->device == NZ_CPU)
         batch->lanes = lanes_for(batch, &batch->solver->plan);
-    batch->room = ctx->device != NZ_CPU ? batch->members : batch->lanes ? batch->lanes->count : 1;
+    batch->room = ctx->device != NZ_CPU ? batch->members : batch->lanes ? room_in_lanes(batch) : 1;
     batch->slices = (int32_t)nz_ceil_div(batch->members, batch->room);
 }
 
@@ -169,13 +180,51 @@ static nz_status plan_lanes(nz_context *ctx, const nz_batch_state *batch, const 
     nz_exact exact;
     RETURN_IF_FAILED(
         nz_find_exact(ctx, &leader->system.host, leader->plan.symbolic, leader->plan.kind, &exact));
-    nz_status status = lanes->plan(ctx, &exact, leader->plan.type, batch->members, out);
+    nz_status status = lanes->plan(ctx, &exact, leader->plan.type, batch->room, out);
     nz_pool_free(&exact.pool);
     return status;
 }
 
+static double dense_bytes(const nz_batch_state *batch)
+{
+    const nz_system *system = &batch->solver->system;
+    return pow(nz_system_rows(system), 2) * (double)nz_type_size(system->type) * batch->members;
+}
+
+/* NULL unless a GPU can hold all members as dense matrices with ease. */
+static const nz_lanes *dense_for(const nz_context *ctx, const nz_batch_state *batch,
+                                 const nz_symbolic *symbolic, nz_kind kind)
+{
+    const double most_bytes = 0x1p32;
+    const nz_lanes *dense = ctx->backend->engine->find_lanes()->dense;
+    bool serves = dense && symbolic && !nz_never_pivots(batch->solver, kind) &&
+                  dense_bytes(batch) <= fmin(most_bytes, (double)nz_memory_left(ctx) / 2);
+    return serves && dense->suit(symbolic, kind, batch->solver->system.type, batch->members) ? dense
+                                                                                             : NULL;
+}
+
+nz_member_flags nz_dense_plans(const nz_batch_state *batch)
+{
+    const nz_lanes *dense = batch->solver->system.backend->engine->find_lanes()->dense;
+    nz_member_flags plans = 0;
+    for (int p = 0; dense && p < NZ_MOST_PLANS; p++)
+        plans |= batch->plan[p].lanes == dense ? nz_tried_plan(p) : 0;
+    return plans;
+}
+
+/* A new plan has room for all members, so it needs some share of them. But a GPU is so slow with
+ * members alone that a few justify the first dense one. */
+int32_t nz_fewest_to_share(const nz_context *ctx, const nz_batch_state *batch)
+{
+    enum { FEWEST = 4, SHARE_OF_BATCH = 64, FEWEST_FOR_DENSE = 2, BYTES_FOR_EACH = 128 << 20 };
+    int32_t usual = NZ_MAX(FEWEST, batch->members / SHARE_OF_BATCH);
+    if (nz_dense_plans(batch) || !dense_for(ctx, batch, batch->solver->plan.symbolic, NZ_KIND_LU))
+        return usual;
+    return (int32_t)fmin(usual, FEWEST_FOR_DENSE + dense_bytes(batch) / BYTES_FOR_EACH);
+}
+
 /* On a GPU the lanes serve only the first plan. The later ones are for members whose pivots differ,
- * so they get the engine that can move some. */
+ * so they get an engine that can move some. */
 static nz_status plan_engine(nz_context *ctx, nz_batch_state *batch, const nz_solver *leader,
                              nz_shared_plan *plan)
 {
@@ -184,7 +233,9 @@ static nz_status plan_engine(nz_context *ctx, nz_batch_state *batch, const nz_so
     bool is_first = true;
     for (int p = 0; p < NZ_MOST_PLANS; p++)
         is_first &= !batch->plan[p].leader;
-    plan->lanes = on_gpu && is_first ? lanes_for(batch, single) : batch->lanes;
+    plan->lanes = !on_gpu    ? batch->lanes
+                  : is_first ? lanes_for(batch, single)
+                             : dense_for(ctx, batch, single->symbolic, single->kind);
     plan->factors = nz_alloc_zero(ctx, batch->slices, sizeof(nz_factors *));
     if (!plan->factors)
         return nz_out_of_memory(ctx);
