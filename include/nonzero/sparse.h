@@ -69,6 +69,12 @@ typedef struct nz_pattern_info {
  * at fault. */
 NZ_API nz_status nz_pattern_create(nz_context *ctx, const nz_indices *indices, nz_pattern **out);
 
+/* Says whether the indices describe `pattern`, with its entries in the same order and the same
+ * declarations, so that their values may be used on it. Sorted indices are only read, and then
+ * faulty ones just do not match; others are checked as by nz_pattern_create. */
+NZ_API nz_status nz_pattern_matches(nz_context *ctx, nz_pattern *pattern, const nz_indices *indices,
+                                    bool *matches);
+
 /* Takes another reference, for nz_pattern_destroy to drop, and returns `pattern`. */
 NZ_API nz_pattern *nz_pattern_share(nz_pattern *pattern);
 

@@ -20,22 +20,13 @@ def context_create(
 ) -> Handle: ...
 def context_wait(context: Context, /) -> None: ...
 def context_memory(context: Context, /) -> tuple[int, int, int]: ...
-def pattern_create(
-    context: Context,
-    format: str,
-    rows: int,
-    cols: int,
-    row: View,
-    col: View,
-    block_rows: int,
-    block_cols: int,
-    batch: int,
-    batch_start: View | None,
-    symmetry: str,
-    triangle: str,
-    ignore_other_triangle: bool,
-    /,
-) -> Handle: ...
+
+# The format, rows, cols, row, col, the blocks' rows and cols, batch, batch_start, symmetry,
+# triangle and ignore_other_triangle of nz_indices.
+Indices: TypeAlias = tuple[str, int, int, View, View, int, int, int, View | None, str, str, bool]
+
+def pattern_create(context: Context, /, *indices: *Indices) -> Handle: ...
+def pattern_matches(context: Context, pattern: Handle, /, *indices: *Indices) -> bool: ...
 def pattern_describe(pattern: Handle, /) -> tuple[tuple[int, int], int, int, tuple[int, int]]: ...
 def pattern_locate(context: Context, pattern: Handle, table: View, /) -> None: ...
 def sparse_describe(a: Handle, /) -> tuple[Handle, str, int]: ...

@@ -35,6 +35,19 @@ def index_views(*given: Array) -> tuple[Place, list[_core.View]]:
     return place, [home.packed(indices, dtype) for indices, home in located]
 
 
+def _describe(
+    stored: Stored, symmetry: str, triangle: str, ignore: bool
+) -> tuple[Place, _core.Indices]:
+    if stored.batch == 0:
+        raise ValueError("a batch needs at least one member")
+    place, (row, col) = index_views(stored.row, stored.col)
+    rows, cols = stored.shape
+    return place, (
+        stored.format, operator.index(rows), operator.index(cols), row, col, *stored.blocks,
+        stored.batch or 0, stored.batch_start, symmetry, triangle, ignore,
+    )  # fmt: skip
+
+
 def _is_indices(A: Matrix) -> bool:
     """Whether A is (rows, cols) rather than (values, (rows, cols))."""
     if not isinstance(A, tuple) or len(A) != 2:
@@ -103,15 +116,16 @@ class Pattern:
         triangle: str = "both",
         ignore: bool = False,
     ) -> Self:
-        if stored.batch == 0:
-            raise ValueError("a batch needs at least one member")
-        place, (row, col) = index_views(stored.row, stored.col)
-        rows, cols = stored.shape
-        handle = _core.pattern_create(
-            place.context(), stored.format, operator.index(rows), operator.index(cols), row, col,
-            *stored.blocks, stored.batch or 0, stored.batch_start, symmetry, triangle, ignore,
-        )  # fmt: skip
+        place, indices = _describe(stored, symmetry, triangle, ignore)
+        handle = _core.pattern_create(place.context(), *indices)
         return self._adopt(handle, place, stored.batch, triangle != "both")
+
+    def _matches(self, stored: Stored) -> bool:
+        """Whether `_create` would make this pattern again."""
+        place, indices = _describe(stored, "general", "both", False)
+        return stored.batch == self.batch and _core.pattern_matches(
+            place.context(), self._handle, *indices
+        )
 
     def _adopt(
         self, handle: _core.Handle, place: Place, batch: int | None, mirrored: bool = False

@@ -37,11 +37,10 @@ static int64_t check_lengths(call *c, const nz_indices *shape, list row, list co
     return minor.count;
 }
 
-static PyObject *pattern_create(call *c)
+static nz_indices take_indices(call *c)
 {
     static const char *const symmetries[] = {"general", "symmetric", "hermitian", NULL};
     static const char *const triangles[] = {"both", "lower", "upper", NULL};
-    take_context(c);
     nz_indices indices = {.format = take_format(c)};
     indices.rows = take_integer(c);
     indices.cols = take_integer(c);
@@ -58,9 +57,26 @@ static PyObject *pattern_create(call *c)
     indices.col = col.data;
     indices.index_type = row.index_type;
     indices.device = row.device;
+    return indices;
+}
+
+static PyObject *pattern_create(call *c)
+{
+    take_context(c);
+    nz_indices indices = take_indices(c);
     nz_pattern *pattern = NULL;
     RUN(c, nz_pattern_create(c->ctx, &indices, &pattern));
     return new_handle(c, PATTERN, pattern);
+}
+
+static PyObject *pattern_matches(call *c)
+{
+    take_context(c);
+    nz_pattern *pattern = take_handle(c, PATTERN);
+    nz_indices indices = take_indices(c);
+    bool matches = false;
+    RUN(c, nz_pattern_matches(c->ctx, pattern, &indices, &matches));
+    return PyBool_FromLong(matches);
 }
 
 static PyObject *pattern_describe(call *c)
@@ -242,13 +258,23 @@ static PyObject *write_dense(call *c)
 }
 
 const binding matrix_bindings[] = {
-    {"pattern_create", pattern_create},   {"pattern_describe", pattern_describe},
-    {"pattern_locate", pattern_locate},   {"sparse_describe", sparse_describe},
-    {"sparse_copy", sparse_copy},         {"sparse_set_values", sparse_set_values},
-    {"sparse_values", sparse_values},     {"sparse_transpose", sparse_transpose},
-    {"sparse_convert", sparse_convert},   {"sparse_from_dense", sparse_from_dense},
-    {"sparse_to_dense", sparse_to_dense}, {"sparse_diagonal", sparse_diagonal},
-    {"sparse_export", sparse_export},     {"read_sparse", read_sparse},
-    {"read_dense", read_dense},           {"write_sparse", write_sparse},
-    {"write_dense", write_dense},         {0},
+    {"pattern_create", pattern_create},
+    {"pattern_describe", pattern_describe},
+    {"pattern_matches", pattern_matches},
+    {"pattern_locate", pattern_locate},
+    {"sparse_describe", sparse_describe},
+    {"sparse_copy", sparse_copy},
+    {"sparse_set_values", sparse_set_values},
+    {"sparse_values", sparse_values},
+    {"sparse_transpose", sparse_transpose},
+    {"sparse_convert", sparse_convert},
+    {"sparse_from_dense", sparse_from_dense},
+    {"sparse_to_dense", sparse_to_dense},
+    {"sparse_diagonal", sparse_diagonal},
+    {"sparse_export", sparse_export},
+    {"read_sparse", read_sparse},
+    {"read_dense", read_dense},
+    {"write_sparse", write_sparse},
+    {"write_dense", write_dense},
+    {0},
 };

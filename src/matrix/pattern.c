@@ -1,7 +1,7 @@
 /* The life of a pattern. */
 #include "matrix/pattern.h"
 
-#include "matrix/format_ops.h"
+#include "core/backend.h"
 
 nz_pattern *nz_pattern_allocate(const nz_context *ctx, nz_device device)
 {
@@ -66,35 +66,6 @@ nz_pattern_info nz_pattern_describe(const nz_pattern *pattern)
 nz_plans *nz_pattern_plans(nz_pattern *pattern)
 {
     return &pattern->plans;
-}
-
-nz_status nz_pattern_equal(nz_context *ctx, nz_pattern *a, nz_pattern *b, bool *equal)
-{
-    *equal = a == b;
-    if (a == b || a->info.nnz != b->info.nnz || a->info.batch != b->info.batch)
-        return NZ_OK;
-    nz_rows of_a, of_b;
-    RETURN_IF_FAILED(nz_pattern_rows(ctx, a, NZ_CPU, false, NZ_BY_SCALARS, &of_a));
-    RETURN_IF_FAILED(nz_pattern_rows(ctx, b, NZ_CPU, false, NZ_BY_SCALARS, &of_b));
-    *equal = nz_csr_equal(&of_a.csr, &of_b.csr);
-    return NZ_OK;
-}
-
-static bool same_array(const int64_t *a, const int64_t *b, int64_t count)
-{
-    return a && b ? !memcmp(a, b, (size_t)count * sizeof *a) : a == b;
-}
-
-bool nz_pattern_stored_alike(nz_context *ctx, nz_pattern *a, nz_pattern *b)
-{
-    nz_rows of_a, of_b; /* nz_pattern_equal has made them */
-    if (nz_pattern_rows(ctx, a, NZ_CPU, false, NZ_BY_SCALARS, &of_a) != NZ_OK ||
-        nz_pattern_rows(ctx, b, NZ_CPU, false, NZ_BY_SCALARS, &of_b) != NZ_OK)
-        return false;
-    const nz_entry_map *x = &of_a.map, *y = &of_b.map;
-    return a->info.entries == b->info.entries && a->info.symmetry == b->info.symmetry &&
-           a->mirrored == b->mirrored && same_array(x->start, y->start, x->cells + 1) &&
-           same_array(x->source, y->source, x->start ? x->start[x->cells] : x->cells);
 }
 
 size_t nz_pattern_bytes(const nz_pattern *pattern, nz_device device)

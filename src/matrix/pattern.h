@@ -57,8 +57,8 @@ nz_status nz_spell_out(nz_context *ctx, nz_device device, const nz_rows *blocks,
 /* Whether two patterns have the same cells. Their entries may be stored in different ways. */
 nz_status nz_pattern_equal(nz_context *ctx, nz_pattern *a, nz_pattern *b, bool *equal);
 
-/* Whether two equal patterns also take the same entries in the same order. */
-bool nz_pattern_stored_alike(nz_context *ctx, nz_pattern *a, nz_pattern *b);
+/* Whether they also take the same entries in the same order. */
+nz_status nz_pattern_stored_alike(nz_context *ctx, nz_pattern *a, nz_pattern *b, bool *alike);
 
 /* One member's rows and columns, without arrays. */
 static inline nz_csr nz_pattern_shape(const nz_pattern *pattern)

@@ -13,6 +13,8 @@
 
 #define NZ_ITEM_STEPS(X)                                                                           \
     X(nz_read_offset, nz_read_offset_job)                                                          \
+    X(nz_compare_index, nz_compare_job)                                                            \
+    X(nz_compare_row, nz_compare_row_job)                                                          \
     X(nz_fold_source, nz_fold_source_job)                                                          \
     X(nz_start_rows, nz_start_rows_job)                                                            \
     X(nz_write_offset, nz_write_job)                                                               \

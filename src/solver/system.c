@@ -78,7 +78,8 @@ bool nz_system_adopts(nz_context *ctx, nz_system *system, nz_pattern *pattern)
 {
     if (pattern == system->given || pattern == system->twin)
         return true;
-    if (!nz_pattern_stored_alike(ctx, pattern, system->given))
+    bool alike;
+    if (nz_pattern_stored_alike(ctx, pattern, system->given, &alike) != NZ_OK || !alike)
         return false;
     nz_pattern_destroy(system->twin);
     system->twin = nz_pattern_retain(pattern);

@@ -198,6 +198,26 @@ static void assert_columns(nz_context *ctx, const nz_sparse *a, const entry *cel
     free(values);
 }
 
+/* The same entries match, and no longer once the last has moved by a row or by a column. */
+static void assert_matches(nz_context *ctx, nz_pattern *pattern, const drawn *d)
+{
+    const nz_indices *in = &d->indices;
+    entry *last = d->entries + NZ_MAX(in->entries - 1, 0), was = *last;
+    for (int move = 0; move < (in->entries && in->triangle == NZ_BOTH ? 3 : 1); move++) {
+        last->row = NZ_MIN(was.row + (move == 1), in->rows - 1);
+        last->col = NZ_MIN(was.col + (move == 2), in->cols - 1);
+        drawn again = {*in, .entries = d->entries};
+        again.indices.base = move == 0 ? !in->base : in->base;
+        write_arrays(ctx, &again);
+        bool matches;
+        assert_ok(ctx, nz_pattern_matches(ctx, pattern, &again.indices, &matches));
+        assert_int_equal(matches, compare_places(last, &was) == 0);
+        nz_dense_destroy(&again.arrays[0]);
+        nz_dense_destroy(&again.arrays[1]);
+    }
+    *last = was;
+}
+
 static void check_drawn(nz_context *ctx, uint64_t *seed, int64_t size, int64_t count)
 {
     drawn d;
@@ -208,6 +228,8 @@ static void check_drawn(nz_context *ctx, uint64_t *seed, int64_t size, int64_t c
     nz_sparse *a = NULL, *transposed = NULL;
     assert_ok(ctx, nz_sparse_create(ctx, &d.indices, values, &a));
     assert_cells(ctx, a, cells, count);
+    if (count < 1000)
+        assert_matches(ctx, nz_sparse_pattern(a), &d);
     assert_ok(ctx, nz_sparse_transpose(ctx, a, NZ_OP_TRANSPOSE, &transposed));
     swap_sides(cells, count);
     sort_and_merge(cells, count);

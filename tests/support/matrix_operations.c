@@ -166,6 +166,16 @@ static void locate(trial *t)
     free(row);
 }
 
+static void match(trial *t)
+{
+    static const int32_t row[] = {1, 0, 1}, col[] = {0, 1, 0};
+    const nz_indices indices = {NZ_COO, 2, 2, 3, row, col, .base = 0};
+    bool matches = false;
+    STEP(t, nz_pattern_create(t->ctx, &indices, &t->pattern));
+    STEP(t, nz_pattern_matches(t->ctx, t->pattern, &indices, &matches));
+    t->numbers[0] = matches;
+}
+
 static void mask(trial *t)
 {
     static const uint8_t skip[] = {0, 1, 0};
@@ -191,6 +201,7 @@ const operation matrix_operations[] = {
     OPERATION(dense_storage),
     OPERATION(index_sets),
     OPERATION(locate),
+    OPERATION(match),
     OPERATION(mask),
     {0},
 };

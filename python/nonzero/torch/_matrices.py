@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._formats import check_shape, unpack
+from .._formats import check_shape, from_tensor, unpack
 from .._pattern import Pattern, new_pattern
 from .._places import locate
 from .._sparse import Sparse
@@ -50,7 +50,7 @@ def on_pattern(handle: Handle, pattern: Pattern, values: Tensor) -> Parsed:
 def _parse_with_indices(A: Matrix, shape: Shape | None, like: Tensor | None) -> Parsed:
     if isinstance(A, Tensor) and A.layout is not torch.strided:
         A = A.coalesce() if A.layout is torch.sparse_coo else A
-        workspace = workspace_for(A)
+        workspace = workspace_for(from_tensor(A))
         return Parsed(workspace, workspace.pattern, values_of(A, workspace.pattern), A)
     if isinstance(A, Sparse):
         whole = A._whole()

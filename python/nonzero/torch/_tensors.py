@@ -2,12 +2,12 @@
 
 import weakref
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._formats import from_tensor
+from .._formats import Stored
 from .._pattern import Pattern, new_pattern
 from ._workspace import Workspace
 
@@ -20,29 +20,18 @@ def indices_of(a: Tensor) -> tuple[Tensor, ...]:
     return a.ccol_indices(), a.row_indices()
 
 
-class _Seen(NamedTuple):
-    description: tuple[object, ...]
-    indices: tuple[Tensor, ...]  # a private copy
-    workspace: Workspace
+_seen: "weakref.WeakKeyDictionary[torch.UntypedStorage, Workspace]" = weakref.WeakKeyDictionary()
 
 
-_seen: "weakref.WeakKeyDictionary[torch.UntypedStorage, _Seen]" = weakref.WeakKeyDictionary()
-
-
-def workspace_for(a: Tensor) -> Workspace:
+def workspace_for(stored: Stored) -> Workspace:
     """Keeps a tensor's checked, sorted and transposed indices for as long as it has them.
 
-    Nothing tells whether they were changed in place, so each call compares them with a copy.
+    Nothing tells whether they were changed in place, so each call compares them with the pattern.
     """
-    indices = indices_of(a)
-    blocks = a.layout in (torch.sparse_bsr, torch.sparse_bsc) and a.values().shape
-    description = a.layout, a.shape, blocks, indices[0].dtype
-    key = indices[-1].untyped_storage()
-    seen = _seen.get(key)
-    if seen and seen.description == description and all(map(torch.equal, seen.indices, indices)):
-        return seen.workspace
-    workspace = Workspace(new_pattern()._create(from_tensor(a)), planned=False)
-    _seen[key] = _Seen(description, tuple(x.clone() for x in indices), workspace)
+    key = (stored.row if stored.format in ("csc", "bsc") else stored.col).untyped_storage()
+    workspace = _seen.get(key)
+    if workspace is None or not workspace.pattern._matches(stored):
+        workspace = _seen[key] = Workspace(new_pattern()._create(stored), planned=False)
     return workspace
 
 

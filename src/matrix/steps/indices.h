@@ -41,6 +41,42 @@ NZ_STEP void nz_read_offset(const nz_read_offset_job *job, int64_t k)
         job->start[member * rows + i] = first + (bad ? 0 : offset);
 }
 
+typedef struct nz_index_list {
+    const void *array;
+    bool wide;
+    int base;
+} nz_index_list;
+
+NZ_STEP int64_t nz_listed_index(nz_index_list list, int64_t k)
+{
+    return nz_read_index(list.array, list.wide, k, list.base);
+}
+
+typedef struct {
+    nz_index_list a, b;
+    nz_entry_findings *found; /* gets an entry_fault if they differ */
+} nz_compare_job;
+
+NZ_STEP void nz_compare_index(const nz_compare_job *job, int64_t k)
+{
+    if (nz_listed_index(job->a, k) != nz_listed_index(job->b, k))
+        nz_raise_shared(&job->found->entry_fault, 1);
+}
+
+typedef struct {
+    nz_index_list rows;
+    nz_csr csr;
+    nz_entry_findings *found; /* likewise, if a cell does not lie in the listed row */
+} nz_compare_row_job;
+
+NZ_STEP void nz_compare_row(const nz_compare_row_job *job, int64_t k)
+{
+    int64_t i = nz_listed_index(job->rows, k);
+    if ((uint64_t)i >= (uint64_t)job->csr.rows || k < job->csr.start[i] ||
+        k >= job->csr.start[i + 1])
+        nz_raise_shared(&job->found->entry_fault, 1);
+}
+
 typedef struct {
     nz_csr over;
     nz_entries in;
