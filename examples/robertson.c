@@ -25,25 +25,40 @@ static const double known[SPEEDS][SPECIES] = {{0.98517211, 3.3863954e-5, 0.01479
 
 /* The columns of one dense matrix. From Y on, each name has a column for each species. */
 enum {
-    K1,
+    TOTAL,
     K2,
     K3,
-    TOTAL,
-    ONE,
+    K1,
     K2_Y2,
     K3_Y2,
-    TERM,
+    K3_Y3,
     Y,
-    OLD = Y + SPECIES,
-    HISTORY = OLD + SPECIES,
-    STEP = HISTORY + SPECIES,
+    HISTORY = Y + SPECIES,
+    OLD = HISTORY + SPECIES,
+    RATES = OLD + SPECIES,
+    STEP = RATES + SPECIES,
     NEWTON = STEP + SPECIES,
     COLUMNS = NEWTON + SPECIES * SPECIES
 };
 
+/* A small operation costs a GPU one launch, whatever it does. So each sum of columns is taken as
+ * one product, with some rows of this table. */
+enum { STOICHIOMETRY = 0, LINEAR = 3, JACOBIAN = 9, IDENTITY = 13, TABLE_ROWS, VARYING = 6 };
+/* clang-format off */
+static const double table[TABLE_ROWS][VARYING] = {
+    /* y' from the RATES */
+    {-1, 1, 0}, {0, -1, 0}, {1, -1, 0},
+    /* the rest of the equations, from Y and HISTORY */
+    {1, 0, 1}, {0, 1, 1}, {0, 0, 1}, {-1, 0, 0}, {0, -1, 0}, {0, 0, -1},
+    /* the first two rows of dy'/dy, from the columns K1 to K3_Y3 */
+    {-1, 0, 0, 1, 0, 0}, {0, 0, 0, 0, -2, 0}, {0, 0, 1, 0, 0, -1}, {0, 1, 0, 0, -1, 0},
+    /* those of the identity */
+    {1, 0, 0, 0, 1, 0}};
+/* clang-format on */
+
 typedef struct {
     nz_context *ctx;
-    nz_dense all;
+    nz_dense all, table;
     nz_sparse *newton; /* borrows the columns from NEWTON on, row by row */
     nz_solver *solver;
 } kinetics;
@@ -64,14 +79,17 @@ static nz_dense by_members(nz_dense columns)
     return nz_batch(nz_transposed(nz_row_range(columns, 0, 1)), columns.rows, columns.row_stride);
 }
 
-static void product(const kinetics *k, int x, int y, int z)
+static void product(const kinetics *k, nz_dense x, nz_dense y, nz_dense z)
 {
-    check(k->ctx, nz_dense_combine(k->ctx, NZ_PRODUCT, one(k, x), one(k, y), one(k, z)));
+    check(k->ctx, nz_dense_combine(k->ctx, NZ_PRODUCT, x, y, z));
 }
 
-static void sum(const kinetics *k, double alpha, int x, double beta, int y, int z)
+/* Z = alpha X T + beta Z, where T is the part of the table from `row` on. */
+static void mix(const kinetics *k, double alpha, nz_dense x, int row, double beta, nz_dense z)
 {
-    add(k->ctx, alpha, one(k, x), beta, one(k, y), one(k, z));
+    nz_dense t = nz_submatrix(k->table, row, 0, x.cols, z.cols);
+    check(k->ctx, nz_dense_multiply(k->ctx, nz_real(alpha), NZ_OP_NONE, x, NZ_OP_NONE, t,
+                                    nz_real(beta), z));
 }
 
 static double total_of(int64_t member, int64_t members)
@@ -92,10 +110,13 @@ static kinetics set_up(nz_context *ctx, int64_t members, double ratio)
         AT(host, m, OLD + 1) = AT(host, m, Y + 1) / ratio;
         AT(host, m, Y) = c - AT(host, m, Y + 1);
         AT(host, m, OLD) = c - AT(host, m, OLD + 1);
-        AT(host, m, ONE) = AT(host, m, NEWTON + 6) = AT(host, m, NEWTON + 7) =
-            AT(host, m, NEWTON + 8) = 1;
+        AT(host, m, NEWTON + 6) = AT(host, m, NEWTON + 7) = AT(host, m, NEWTON + 8) = 1;
     }
-    kinetics k = {ctx, .all = zeros_on(ctx, nz_context_device(ctx), members, COLUMNS)};
+    nz_device device = nz_context_device(ctx);
+    kinetics k = {ctx, zeros_on(ctx, device, members, COLUMNS),
+                  .table = zeros_on(ctx, device, TABLE_ROWS, VARYING)};
+    CHECK(
+        nz_dense_copy(ctx, nz_row_major(NZ_CPU, NZ_FLOAT64, TABLE_ROWS, VARYING, table), k.table));
     CHECK(nz_dense_copy(ctx, host, k.all));
     nz_dense_destroy(&host);
     static const int32_t start[] = {0, 3, 6, 9}, col[] = {0, 1, 2, 0, 1, 2, 0, 1, 2};
@@ -109,29 +130,22 @@ static kinetics set_up(nz_context *ctx, int64_t members, double ratio)
 /* STEP = y - history - gamma y' for the first two species, and the excess of the total. */
 static void form_residual(const kinetics *k, double gamma)
 {
-    product(k, K2, Y + 1, K2_Y2);
-    product(k, K3, Y + 1, K3_Y2);
-    product(k, K1, Y, STEP);
-    product(k, K3_Y2, Y + 2, TERM);
-    sum(k, gamma, STEP, -gamma, TERM, STEP);
-    product(k, K2_Y2, Y + 1, TERM);
-    sum(k, gamma, TERM, -1, STEP, STEP + 1);
-    sum(k, 1, Y, 1, Y + 1, STEP + 2);
-    add(k->ctx, 1, each(k, STEP), 1, each(k, Y), each(k, STEP));
-    add(k->ctx, 1, each(k, STEP), -1, each(k, HISTORY), each(k, STEP));
+    nz_dense all = k->all;
+    product(k, nz_column_range(all, K2, 2), nz_broadcast(one(k, Y + 1), all.rows, 2),
+            nz_column_range(all, K2_Y2, 2));
+    product(k, each(k, K1), each(k, Y), each(k, RATES)); /* k1 y1, k2 y2^2 and k3 y2 y3 */
+    mix(k, 1, nz_column_range(all, Y, 2L * SPECIES), LINEAR, 0, each(k, STEP));
+    mix(k, -gamma, each(k, RATES), STOICHIOMETRY, 1, each(k, STEP));
 }
 
 /* Its derivative, from the products that form_residual has left. The last row stays all ones. */
 static void form_newton_matrix(const kinetics *k, double gamma)
 {
-    product(k, K3, Y + 2, TERM);
-    sum(k, 1, ONE, gamma, K1, NEWTON);
-    sum(k, -gamma, TERM, 0, ONE, NEWTON + 1);
-    sum(k, -gamma, K3_Y2, 0, ONE, NEWTON + 2);
-    sum(k, -gamma, K1, 0, ONE, NEWTON + 3);
-    sum(k, gamma, TERM, 2 * gamma, K2_Y2, TERM);
-    sum(k, 1, ONE, 1, TERM, NEWTON + 4);
-    sum(k, gamma, K3_Y2, 0, ONE, NEWTON + 5);
+    nz_dense varying = nz_column_range(k->all, NEWTON, VARYING);
+    nz_dense identity = nz_broadcast(nz_row_range(k->table, IDENTITY, 1), varying.rows, VARYING);
+    product(k, one(k, K3), one(k, Y + 2), one(k, K3_Y3));
+    check(k->ctx, nz_dense_copy(k->ctx, identity, varying));
+    mix(k, -gamma, nz_column_range(k->all, K1, 4), JACOBIAN, 1, varying);
 }
 
 /* A step of length h, which is `ratio` times the last. */
@@ -186,6 +200,7 @@ int main(int argc, char **argv)
     nz_solver_destroy(k.solver);
     nz_sparse_destroy(k.newton);
     nz_dense_destroy(&k.all);
+    nz_dense_destroy(&k.table);
     nz_context_destroy(ctx);
     return outcome;
 }

@@ -101,17 +101,32 @@ static nz_status deliver(nz_context *ctx, const nz_goal *goal, const nz_survey *
     return NZ_OK;
 }
 
+typedef uint64_t words __attribute__((vector_size(NZ_MIN(VECTOR_BYTES, 32))));
+
+INLINE words larger_words(words a, words b)
+{
+#if VECTOR_BYTES == 64
+    return (words)_mm256_max_epu64((__m256i)a, (__m256i)b);
+#else
+    return a ^ ((a ^ b) & (words)(b > a));
+#endif
+}
+
+/* The structs have at least a vector of words, so the last one may overlap that before it. */
 static nz_status worst(nz_context *ctx, const void *first, size_t stride, size_t bytes,
                        void *result)
 {
-    typedef uint64_t __attribute__((may_alias)) word;
     const nz_slice slice = ctx->slice;
-    word *restrict largest = result;
-    for (int32_t m = 0; m < slice.members; m++) {
-        const word *own = (const word *)((const char *)first + m * stride);
-        size_t count = slice.skip && slice.skip[m] ? 0 : bytes / sizeof(word);
-        for (size_t k = 0; k < count; k++)
-            largest[k] = NZ_MAX(largest[k], own[k]);
+    for (size_t done = 0; done < bytes; done += sizeof(words)) {
+        size_t place = NZ_MIN(done, bytes - sizeof(words));
+        words largest, own;
+        memcpy(&largest, (char *)result + place, sizeof largest);
+        for (int32_t m = 0; m < slice.members; m++) {
+            memcpy(&own, (const char *)first + m * stride + place, sizeof own);
+            if (!slice.skip || !slice.skip[m])
+                largest = larger_words(largest, own);
+        }
+        memcpy((char *)result + place, &largest, sizeof largest);
     }
     return NZ_OK;
 }
