@@ -202,7 +202,7 @@ static void no_member_is_wrong_or_refused_without_cause(void **state)
         nz_solver *solver = NULL;
         assert_ok(ctx, nz_solver_create(ctx, NULL, &solver));
         /* Of so many, a CPU's slice takes several vectors. */
-        bool crowded = number % 25 == 24 && f.n <= 8;
+        bool crowded = test_device() == NZ_CPU && number % 25 == 24 && f.n <= 8;
         int members = (crowded ? MOST_MEMBERS : 25) - (int)random_below(&seed, 24);
         outcome of[MOST_MEMBERS] = {0};
         for (int round = 0; round < 4; round++) {

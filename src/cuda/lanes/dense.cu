@@ -308,11 +308,11 @@ static __global__ void __launch_bounds__(MOST_THREADS, 2)
 
 template <typename T>
 static __global__ void multiply_densely(dense_plan plan, nz_determinant_job job,
-                                        nz_long_product *products)
+                                        const uint8_t *skip, nz_long_product *products)
 {
     int stride = dense_stride(plan.n);
     FOR_EACH_ITEM (m, plan.members) {
-        products[m] = multiply_pivots_of(job, m, plan.n, [&](int p) {
+        products[m] = multiply_pivots_of(job, skip, m, plan.n, [&](int p) {
             dense_position own = plan.positions[m * plan.n + p];
             const T *d = (const T *)plan.values + (m * plan.n + p) * stride + p;
             if (own.mate != 0)

@@ -70,11 +70,11 @@ DEVICE pivot_pair<T> take_pair(nz_kind kind, const nz_pivoting &pivoting, T firs
 
 /* Member m's determinant, given the determinant of the inverse of each pivot p. */
 template <typename InverseOf>
-DEVICE nz_long_product multiply_pivots_of(const nz_determinant_job &job, int64_t m, int n,
-                                          InverseOf inverse_of)
+DEVICE nz_long_product multiply_pivots_of(const nz_determinant_job &job, const uint8_t *skip,
+                                          int64_t m, int n, InverseOf inverse_of)
 {
     nz_long_product inverse = {{1, 0}, 0};
-    for (int p = 0; p < n; p++) {
+    for (int p = 0; p < n && !(skip && skip[m]); p++) {
         auto x = inverse_of(p);
         inverse = nz_long_times(
             inverse, nz_lengthen({re(x), im(x)}, nz_scales_exponent(&job, 2 * m * n + p)));
@@ -91,7 +91,7 @@ static nz_status fetch_products(nz_context *ctx, Kernel kernel, const Plan &plan
     nz_scratch_enter(ctx);
     nz_long_product *on_card = (nz_long_product *)nz_scratch(ctx, plan.members, sizeof *on_card);
     TRY(on_card ? NZ_OK : nz_out_of_memory(ctx));
-    TRY(launch(ctx, kernel, shape_for(ctx, plan.members), plan, *job, on_card));
+    TRY(launch(ctx, kernel, shape_for(ctx, plan.members), plan, *job, ctx->slice.skip, on_card));
     TRY(ctx->backend->download(ctx, products, on_card, plan.members * sizeof *products));
 done:
     nz_scratch_leave(ctx);

@@ -225,11 +225,11 @@ nz_status nz_cuda_lanes_solve(nz_context *ctx, const nz_factors *factors, bool t
 
 template <typename T>
 static __global__ void multiply_in_lanes(lane_plan plan, nz_determinant_job job,
-                                         nz_long_product *products)
+                                         const uint8_t *skip, nz_long_product *products)
 {
     FOR_EACH_ITEM (m, plan.members) {
         const T *cell = (const T *)plan.values + m * plan.cells;
-        products[m] = multiply_pivots_of(job, m, plan.n, [&](int p) {
+        products[m] = multiply_pivots_of(job, skip, m, plan.n, [&](int p) {
             int way = plan.mate ? plan.mate[p] : 0;
             if (way > 0)
                 return cell[p] * cell[p + 1] - beside(plan, cell, p) * beside(plan, cell, p + 1);

@@ -145,8 +145,9 @@ static __global__ void worst_kernel(nz_slice slice, const double *first, int64_t
 #pragma unroll 4
     FOR_EACH_ITEM (item, word < words ? (int64_t)slice.members << shift : 0) {
         int64_t m = item >> shift;
-        unsigned long long bits = __double_as_longlong(first[m * stride + word]);
-        largest = slice.skip && slice.skip[m] ? largest : max(largest, bits);
+        if (!slice.skip || !slice.skip[m])
+            largest =
+                max(largest, (unsigned long long)__double_as_longlong(first[m * stride + word]));
     }
     for (int distance = 1 << shift; distance < WARP; distance *= 2)
         largest = max(largest, shuffle_xor(largest, distance));

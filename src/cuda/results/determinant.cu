@@ -55,10 +55,11 @@ DEVICE int count_exchanges(const gpu_plan &plan)
 
 template <typename T>
 static __global__ void multiply_pivots(const __grid_constant__ gpu_plan plan,
-                                       nz_determinant_job job, nz_long_product *shares)
+                                       nz_determinant_job job, const uint8_t *skip,
+                                       nz_long_product *shares)
 {
     __shared__ nz_long_product of_thread[THREADS];
-    if (member_is_skipped(plan, NULL))
+    if (member_is_skipped(plan, skip))
         return;
     bool odd = plan.kind == NZ_KIND_LU && count_exchanges<T>(plan) % 2;
     nz_long_product product = {{odd ? -1.0 : 1.0, 0}, 0};
@@ -89,8 +90,10 @@ nz_status nz_cuda_multiply_pivots(nz_context *ctx, const nz_determinant_job *job
     nz_long_product *on_card = (nz_long_product *)nz_scratch(ctx, count, sizeof *on_card),
                     *shares = (nz_long_product *)nz_alloc(ctx, count, sizeof *shares);
     TRY(on_card && shares ? NZ_OK : nz_out_of_memory(ctx));
+    if (ctx->slice.skip) /* all are fetched */
+        TRY(nz_cuda_fill(ctx, on_card, 0, count * sizeof *on_card));
     TRY(launch(ctx, INSTANCE(multiply_pivots, job->factors->type),
-               in_layers({blocks, THREADS}, plan.members), plan, *job, on_card));
+               in_layers({blocks, THREADS}, plan.members), plan, *job, ctx->slice.skip, on_card));
     TRY(ctx->backend->download(ctx, shares, on_card, count * sizeof *shares));
     for (int64_t k = 0; k < count; k++)
         products[k / blocks] =

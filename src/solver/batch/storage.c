@@ -88,9 +88,12 @@ static nz_status allocate_arrays(nz_context *ctx, nz_batch_state *batch)
         on_host ? batch->reports : nz_take(ctx, pool, batch->members, sizeof *batch->reported);
     if (pool->failed)
         return nz_out_of_memory(ctx);
-    if (!on_host) /* they are fetched whole, written or not */
-        RETURN_IF_FAILED(ctx->backend->zero(ctx, batch->findings,
-                                            (size_t)batch->members * sizeof *batch->findings));
+    if (!on_host) { /* they are fetched whole, written or not */
+        size_t members = (size_t)batch->members;
+        RETURN_IF_FAILED(
+            ctx->backend->zero(ctx, batch->findings, members * sizeof *batch->findings));
+        RETURN_IF_FAILED(ctx->backend->zero(ctx, batch->reports, members * sizeof *batch->reports));
+    }
     for (int32_t m = 0; m < batch->members; m++) {
         batch->flags[m] = NZ_ALONE | NZ_HAS_STATUS;
         batch->records[m].status = NZ_ERR_STATE;
