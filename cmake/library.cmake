@@ -41,8 +41,12 @@ endfunction()
 compile_kernels(baseline)
 compile_kernels(avx2 -mavx2 -mfma -mf16c)
 compile_kernels(avx512 -mavx512vl -mavx512dq -mavx512bw -mfma -mf16c)
-# A row may take either of two paths through a pass, and both must round alike.
-file(GLOB pass_kernels src/cpu/passes/*.c)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU) # which otherwise allocates registers well in 100 loops only
+  file(GLOB product_kernels src/cpu/products/*.c)
+  set_property(SOURCE ${product_kernels} APPEND PROPERTY COMPILE_OPTIONS --param=ira-max-loops-num=5000)
+endif()
+# A row may take either of two paths through these, and both must round alike.
+file(GLOB pass_kernels src/cpu/passes/*.c src/cpu/algebra/*.c src/cpu/triangular/*.c)
 set_property(SOURCE ${pass_kernels} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
 # An installed archive names what it needs without targets, so that a project in C++ or Fortran

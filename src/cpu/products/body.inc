@@ -3,6 +3,8 @@
 #include "cpu/kernels/simd.inc"
 #include "cpu/products/storage.inc"
 
+#include "cpu/products/sums.inc"
+
 #include "cpu/products/matrix.inc"
 #include "cpu/products/sampled.inc"
 #include "cpu/products/vector.inc"

@@ -1,21 +1,19 @@
-/* The plan for products with a vector, which take as long as their bytes and wrong branches. */
+/* Cuts the rows into bundles. */
 #include "core/parallel.h"
 #include "core/scalar.h"
 #include "core/scratch.h"
-#include "cpu/products/kernels.h"
+#include "cpu/products/plan.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { NO_SHIFT = 255, FEWEST_ENTRIES = 4096 };
-enum { MOST_PLAIN_ROWS = 255, MOST_PLAIN_ENTRIES = 4096, LONG_ROW = 64 };
+enum { NO_SHIFT = 255, FEWEST_ENTRIES = 4096, SAMPLES = 1024 };
 
 typedef struct {
     const nz_csr *a;
     uint8_t *shift; /* what turns the columns of the row before into this one's */
-    nz_bundle *bundles;
-    int32_t *lists;
-    nz_plain_row *plain;
-    int64_t count, listed, bundled;
+    nz_bundle_plan plan;
+    int64_t listed, runs, shared; /* the last counts the entries of rows that are not plain */
 } planner;
 
 static void find_shifts(void *argument, int64_t begin, int64_t end)
@@ -28,77 +26,117 @@ static void find_shifts(void *argument, int64_t begin, int64_t end)
         bool same = i > 0 && length > 0 && start[i] - start[i - 1] == length;
         int32_t shift = same ? col[0] - col[-length] : -1;
         same = shift >= 0 && shift < NO_SHIFT;
-        for (int64_t k = 1; same && k < length; k++)
-            same = col[k] - col[k - length] == shift;
-        p->shift[i] = same ? (uint8_t)shift : NO_SHIFT;
+        int32_t differs = 0;
+        for (int64_t k = 0; k < (same ? length : 0); k++)
+            differs |= (col[k] - col[k - length]) ^ shift;
+        p->shift[i] = same && !differs ? (uint8_t)shift : NO_SHIFT;
     }
 }
 
-/* How many rows from i on can be multiplied together. */
+static int32_t length_of(const nz_csr *a, int64_t i)
+{
+    return (int32_t)(a->start[i + 1] - a->start[i]);
+}
+
+/* The rows from i on that can be multiplied together, or 1. */
 static int rows_alike(const planner *p, int64_t i)
 {
-    int rows = 1;
-    while (rows < NZ_BUNDLE_ROWS && i + rows < p->a->rows && p->shift[i + rows] != NO_SHIFT &&
-           p->shift[i + rows] == p->shift[i + 1])
+    const int64_t left = p->a->rows - i;
+    const int shift = left > 1 ? p->shift[i + 1] : NO_SHIFT;
+    if (shift > 1 || (shift == 0 && length_of(p->a, i) < NZ_PACK))
+        return 1;
+    int rows = 2;
+    while (rows < NZ_MIN(left, shift ? NZ_MOST_BUNDLED : NZ_MOST_TWINS) &&
+           p->shift[i + rows] == shift)
         rows++;
-    return rows;
+    return shift && rows < NZ_FEWEST_SHIFTED ? 1 : rows;
+}
+
+static void add_plain_rows(planner *p, nz_bundle *next)
+{
+    const nz_csr *a = p->a;
+    uint64_t lengths = 0;
+    int64_t i = next->row;
+    do
+        lengths |= 1ULL << NZ_MIN(length_of(a, i), NZ_ANY_LONGER);
+    while (++i < a->rows && i - next->row < NZ_MOST_BUNDLED &&
+           a->start[i] - next->entry < NZ_MOST_PLAIN_ENTRIES && rows_alike(p, i) == 1);
+    next->rows = (uint16_t)(i - next->row);
+    next->list = p->runs;
+    p->runs += __builtin_popcountll(lengths);
+}
+
+/* A bundle that continues the one before shares its list. */
+static void add_alike_rows(planner *p, const nz_bundle *last, nz_bundle *next)
+{
+    next->kind = p->shift[next->row + 1] ? NZ_SHIFTED_ROWS : NZ_TWIN_ROWS;
+    next->length = length_of(p->a, next->row);
+    p->shared += (int64_t)next->rows * next->length;
+    if (last->kind != NZ_PLAIN_ROWS && p->shift[next->row] != NO_SHIFT) {
+        next->list = last->list;
+        next->offset = last->offset + (last->kind == NZ_SHIFTED_ROWS ? last->rows - 1 : 0) +
+                       p->shift[next->row];
+        return;
+    }
+    next->list = p->listed;
+    p->listed += next->length;
+    if (p->plan.lists)
+        memcpy(p->plan.lists + next->list, p->a->col + next->entry, next->length * sizeof(int32_t));
 }
 
 /* Only counts while there is no room yet. */
 static void make_bundles(planner *p)
 {
-    const nz_csr *a = p->a;
-    nz_bundle last = {.list = NZ_NO_LIST};
-    p->count = p->listed = p->bundled = 0;
-    for (int32_t i = 0; i < a->rows; i += last.rows) {
-        int64_t length = a->start[i + 1] - a->start[i];
-        nz_bundle next = {.list = NZ_NO_LIST, .row = i, .rows = (uint8_t)rows_alike(p, i)};
-        if (next.rows == 1) {
-            while (next.rows < MOST_PLAIN_ROWS && i + next.rows < a->rows &&
-                   a->start[i + next.rows] - a->start[i] < MOST_PLAIN_ENTRIES &&
-                   rows_alike(p, i + next.rows) == 1)
-                next.rows++;
-        } else if (last.list != NZ_NO_LIST && p->shift[i] != NO_SHIFT) {
-            next.list = last.list;
-            next.offset = last.offset + (last.rows - 1) * last.step + p->shift[i];
-        } else {
-            next.list = p->listed;
-            p->listed += length;
-            if (p->lists)
-                memcpy(p->lists + next.list, a->col + a->start[i], length * sizeof *p->lists);
-        }
-        if (next.list != NZ_NO_LIST) {
-            next.step = p->shift[i + 1];
-            p->bundled += next.rows * length;
-        }
-        if (p->bundles)
-            p->bundles[p->count] = next;
-        p->count++;
+    nz_bundle last = {0};
+    p->plan.count = p->listed = p->runs = p->shared = 0;
+    for (int32_t i = 0; i < p->a->rows; i += last.rows) {
+        nz_bundle next = {p->a->start[i], .row = i, .rows = (uint16_t)rows_alike(p, i)};
+        if (next.rows == 1)
+            add_plain_rows(p, &next);
+        else
+            add_alike_rows(p, &last, &next);
+        if (p->plan.bundles)
+            p->plan.bundles[p->plan.count] = next;
+        p->plan.count++;
         last = next;
     }
 }
 
-/* A counting sort. Long rows keep their order, and each is a run by itself. */
-static void sort_into_runs(const int64_t *start, int rows, nz_plain_row *sorted)
+/* A counting sort. */
+static void sort_into_runs(const int64_t *start, int rows, nz_run *run, nz_plain_row *sorted)
 {
-    uint8_t count[LONG_ROW + 1] = {0}, next[LONG_ROW + 1] = {0};
+    uint16_t next[NZ_ANY_LONGER + 1] = {0}, total = 0;
     for (int r = 0; r < rows; r++)
-        count[NZ_MIN(start[r + 1] - start[r], LONG_ROW)]++;
-    for (int length = 1; length <= LONG_ROW; length++)
-        next[length] = next[length - 1] + count[length - 1];
-    for (int r = 0; r < rows; r++) {
-        const int64_t length = NZ_MIN(start[r + 1] - start[r], LONG_ROW);
-        sorted[next[length]++] = (nz_plain_row){(uint16_t)(start[r] - start[0]), (uint8_t)r,
-                                                length == LONG_ROW ? 1 : count[length]};
+        next[NZ_MIN(start[r + 1] - start[r], NZ_ANY_LONGER)]++;
+    for (int length = 0; total < rows; length++) {
+        const uint16_t count = next[length];
+        if (count)
+            *run++ = (nz_run){(uint16_t)length, count};
+        next[length] = total;
+        total += count;
     }
+    for (int r = 0; r < rows; r++)
+        sorted[next[NZ_MIN(start[r + 1] - start[r], NZ_ANY_LONGER)]++] =
+            (nz_plain_row){(uint16_t)(start[r] - start[0]), (uint16_t)r};
 }
 
 static void sort_plain_rows(void *argument, int64_t begin, int64_t end)
 {
     const planner *p = argument;
-    for (const nz_bundle *own = p->bundles + begin; own < p->bundles + end; own++)
-        if (own->list == NZ_NO_LIST)
-            sort_into_runs(p->a->start + own->row, own->rows, p->plain + own->row);
+    for (const nz_bundle *own = p->plan.bundles + begin; own < p->plan.bundles + end; own++)
+        if (own->kind == NZ_PLAIN_ROWS)
+            sort_into_runs(p->a->start + own->row, own->rows, p->plan.runs + own->list,
+                           p->plan.plain + own->row);
+}
+
+static bool is_scattered(const nz_csr *a, int64_t entries)
+{
+    int far = 0;
+    for (int64_t k = 0; k < SAMPLES; k++) {
+        const int32_t *col = a->col + (entries - SAMPLES) / SAMPLES * k;
+        far += llabs((int64_t)col[SAMPLES / 4] - col[0]) > a->cols / 8;
+    }
+    return 2 * far > SAMPLES;
 }
 
 nz_status nz_plan_bundles(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
@@ -113,21 +151,24 @@ nz_status nz_plan_bundles(nz_context *ctx, const nz_product_job *job, nz_pool *p
         return nz_out_of_memory(ctx);
     nz_parallel_for(ctx, a->rows, entries, find_shifts, &p);
     make_bundles(&p);
-    if (p.bundled < entries / 2 || entries < NZ_BUNDLE_ROWS * (int64_t)a->rows) {
+    if (p.shared > 0 && p.shared < entries / 2) {
         memset(p.shift, NO_SHIFT, a->rows);
         make_bundles(&p);
     }
     nz_bundle_plan *plan = nz_take(ctx, pool, 1, sizeof *plan);
-    p.bundles = nz_take(ctx, pool, p.count, sizeof *p.bundles);
-    p.lists = nz_take(ctx, pool, p.listed, sizeof *p.lists);
-    p.plain = nz_take(ctx, pool, a->rows, sizeof *p.plain);
+    p.plan.bundles = nz_take(ctx, pool, p.plan.count + 1, sizeof *plan->bundles);
+    p.plan.lists = nz_take(ctx, pool, p.listed, sizeof *plan->lists);
+    p.plan.runs = nz_take(ctx, pool, p.runs, sizeof *plan->runs);
+    p.plan.plain = nz_take(ctx, pool, p.runs ? a->rows : 0, sizeof *plan->plain);
     if (pool->failed)
         return nz_out_of_memory(ctx);
     make_bundles(&p);
-    nz_parallel_for(ctx, p.count, 8 * (int64_t)a->rows, sort_plain_rows, &p);
-    *plan = (nz_bundle_plan){p.bundles, p.count, p.lists, p.plain};
+    p.plan.bundles[p.plan.count] = (nz_bundle){entries, .row = a->rows};
+    nz_parallel_for(ctx, p.plan.count, 8 * (int64_t)a->rows, sort_plain_rows, &p);
+    *plan = p.plan;
+    plan->is_scattered = is_scattered(a, entries);
     *out = plan;
-    return NZ_OK;
+    return p.shared == 0 ? nz_plan_packing(ctx, job, pool, plan) : NZ_OK;
 }
 
 const nz_bundle *nz_bundle_from(const nz_bundle_plan *plan, int64_t row)

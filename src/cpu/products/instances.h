@@ -3,16 +3,35 @@
 
 #include "core/half.h"
 #include "core/scalar.h"
+#include "cpu/fetch.h"
 #include "cpu/kernels/vectors.h"
-#include "cpu/products/kernels.h"
+#include "cpu/products/groups.h"
 
 /* Sums that fit the registers, and how many entries ahead their dense rows are asked for. */
-enum { STRIP_VECTORS = 8, SAMPLES = 4, ROWS_AHEAD = 8 };
+enum {
+    STRIP_VECTORS = 8,
+    TWIN_VECTORS = VECTOR_BYTES == 64 ? 4 : 2,
+    SAMPLES = 4,
+    ROWS_AHEAD = 8,
+    SHIFTS_AHEAD = 4
+};
 enum { CACHED_BYTES = 8 << 20 }; /* of dense rows, for which asking ahead only costs */
-enum { STREAM_BYTES_AHEAD = 4096, LONG_STEP = 8 };
+enum { STREAM_BYTES_AHEAD = 8192 };
 
-/* Rows of these lengths have code of their own. */
+/* Rows up to this length have code for each. */
+enum { SHORT_ROW = 12 };
 #define EACH_SHORT_LENGTH(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12)
+
+/* Whether a row's sum asks for later entries, and how far these lie beyond the usual distance. */
+typedef struct {
+    bool is_on;
+    int64_t entries;
+} fetching;
+
+/* Of some rows, a strip of vectors with `count` reals in each. Only that may vary at run time. */
+typedef struct {
+    int rows, vectors, count;
+} strip_shape;
 
 #define NZ_BODY "cpu/products/body.inc"
 #include "core/each_type.h"

@@ -6,6 +6,7 @@ typedef struct {
     int64_t b_pitch, c_pitch, c_step; /* in bytes */
     int parts;                        /* reals in a dense entry */
     reals alpha, alpha_im, beta, beta_im, signs;
+    REAL left_sign;
     int64_t fetching_cells; /* these ask for later ones' dense rows */
     bool reads, mixes_parts, is_contiguous;
     bool is_plain; /* sums are stored as they are */
@@ -59,84 +60,172 @@ INLINE void FN(finish_strip)(nz_type format, const FN(strips) * s, const reals *
         FN(move_strided)(format, s, row, packed, vectors * count, true);
 }
 
-/* Adds cell p's entries in row `down`, times their dense rows' strips, which start at `b`. */
-INLINE void FN(add_cell)(nz_type format, const FN(strips) * s, nz_blocks blocks, const char *b,
-                         int64_t p, int down, int vectors, int count, reals *sum, reals *by_im)
+/* Adds the entry at `place` and those `below` it, times a strip of one dense row. */
+INLINE void FN(add_entries)(nz_type format, const char *dense, const void *values, int64_t place,
+                            int64_t below, strip_shape n, reals *sum, reals *by_im)
 {
-    const int32_t *col = s->part.col;
-    for (int64_t j = 0; j < blocks.cols; j++) {
-        if (down == 0 && p < s->fetching_cells) {
-            const int64_t later = col[p + nz_ceil_div(ROWS_AHEAD, blocks.cols)];
-            FN(fetch_early)
-            (b + (later * blocks.cols + j) * s->b_pitch, FN(bytes)(format, vectors * LANES));
-        }
-        const T a = FN(read)(format, s->part.values,
-                             p * nz_block_size(blocks) + nz_in_block(blocks, down, j));
-        const char *row = b + ((int64_t)col[p] * blocks.cols + j) * s->b_pitch;
-        UNROLLED_FOR (int v = 0; v < vectors; v++) {
-            reals x = FN(load)(format, row + FN(bytes)(format, v * LANES), count);
-            sum[v] += RE(a) * x;
-            by_im[v] += IM(a) * x;
+    reals x[STRIP_VECTORS];
+    UNROLLED_FOR (int v = 0; v < n.vectors; v++)
+        x[v] = FN(load)(format, dense + FN(bytes)(format, v * LANES), n.count);
+    UNROLLED_FOR (int r = 0; r < n.rows; r++) {
+        const T a = FN(read)(format, values, place + r * below);
+        UNROLLED_FOR (int v = 0; v < n.vectors; v++) {
+            sum[r * n.vectors + v] += RE(a) * x[v];
+            by_im[r * n.vectors + v] += IM(a) * x[v];
         }
     }
 }
 
-/* The strip starts `at` reals into the rows, and has `count` reals in each of its vectors. A narrow
- * one has two sums for each, to hide the latency of addition. */
-INLINE void FN(multiply_strip)(nz_type format, const FN(strips) * s, nz_blocks blocks, int64_t at,
-                               int vectors, int count)
+INLINE void FN(finish_rows)(nz_type format, const FN(strips) * s, int64_t row, int64_t at,
+                            strip_shape n, reals *sum, const reals *by_im)
 {
-    const int64_t *start = s->part.start;
-    const char *b = (const char *)s->part.b + FN(bytes)(format, at);
-    char *c = (char *)s->part.c + at / s->parts * s->c_step;
-    const REAL sign = s->part.job->conjugate_left ? -1 : 1;
-    const bool is_narrow = !IS_COMPLEX && vectors <= 2;
-    const int spare = is_narrow ? vectors : 0;
-    for (int64_t i = s->part.first; i < s->part.past; i++)
-        for (int down = 0; down < blocks.rows; down++) {
-            reals sum[STRIP_VECTORS], by_im[STRIP_VECTORS];
-            UNROLLED_FOR (int v = 0; v < vectors + spare; v++)
-                sum[v] = by_im[v] = (reals){0};
-            int64_t p = start[i];
-            const int64_t end = start[i + 1];
-            for (; is_narrow && p + 1 < end; p += 2) {
-                FN(fetch_stream)(s->part.values, FN(bytes)(format, p * nz_block_size(blocks)));
-                FN(add_cell)(format, s, blocks, b, p, down, vectors, count, sum, by_im);
-                FN(add_cell)(format, s, blocks, b, p + 1, down, vectors, count, sum + spare, by_im);
-            }
-            for (; p < end; p++)
-                FN(add_cell)(format, s, blocks, b, p, down, vectors, count, sum, by_im);
-            UNROLLED_FOR (int v = 0; v < spare; v++)
-                sum[v] += sum[spare + v];
-            UNROLLED_FOR (int v = 0; v < vectors * IS_COMPLEX; v++)
-                sum[v] += sign * FN(times_i)(by_im[v]);
-            FN(finish_strip)
-            (format, s, sum, c + (i * blocks.rows + down) * s->c_pitch, vectors, count);
-        }
+    char *c = (char *)s->part.c + row * s->c_pitch + (s->parts == 1 ? at : at / 2) * s->c_step;
+    UNROLLED_FOR (int v = 0; v < n.rows * n.vectors * IS_COMPLEX; v++)
+        sum[v] += s->left_sign * FN(times_i)(by_im[v]);
+    UNROLLED_FOR (int r = 0; r < n.rows; r++, c += s->c_pitch)
+        FN(finish_strip)(format, s, sum + r * n.vectors, c, n.vectors, n.count);
 }
 
-/* Takes the widest strip of the `left` reals, and returns its vectors. Blocks have fewer widths, to
- * keep the code small. */
-INLINE int FN(multiply_next_strip)(nz_type format, const FN(strips) * s, int64_t at, int64_t left)
+/* The entries [p, end) of a row. A narrow strip has two sums for each vector, to hide the latency
+ * of addition. */
+INLINE void FN(add_row)(nz_type format, const FN(strips) * s, const char *b, int64_t p, int64_t end,
+                        bool fetches, strip_shape n, reals *sum, reals *by_im)
 {
-    const nz_blocks blocks = s->part.job->a.rows.blocks, scalars = {1, 1, false};
+    const int32_t *col = s->part.col;
+    const void *values = s->part.values;
+    const int64_t pitch = s->b_pitch, bytes = FN(bytes)(format, n.vectors * LANES);
+    const int ways = !IS_COMPLEX && n.vectors <= 2 ? 2 : 1;
+    UNROLLED_FOR (int v = 0; v < ways * n.vectors; v++)
+        sum[v] = by_im[v] = (reals){0};
+    for (; p + ways <= end; p += ways) {
+        if (fetches && ways > 1)
+            FN(fetch_stream)(values, FN(bytes)(format, p));
+        UNROLLED_FOR (int k = 0; k < ways; k++) {
+            const int64_t q = p + k;
+            if (fetches)
+                FN(fetch_early)(b + col[q + ROWS_AHEAD] * pitch, bytes);
+            reals *own = sum + k * n.vectors;
+            FN(add_entries)(format, b + col[q] * pitch, values, q, 0, n, own, by_im);
+        }
+    }
+    if (ways > 1 && p < end) {
+        if (fetches)
+            FN(fetch_early)(b + col[p + ROWS_AHEAD] * pitch, bytes);
+        FN(add_entries)(format, b + col[p] * pitch, values, p, 0, n, sum, by_im);
+    }
+    UNROLLED_FOR (int v = 0; v < (ways - 1) * n.vectors; v++)
+        sum[v] += sum[n.vectors + v];
+}
+
+/* Shifted rows need few dense rows that the row before did not. */
+INLINE void FN(fetch_shifted)(const FN(strips) * s, const char *b, int64_t i, int64_t bytes)
+{
+    const int32_t *col = s->part.col;
+    for (int64_t p = s->part.start[i], end = s->part.start[i + 1]; p < end; p++)
+        if (p + 1 == end || col[p + 1] != col[p] + 1)
+            UNROLLED_FOR (int64_t at = 0; at < bytes; at += 64)
+                nz_fetch(b, (col[p] + (int64_t)SHIFTS_AHEAD) * s->b_pitch + at);
+}
+
+/* Rows in runs defeat the processor's prefetching. So each asks for a row of the next bundle. */
+INLINE void FN(fetch_next_bundle)(nz_type format, const FN(strips) * s, const char *b, int64_t i)
+{
+    const int64_t later = i + NZ_MOST_BUNDLED, p = s->part.start[i] + NZ_MOST_PLAIN_ENTRIES / 2;
+    nz_fetch(b, later * s->b_pitch);
+    nz_fetch(s->part.start, later * (int64_t)sizeof *s->part.start);
+    nz_fetch(s->part.values, FN(bytes)(format, p * PARTS));
+    nz_fetch(s->part.col, p * (int64_t)sizeof *s->part.col);
+    if (!s->part.bypass_cache)
+        nz_fetch(s->part.c, later * s->c_pitch);
+}
+
+/* The strip starts `at` reals into the rows. */
+INLINE void FN(multiply_rows_strip)(nz_type format, const FN(strips) * s, const nz_row_group *group,
+                                    int64_t at, strip_shape n)
+{
+    const char *b = (const char *)s->part.b + FN(bytes)(format, at);
+    const bool is_narrow = n.vectors <= 2, is_far = s->fetching_cells > 0;
+    const nz_plain_row *order = is_narrow && !(is_far && group->is_scattered) ? group->order : NULL;
+    const bool is_shifted = !is_narrow && is_far && group->is_shifted;
+    const int64_t fetched = order || is_shifted ? 0 : s->fetching_cells;
+    for (int64_t k = 0; k < group->rows; k++) {
+        const int64_t i = group->row + (order ? order[k].row : k);
+        const int64_t p = s->part.start[i], end = s->part.start[i + 1];
+        reals sum[STRIP_VECTORS], by_im[STRIP_VECTORS];
+        if (is_shifted)
+            FN(fetch_shifted)(s, b, i, FN(bytes)(format, n.vectors * LANES));
+        if (order && is_far)
+            FN(fetch_next_bundle)(format, s, b, group->row + k);
+        if (end < fetched)
+            FN(add_row)(format, s, b, p, end, true, n, sum, by_im);
+        else
+            FN(add_row)(format, s, b, p, end, false, n, sum, by_im);
+        FN(finish_rows)(format, s, i, at, n, sum, by_im);
+    }
+}
+
+/* Twins load each dense row once for all of them. Of blocks, one column is taken at a time. */
+INLINE void FN(multiply_twins_strip)(nz_type format, const FN(strips) * s,
+                                     const nz_row_group *group, int64_t at, strip_shape n)
+{
+    const int64_t pitch = group->width * s->b_pitch, below = group->below, next = group->next;
+    const int64_t cells = group->cells;
+    const int32_t *col = group->col;
+    reals sum[NZ_MOST_TWINS * TWIN_VECTORS], by_im[NZ_MOST_TWINS * TWIN_VECTORS];
+    UNROLLED_FOR (int v = 0; v < n.rows * n.vectors; v++)
+        sum[v] = by_im[v] = (reals){0};
+    for (int64_t j = 0; j < group->width; j++) {
+        const char *b =
+            (const char *)s->part.b + FN(bytes)(format, at) + (group->offset + j) * s->b_pitch;
+        const char *values = FN(entry_at)(format, s->part.values, group->place + j * group->beside);
+        for (int64_t k = 0; k < cells; k++)
+            FN(add_entries)(format, b + col[k] * pitch, values, k * next, below, n, sum, by_im);
+    }
+    FN(finish_rows)(format, s, group->row, at, n, sum, by_im);
+}
+
+INLINE void FN(multiply_twins)(nz_type format, const FN(strips) * s, const nz_row_group *group,
+                               int64_t at, int vectors, int count)
+{
+    if (group->rows == 2)
+        FN(multiply_twins_strip)(format, s, group, at, (strip_shape){2, vectors, count});
+    else if (group->rows == 3)
+        FN(multiply_twins_strip)(format, s, group, at, (strip_shape){3, vectors, count});
+    else if (group->rows == 4)
+        FN(multiply_twins_strip)(format, s, group, at, (strip_shape){4, vectors, count});
+    else
+        FN(multiply_twins_strip)(format, s, group, at, (strip_shape){1, vectors, count});
+}
+
+/* Takes the widest strip of the `left` reals, and returns its vectors. Twins have fewer widths, to
+ * keep the code small. */
+INLINE int FN(multiply_next_strip)(nz_type format, const FN(strips) * s, const nz_row_group *group,
+                                   int64_t at, int64_t left)
+{
     const int most = STRIP_VECTORS / PARTS, whole = (int)NZ_MIN(left / LANES, most);
     int vectors = 1;
-    if (nz_block_size(blocks) > 1 && whole >= 4)
-        FN(multiply_strip)(format, s, blocks, at, vectors = 4, LANES);
-    else if (nz_block_size(blocks) > 1)
-        FN(multiply_strip)(format, s, blocks, at, 1, (int)NZ_MIN(left, LANES));
+    if (group->col && whole >= TWIN_VECTORS / PARTS)
+        FN(multiply_twins)(format, s, group, at, vectors = TWIN_VECTORS / PARTS, LANES);
+    else if (group->col)
+        FN(multiply_twins)(format, s, group, at, 1, (int)NZ_MIN(left, LANES));
     else if (whole == most)
-        FN(multiply_strip)(format, s, scalars, at, vectors = most, LANES);
+        FN(multiply_rows_strip)(format, s, group, at, (strip_shape){1, vectors = most, LANES});
     else if (whole >= 4)
-        FN(multiply_strip)(format, s, scalars, at, vectors = 4, LANES);
+        FN(multiply_rows_strip)(format, s, group, at, (strip_shape){1, vectors = 4, LANES});
     else if (whole >= 2)
-        FN(multiply_strip)(format, s, scalars, at, vectors = 2, LANES);
+        FN(multiply_rows_strip)(format, s, group, at, (strip_shape){1, vectors = 2, LANES});
     else if (whole == 1)
-        FN(multiply_strip)(format, s, scalars, at, 1, LANES);
+        FN(multiply_rows_strip)(format, s, group, at, (strip_shape){1, 1, LANES});
     else
-        FN(multiply_strip)(format, s, scalars, at, 1, (int)left);
+        FN(multiply_rows_strip)(format, s, group, at, (strip_shape){1, 1, (int)left});
     return vectors;
+}
+
+INLINE void FN(fetch_twins)(nz_type format, const nz_product_part *part, const nz_row_group *group)
+{
+    const int64_t bytes = FN(bytes)(format, group->rows * group->cells * group->width * PARTS);
+    for (int64_t at = 0; at < NZ_MIN(bytes, STREAM_BYTES_AHEAD); at += 64)
+        FN(fetch_stream)(FN(entry_at)(format, part->values, group->place), at);
 }
 
 INLINE void FN(multiply_matrix)(const nz_product_part *part, nz_type format)
@@ -157,6 +246,7 @@ INLINE void FN(multiply_matrix)(const nz_product_part *part, nz_type format)
         .beta = zero + (REAL)job->beta.re,
         .beta_im = zero + (REAL)job->beta.im,
         .signs = FN(signs)(parts == 2 && job->conjugate_sum ? -1 : 1),
+        .left_sign = job->conjugate_left ? -1 : 1,
         .reads = job->beta.re != 0 || job->beta.im != 0,
         .mixes_parts = job->alpha.im != 0 || job->beta.im != 0,
         .is_contiguous = job->c.col_stride == 1 || job->c.cols == 1,
@@ -165,6 +255,11 @@ INLINE void FN(multiply_matrix)(const nz_product_part *part, nz_type format)
                  parts == 1 && !part->bypass_cache;
     if (job->b.rows * s.b_pitch > CACHED_BYTES)
         s.fetching_cells = job->a.rows.map.cells - ROWS_AHEAD;
-    for (int64_t at = 0; at < width;)
-        at += FN(multiply_next_strip)(format, &s, at, width - at) * LANES;
+    nz_group_walk walk = nz_walk_groups(part);
+    for (nz_row_group group; nz_next_group(&walk, &group);) {
+        if (group.col && part->is_large)
+            FN(fetch_twins)(format, part, &group);
+        for (int64_t at = 0; at < width;)
+            at += FN(multiply_next_strip)(format, &s, &group, at, width - at) * LANES;
+    }
 }

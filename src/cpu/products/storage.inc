@@ -7,6 +7,11 @@ INLINE int64_t FN(bytes)(nz_type format, int64_t count)
     return count * (nz_is_half(format) ? 2 : (int)sizeof(REAL));
 }
 
+INLINE const char *FN(entry_at)(nz_type format, const void *array, int64_t k)
+{
+    return (const char *)array + FN(bytes)(format, k * PARTS);
+}
+
 INLINE T FN(read)(nz_type format, const void *array, int64_t k)
 {
     if (!nz_is_half(format))
@@ -141,9 +146,8 @@ INLINE void FN(fetch_early)(const char *row, int64_t bytes)
         __builtin_prefetch(row + at);
 }
 
-/* The processor's own prefetching stops at each page's end. The address may lie past the array. */
+/* The processor's own prefetching stops at each page's end. */
 INLINE void FN(fetch_stream)(const void *array, int64_t at)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    __builtin_prefetch((const void *)((uintptr_t)array + at + STREAM_BYTES_AHEAD));
+    nz_fetch(array, at + STREAM_BYTES_AHEAD);
 }

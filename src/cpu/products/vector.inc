@@ -1,56 +1,5 @@
 /* Sparse matrix times vector. */
 
-INLINE T FN(term)(nz_type format, const void *values, int64_t p, const void *x, int64_t j,
-                  REAL sign)
-{
-    return FN(times)(FN(mirror)(FN(read)(format, values, p), sign), FN(read)(format, x, j));
-}
-
-/* Whole vectors of a long row of reals, which spares loads. The processors' own gathers are slow on
- * too many of them. */
-INLINE REAL FN(add_vectors)(const REAL *values, const int32_t *col, const REAL *x, int64_t count)
-{
-    typedef REAL quarter __attribute__((vector_size(16), aligned(sizeof(REAL))));
-    enum { SHORT = 16 / sizeof(REAL), SUMS = LONG_STEP / SHORT };
-    enum {
-        LOW = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    }; /* of two columns that are loaded as one */
-    quarter sum[SUMS] = {0};
-    for (int64_t p = 0; p < count; p += LONG_STEP) {
-        FN(fetch_stream)(values, p * (int64_t)sizeof *values);
-        UNROLLED_FOR (int v = 0; v < SUMS; v++) {
-            quarter got = {0};
-            UNROLLED_FOR (int k = 0; k < SHORT; k += 2) {
-                uint64_t both = 0;
-                memcpy(&both, col + p + v * SHORT + k, sizeof both);
-                got[k + LOW] = x[(uint32_t)both], got[k + !LOW] = x[both >> 32];
-            }
-            sum[v] += *(const quarter *)(values + p + v * SHORT) * got;
-        }
-    }
-    UNROLLED_FOR (int v = 1; v < SUMS; v++)
-        sum[0] += sum[v];
-    return SHORT == 2 ? sum[0][0] + sum[0][1]
-                      : (sum[0][0] + sum[0][1]) + (sum[0][SHORT - 2] + sum[0][SHORT - 1]);
-}
-
-INLINE T FN(row_sum)(nz_type format, const void *values, const int32_t *col, const void *x,
-                     int64_t p, int64_t end, REAL sign)
-{
-    T sum[2] = {0};
-    if (!IS_COMPLEX && !nz_is_half(format) && end - p >= 2 * LONG_STEP) {
-        const int64_t count = (end - p) & -LONG_STEP;
-        sum[0] = FN(add_vectors)((const REAL *)values + p, col + p, x, count);
-        p += count;
-    }
-    for (; p + 2 <= end; p += 2)
-        UNROLLED_FOR (int k = 0; k < 2; k++)
-            sum[k] += FN(term)(format, values, p + k, x, col[p + k], sign);
-    if (p < end)
-        sum[0] += FN(term)(format, values, p, x, col[p], sign);
-    return sum[0] + sum[1];
-}
-
 INLINE void FN(multiply_rows)(const nz_product_part *part, nz_type format, const FN(scaling) * by)
 {
     const int64_t *start = part->start, step = part->job->c.row_stride;
@@ -58,159 +7,182 @@ INLINE void FN(multiply_rows)(const nz_product_part *part, nz_type format, const
     const void *values = part->values, *x = part->b;
     const REAL sign = part->job->conjugate_left ? -1 : 1;
     for (int64_t i = part->first; i < part->past; i++) {
-        FN(fetch_stream)(values, FN(bytes)(format, start[i] * PARTS));
-        T sum = FN(row_sum)(format, values, col, x, start[i], start[i + 1], sign);
+        const char *row = FN(entry_at)(format, values, start[i]);
+        T sum = FN(row_sum)(format, row, col + start[i], x, start[i + 1] - start[i],
+                            (fetching){part->is_large, 0}, sign);
         FN(finish)(format, by, sum, part->c, i * step);
     }
 }
 
-/* A bundle without a list, with its arrays from its own start. */
+/* A bundle's arrays from its own start, and its rows' sums. */
 typedef struct {
     const void *values, *x;
     const int32_t *col;
     REAL sign;
-    int64_t ahead; /* the entry to ask for next; the rows' own order would defeat the processor */
-    T sums[UINT8_MAX];
-} FN(plain_bundle);
+    T *sums;
+    bool is_large;
+} FN(bundle);
 
-INLINE void FN(sum_run)(nz_type format, FN(plain_bundle) * own, const nz_plain_row *run,
-                        int64_t length, bool unrolled)
+/* The rows' own order would defeat the processor's prefetching, so each asks for as many entries
+ * as it has, from `ahead` on. */
+INLINE void FN(sum_run)(nz_type format, const FN(bundle) own, const nz_plain_row *row, int rows,
+                        int64_t length, bool is_short, int64_t ahead)
 {
-    const void *values = own->values, *x = own->x;
-    const int32_t *col = own->col;
-    const REAL sign = own->sign;
-    const int unrolled_length = unrolled ? (int)length : 0;
-    int64_t ahead = own->ahead;
-    for (const nz_plain_row *row = run, *past = run + run->run; row < past; row++) {
-        const int64_t p = row->entry;
-        FN(fetch_stream)(col, ahead * (int64_t)sizeof *col);
-        FN(fetch_stream)(values, FN(bytes)(format, ahead * PARTS));
-        if (FN(bytes)(format, length * PARTS) > 64)
-            FN(fetch_stream)(values, FN(bytes)(format, ahead * PARTS) + 64);
-        ahead += length;
-        T sum = unrolled ? 0 : FN(row_sum)(format, values, col, x, p, p + length, sign);
-        UNROLLED_FOR (int k = 0; k < unrolled_length; k++)
-            sum += FN(term)(format, values, p + k, x, col[p + k], sign);
-        own->sums[row->row] = sum;
+    for (const nz_plain_row *past = row + rows; row < past; row++, ahead += length) {
+        const void *values = FN(entry_at)(format, own.values, row->entry);
+        const int32_t *col = own.col + row->entry;
+        const fetching lead = {own.is_large, ahead - row->entry};
+        if (is_short)
+            FN(fetch_entries)(format, values, col, lead, 0, length, 1);
+        own.sums[row->row] = is_short
+                                 ? FN(short_sum)(values, col, own.x, (int)length)
+                                 : FN(row_sum)(format, values, col, own.x, length, lead, own.sign);
     }
-    own->ahead = ahead;
 }
 
-INLINE void FN(multiply_runs)(const nz_product_part *part, nz_type format, const FN(scaling) * by,
-                              const nz_bundle *bundle)
+INLINE void FN(sum_plain_rows)(const nz_product_part *part, nz_type format, const nz_bundle *bundle,
+                               const FN(bundle) own)
 {
-    const nz_plain_row *run = ((const nz_bundle_plan *)part->job->plan)->plain + bundle->row;
-    const int64_t *start = part->start + bundle->row, step = part->job->c.row_stride;
-    FN(plain_bundle) own;
-    own.values = (const char *)part->values + FN(bytes)(format, start[0] * PARTS);
-    own.x = part->b;
-    own.col = part->col + start[0];
-    own.sign = part->job->conjugate_left ? -1 : 1;
-    own.ahead = start[bundle->rows] - start[0];
-    for (const nz_plain_row *past = run + bundle->rows; run < past; run += run->run) {
-        const int64_t length = start[run->row + 1] - start[run->row];
+    const nz_bundle_plan *plan = part->job->plan;
+    const nz_plain_row *row = plan->plain + bundle->row, *past = row + bundle->rows;
+    const nz_run *run = plan->runs + bundle->list;
+    int64_t ahead = NZ_MIN(bundle[1].entry - bundle->entry, NZ_MOST_PLAIN_ENTRIES);
+    for (; row < past && run->length < NZ_ANY_LONGER;
+         ahead += (int64_t)run->rows * run->length, row += run++->rows) {
 #define OF_LENGTH(n)                                                                               \
     case n:                                                                                        \
-        FN(sum_run)(format, &own, run, n, true);                                                   \
+        FN(sum_run)(format, own, row, run->rows, n, true, ahead);                                  \
         break;
-        switch (IS_COMPLEX || nz_is_half(format) ? -1 : length) {
+        switch (IS_COMPLEX || nz_is_half(format) ? -1 : run->length) {
             EACH_SHORT_LENGTH(OF_LENGTH)
         default:
-            FN(sum_run)(format, &own, run, length, false);
+            FN(sum_run)(format, own, row, run->rows, run->length, false, ahead);
         }
 #undef OF_LENGTH
     }
-    if (!nz_is_half(format) && !IS_COMPLEX && by->alpha == 1 && !by->reads && step == 1) {
-        memcpy((T *)part->c + bundle->row, own.sums, bundle->rows * sizeof(T));
-        return;
+    for (const int64_t *start = part->start + bundle->row; row < past; row++) {
+        const int64_t length = start[row->row + 1] - start[row->row];
+        FN(sum_run)(format, own, row, 1, length, false, ahead);
+        ahead += length;
     }
-    for (int64_t r = 0; r < bundle->rows; r++)
-        FN(finish)(format, by, own.sums[r], part->c, (bundle->row + r) * step);
+}
+
+INLINE void FN(sum_alike_rows)(nz_type format, const nz_bundle *bundle, const FN(bundle) own)
+{
+    const fetching lead = {own.is_large, 0};
+    const bool is_shifted = bundle->kind == NZ_SHIFTED_ROWS;
+    const int64_t length = bundle->length, rows = bundle->rows;
+    if (!IS_COMPLEX && is_shifted)
+        for (int64_t next = 0; next < rows; next += LANES) {
+            const int64_t r = NZ_MIN(next, rows - LANES);
+            *(reals *)(own.sums + r) =
+                FN(shifted_sums)(format, FN(entry_at)(format, own.values, r * length), own.col,
+                                 FN(entry_at)(format, own.x, r), length);
+        }
+    else if (IS_COMPLEX || nz_is_half(format))
+        for (int64_t r = 0; r < rows; r++)
+            own.sums[r] =
+                FN(row_sum)(format, FN(entry_at)(format, own.values, r * length), own.col,
+                            FN(entry_at)(format, own.x, r * is_shifted), length, lead, own.sign);
+    else if (rows == 2)
+        FN(long_sums)(format, own.values, own.col, own.x, length, 2, lead, (REAL *)own.sums);
+    else if (rows == 3)
+        FN(long_sums)(format, own.values, own.col, own.x, length, 3, lead, (REAL *)own.sums);
+    else
+        FN(long_sums)(format, own.values, own.col, own.x, length, 4, lead, (REAL *)own.sums);
+}
+
+INLINE void FN(multiply_bundles)(const nz_product_part *part, nz_type format,
+                                 const FN(scaling) * by)
+{
+    const nz_bundle_plan *plan = part->job->plan;
+    const int64_t step = part->job->c.row_stride;
+    const REAL sign = part->job->conjugate_left ? -1 : 1;
+    const bool is_direct =
+        !nz_is_half(format) && !IS_COMPLEX && by->alpha == 1 && !by->reads && step == 1;
+    T sums[NZ_MOST_BUNDLED];
+    const nz_bundle *past = nz_bundle_from(plan, part->past);
+    for (const nz_bundle *bundle = nz_bundle_from(plan, part->first); bundle < past; bundle++) {
+        const bool is_plain = bundle->kind == NZ_PLAIN_ROWS;
+        const FN(bundle) own = {FN(entry_at)(format, part->values, bundle->entry),
+                                FN(entry_at)(format, part->b, bundle->offset),
+                                is_plain ? part->col + bundle->entry : plan->lists + bundle->list,
+                                sign,
+                                is_direct ? (T *)part->c + bundle->row : sums,
+                                part->is_large};
+        if (is_plain && part->is_large)
+            for (int64_t r = bundle->row; r < bundle[1].row; r += 64 / sizeof(T)) {
+                FN(fetch_stream)(part->c, FN(bytes)(format, r * step * PARTS));
+                FN(fetch_stream)(part->b, FN(bytes)(format, r * PARTS));
+                FN(fetch_stream)(plan->plain, r * (int64_t)sizeof *plan->plain);
+            }
+        if (is_plain)
+            FN(sum_plain_rows)(part, format, bundle, own);
+        else
+            FN(sum_alike_rows)(format, bundle, own);
+        for (int64_t r = 0; !is_direct && r < bundle->rows; r++)
+            FN(finish)(format, by, sums[r], part->c, (bundle->row + r) * step);
+    }
 }
 
 /* Rows [down, down + rows) of a row of blocks. */
 INLINE void FN(multiply_block_strip)(const nz_product_part *part, nz_type format,
-                                     const FN(scaling) * by, int64_t block_row, int down, int rows)
+                                     const FN(scaling) * by, nz_blocks blocks, int64_t block_row,
+                                     int down, int rows)
 {
-    const nz_blocks blocks = part->job->a.rows.blocks;
     const int64_t size = nz_block_size(blocks), below = nz_in_block(blocks, 1, 0);
     const int64_t beside = nz_in_block(blocks, 0, 1);
     const REAL sign = part->job->conjugate_left ? -1 : 1;
-    T sum[NZ_BUNDLE_ROWS] = {0};
-    for (int64_t p = part->start[block_row]; p < part->start[block_row + 1]; p++) {
-        const int64_t first = (int64_t)part->col[p] * blocks.cols;
-        for (int64_t j = 0, at = p * size + down * below; j < blocks.cols; j++, at += beside) {
-            FN(fetch_stream)
-            (part->values, FN(bytes)(format, (p * size + down * blocks.cols + j * rows) * PARTS));
+    T sum[NZ_MOST_TWINS] = {0};
+    for (int64_t p = part->start[block_row], end = part->start[block_row + 1]; p < end; p++) {
+        const char *x = FN(entry_at)(format, part->b, (int64_t)part->col[p] * blocks.cols);
+        const char *block = FN(entry_at)(format, part->values, p * size);
+        for (int64_t at = 0; at < FN(bytes)(format, rows * blocks.cols * PARTS); at += 64)
+            FN(fetch_stream)(block, FN(bytes)(format, down * blocks.cols * PARTS) + at);
+        T terms[NZ_MOST_TWINS];
+        UNROLLED_FOR (int r = 0; r < rows; r++)
+            terms[r] = FN(term)(format, block, (down + r) * below, x, 0, sign);
+#pragma GCC unroll 2
+        for (int64_t j = 1; j < blocks.cols; j++)
             UNROLLED_FOR (int r = 0; r < rows; r++)
-                sum[r] += FN(term)(format, part->values, at + r * below, part->b, first + j, sign);
-        }
+                terms[r] += FN(term)(format, block, (down + r) * below + j * beside, x, j, sign);
+        UNROLLED_FOR (int r = 0; r < rows; r++)
+            sum[r] += terms[r];
     }
+    const int64_t first = block_row * blocks.rows + down;
     UNROLLED_FOR (int r = 0; r < rows; r++)
-        FN(finish)
-    (format, by, sum[r], part->c, (block_row * blocks.rows + down + r) * part->job->c.row_stride);
+        FN(finish)(format, by, sum[r], part->c, (first + r) * part->job->c.row_stride);
 }
 
 INLINE void FN(multiply_block_rows)(const nz_product_part *part, nz_type format,
-                                    const FN(scaling) * by)
+                                    const FN(scaling) * by, nz_blocks blocks)
 {
-    const int rows = part->job->a.rows.blocks.rows;
     for (int64_t i = part->first; i < part->past; i++)
-        for (int down = 0; down < rows; down += NZ_BUNDLE_ROWS)
-            if (rows - down >= 4)
-                FN(multiply_block_strip)(part, format, by, i, down, 4);
-            else if (rows - down == 3)
-                FN(multiply_block_strip)(part, format, by, i, down, 3);
-            else if (rows - down == 2)
-                FN(multiply_block_strip)(part, format, by, i, down, 2);
+        for (int down = 0; down < blocks.rows; down += NZ_MOST_TWINS)
+            if (blocks.rows - down >= 4)
+                FN(multiply_block_strip)(part, format, by, blocks, i, down, 4);
+            else if (blocks.rows - down == 3)
+                FN(multiply_block_strip)(part, format, by, blocks, i, down, 3);
+            else if (blocks.rows - down == 2)
+                FN(multiply_block_strip)(part, format, by, blocks, i, down, 2);
             else
-                FN(multiply_block_strip)(part, format, by, i, down, 1);
-}
-
-INLINE void FN(multiply_bundle)(const nz_product_part *part, nz_type format, const FN(scaling) * by,
-                                const nz_bundle *bundle, int rows, int64_t step)
-{
-    const nz_bundle_plan *plan = part->job->plan;
-    const int32_t *list = plan->lists + bundle->list;
-    const int64_t first = part->start[bundle->row], length = part->start[bundle->row + 1] - first;
-    const int64_t size = FN(bytes)(format, PARTS);
-    const char *values = (const char *)part->values + first * size;
-    const char *x = (const char *)part->b + bundle->offset * size;
-    REAL sign = part->job->conjugate_left ? -1 : 1;
-    T sum[NZ_BUNDLE_ROWS] = {0};
-    for (int64_t k = 0; k < length; k++) {
-        FN(fetch_stream)(values, k * rows * size);
-        UNROLLED_FOR (int r = 0; r < rows; r++)
-            sum[r] +=
-                FN(term)(format, values + r * length * size, k, x + r * step * size, list[k], sign);
-    }
-    UNROLLED_FOR (int r = 0; r < rows; r++)
-        FN(finish)(format, by, sum[r], part->c, (bundle->row + r) * part->job->c.row_stride);
+                FN(multiply_block_strip)(part, format, by, blocks, i, down, 1);
 }
 
 INLINE void FN(multiply_vector)(const nz_product_part *part, nz_type format)
 {
     const FN(scaling) by = FN(scaling_of)(part->job);
-    const nz_bundle_plan *plan = part->job->plan;
-    if (nz_block_size(part->job->a.rows.blocks) > 1) {
-        FN(multiply_block_rows)(part, format, &by);
-        return;
-    }
-    if (!plan) {
+    const nz_blocks blocks = part->job->a.rows.blocks;
+    const int side =
+        blocks.rows == blocks.cols && !IS_COMPLEX && !nz_is_half(format) ? blocks.rows : 0;
+    if (side == 2)
+        FN(multiply_block_rows)(part, format, &by, (nz_blocks){2, 2, blocks.column_major});
+    else if (side == 3)
+        FN(multiply_block_rows)(part, format, &by, (nz_blocks){3, 3, blocks.column_major});
+    else if (nz_block_size(blocks) > 1)
+        FN(multiply_block_rows)(part, format, &by, blocks);
+    else if (part->job->plan)
+        FN(multiply_bundles)(part, format, &by);
+    else
         FN(multiply_rows)(part, format, &by);
-        return;
-    }
-    const nz_bundle *past = nz_bundle_from(plan, part->past);
-    for (const nz_bundle *bundle = nz_bundle_from(plan, part->first); bundle < past; bundle++) {
-        if (bundle->list == NZ_NO_LIST)
-            FN(multiply_runs)(part, format, &by, bundle);
-        else if (bundle->rows == 4)
-            FN(multiply_bundle)(part, format, &by, bundle, 4, bundle->step);
-        else if (bundle->rows == 3 && bundle->step == 0)
-            FN(multiply_bundle)(part, format, &by, bundle, 3, 0);
-        else if (bundle->rows == 3)
-            FN(multiply_bundle)(part, format, &by, bundle, 3, bundle->step);
-        else
-            FN(multiply_bundle)(part, format, &by, bundle, 2, bundle->step);
-    }
 }
