@@ -14,6 +14,7 @@ typedef struct nz_triangular_job {
     /* Receives for each value set of A the first row whose pivot is zero or missing, or -1. Members
      * of X with such a row are left alone. May be NULL if `unit`. */
     int64_t *singular_row;
+    int64_t room; /* the bytes that an analysis may keep */
 } nz_triangular_job;
 
 /* The scalars of a row that lie strictly within a triangle. They are numbered from the edge of the

@@ -103,6 +103,7 @@ static nz_status solve(nz_context *ctx, const nz_triangular_options *options, co
         TRY(nz_call_input(&call, &job->b));
     TRY(nz_call_sparse(&call, a, options->op, NZ_BY_BLOCKS, &job->a));
 
+    job->room = call.room + 2 * job->x.rows * (int64_t)nz_type_size(job->x.type);
     bool waits = !job->unit && !options->asynchronous;
     if (options->asynchronous)
         job->singular_row = options->singular_row;

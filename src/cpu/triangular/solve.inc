@@ -1,39 +1,33 @@
 #define INLINE static inline __attribute__((always_inline))
 
-/* The first one to four entries times their unknowns, padded with zeros instead of branching. */
-INLINE T FN(padded_product)(const int32_t *col, const T *value, int64_t count, int step,
-                            const T *unknowns)
-{
-    static const T zero = 0;
+/* A long row of one column has four sums, to hide the latency of addition. */
+typedef struct {
     T part[4];
+    int64_t entries; /* that have been passed */
+} FN(head);
+
+INLINE void FN(add_four)(FN(head) * head, const int32_t *col, const T *value, int step,
+                         const T *unknowns)
+{
+    const int64_t e = head->entries;
+    nz_fetch(value + e * step, step * ENTRIES_AHEAD * (int64_t)sizeof *value);
 #pragma GCC unroll 4
-    for (int k = 0; k < 4; k++) {
-        int64_t e = count - 4 + k, at = NZ_MAX(e, 0) * step;
-        const T *factor[] = {&zero, value + at}, *x[] = {&zero, unknowns + col[at]};
-        part[k] = *factor[k == 3 || e >= 0] * *x[k == 3 || e >= 0];
-    }
-    return (part[0] + part[1]) + part[2] + part[3];
+    for (int k = 0; k < 4; k++)
+        head->part[k] += value[(e + k) * step] * unknowns[col[(e + k) * step]];
+    head->entries += 4;
 }
 
-/* sum -= the entries col[0], col[step]... times their unknowns. The nearest come last. A long row
- * of one column has four sums, to hide the latency of addition. */
-INLINE void FN(subtract_row)(T *restrict sum, int width, bool erratic, const int32_t *col,
+/* sum -= the entries col[0], col[step]... times their unknowns. The nearest come last. */
+INLINE void FN(subtract_row)(T *restrict sum, int width, FN(head) head, const int32_t *col,
                              const T *value, int64_t count, int step, const T *unknowns)
 {
-    int64_t e = 0;
-    if (erratic && count > 0) {
-        e = (count - 1) % 4 + 1;
-        sum[0] -= FN(padded_product)(col, value, e, step, unknowns);
+    if (width == 1 && count >= NZ_LONG_ROW) {
+        nz_fetch(col, step * ENTRIES_AHEAD * (int64_t)sizeof *col);
+        while (head.entries + 4 < count)
+            FN(add_four)(&head, col, value, step, unknowns);
+        sum[0] -= (head.part[0] + head.part[1]) + (head.part[2] + head.part[3]);
     }
-    if (width == 1 && count >= (erratic ? 5 : 12)) {
-        T part[4] = {0};
-        for (; e + 4 <= count - !erratic; e += 4)
-#pragma GCC unroll 4
-            for (int k = 0; k < 4; k++)
-                part[k] += value[(e + k) * step] * unknowns[col[(e + k) * step]];
-        sum[0] -= (part[0] + part[1]) + (part[2] + part[3]);
-    }
-    for (; !erratic && e < count; e++) {
+    for (int64_t e = head.entries; e < count; e++) {
         const T *x = unknowns + (int64_t)col[e * step] * width;
 #pragma GCC unroll 16
         for (int j = 0; j < width; j++)
@@ -66,78 +60,252 @@ INLINE void FN(subtract_blocks)(T *restrict sum, int width, const nz_rows *a, co
     }
 }
 
-/* With conjugated values, the conjugate system is solved; `deliver` undoes that. */
-INLINE void FN(solve_rows)(sweep *s, const int32_t *order, int32_t begin, int32_t end, int width,
-                           row_kind kind, int step)
+/* A sweep's arrays. The last three members are constants where this is used. */
+typedef struct {
+    sweep *s;
+    nz_rows a;
+    const T *values, *b;
+    T *unknowns, alpha;
+    const int32_t *count;
+    int64_t b_down, b_across;
+    int32_t rows, without_pivot;
+    bool unit, conjugate, has_blocks;
+    int width, step;
+} FN(system);
+
+INLINE FN(system) FN(system_of)(sweep *s, bool has_blocks, int width, int step)
 {
     const nz_triangular_job *job = s->job;
-    const nz_blocks blocks = kind == BLOCK_ROWS ? job->a.rows.blocks : (nz_blocks){1, 1, false};
-    const nz_rows a = {job->a.rows.csr, .blocks = blocks};
-    const nz_dense rhs = job->b;
-    const T *values = (const T *)job->a.values + s->member * job->a.batch_stride;
-    const T *b = (const T *)rhs.data + s->member * rhs.batch_stride + s->column * rhs.col_stride;
-    const T alpha = (T)CMPLX(job->alpha.re, job->alpha.im);
-    const int32_t *count = s->plan->count, without_pivot = s->plan->first_without_pivot;
-    const bool unit = job->unit, conjugate = IS_COMPLEX && job->a.conjugate;
-    const int columns = width == 1 ? 1 : s->columns;
-    T *unknowns = s->work;
-    for (int32_t k = begin; k < end; k++) {
-        const int32_t i = order ? order[k] : step < 0 ? (int32_t)rhs.rows - 1 - k : k;
-        const int64_t edge = nz_edge_cell(&a, i, step < 0);
-        if (order && k + 2 * AHEAD < end) {
-            const int32_t later = order[k + 2 * AHEAD], soon = order[k + AHEAD];
-            __builtin_prefetch(&a.csr.start[later / blocks.rows]);
-            __builtin_prefetch(&count[later]);
-            __builtin_prefetch(&b[later * rhs.row_stride]);
-            __builtin_prefetch(&unknowns[(int64_t)later * width], 1);
-            fetch_row(&a, (const char *)values, sizeof(T), soon, count[soon], step < 0);
-        }
-        T sum[WIDE_BYTES / sizeof(T)];
+    return (FN(system)){
+        .s = s,
+        .a = {job->a.rows.csr,
+              .blocks = has_blocks ? job->a.rows.blocks : (nz_blocks){1, 1, false}},
+        .values = (const T *)job->a.values + s->member * job->a.batch_stride,
+        .b = (const T *)job->b.data + s->member * job->b.batch_stride +
+             s->column * job->b.col_stride,
+        .unknowns = s->work,
+        .alpha = (T)CMPLX(job->alpha.re, job->alpha.im),
+        .count = s->plan->count,
+        .b_down = job->b.row_stride,
+        .b_across = job->b.col_stride,
+        .rows = (int32_t)job->b.rows,
+        .without_pivot = s->plan->first_without_pivot,
+        .unit = job->unit,
+        .conjugate = IS_COMPLEX && job->a.conjugate,
+        .has_blocks = has_blocks,
+        .width = width,
+        .step = step,
+    };
+}
+
+/* With conjugated values, the conjugate system is solved; `deliver` undoes that. */
+INLINE void FN(open_row)(const FN(system) * t, int64_t i, T *sum)
+{
+    const int columns = t->width == 1 ? 1 : t->s->columns;
 #pragma GCC unroll 16
-        for (int j = 0; j < width; j++) {
-            sum[j] = j < columns ? alpha * b[i * rhs.row_stride + j * rhs.col_stride] : 0;
-            sum[j] = conjugate ? CONJ(sum[j]) : sum[j];
-        }
-        if (kind == BLOCK_ROWS)
-            FN(subtract_blocks)(sum, width, &a, values, i, edge, count[i], step, unknowns);
-        else
-            FN(subtract_row)
-        (sum, width, kind == ERRATIC_ROWS, a.csr.col + edge, values + edge, count[i], step,
-         unknowns);
-        if (!unit) {
-            const nz_half_entry last = nz_half_entry_at(blocks, edge, count[i], step < 0);
-            T pivot = i < without_pivot ? values[nz_half_entry_place(blocks, i, last)] : 0;
-            if (pivot == 0)
-                nz_atomic_min(&s->singular_row, i);
-#pragma GCC unroll 16
-            for (int j = 0; j < width; j++)
-                sum[j] /= pivot;
-        }
-#pragma GCC unroll 16
-        for (int j = 0; j < width; j++)
-            unknowns[(int64_t)i * width + j] = sum[j];
+    for (int j = 0; j < t->width; j++) {
+        sum[j] = j < columns ? t->alpha * t->b[i * t->b_down + j * t->b_across] : 0;
+        sum[j] = t->conjugate ? CONJ(sum[j]) : sum[j];
     }
 }
 
-static void FN(solve_one_column)(sweep *s, const int32_t *order, int32_t begin, int32_t end)
+INLINE void FN(close_row)(const FN(system) * t, int64_t i, int64_t edge, int32_t count, T *sum)
 {
-    if (nz_block_size(s->job->a.rows.blocks) > 1)
-        FN(solve_rows)(s, order, begin, end, 1, BLOCK_ROWS, s->job->upper ? -1 : 1);
-    else if (s->plan->erratic)
-        FN(solve_rows)(s, order, begin, end, 1, ERRATIC_ROWS, s->job->upper ? -1 : 1);
-    else if (s->job->upper)
-        FN(solve_rows)(s, order, begin, end, 1, PLAIN_ROWS, -1);
-    else
-        FN(solve_rows)(s, order, begin, end, 1, PLAIN_ROWS, 1);
+    if (!t->unit) {
+        const nz_half_entry last = nz_half_entry_at(t->a.blocks, edge, count, t->step < 0);
+        T pivot = i < t->without_pivot ? t->values[nz_half_entry_place(t->a.blocks, i, last)] : 0;
+        if (pivot == 0)
+            nz_atomic_min(&t->s->singular_row, i);
+#pragma GCC unroll 16
+        for (int j = 0; j < t->width; j++)
+            sum[j] /= pivot;
+    }
+#pragma GCC unroll 16
+    for (int j = 0; j < t->width; j++)
+        t->unknowns[(int64_t)i * t->width + j] = sum[j];
 }
 
-static void FN(solve_many_columns)(sweep *s, const int32_t *order, int32_t begin, int32_t end)
+INLINE void FN(solve_row)(const FN(system) * t, int64_t i, FN(head) head)
+{
+    const int64_t edge = nz_edge_cell(&t->a, i, t->step < 0);
+    const int32_t count = t->count[i], *col = t->a.csr.col + edge;
+    T sum[WIDE_BYTES / sizeof(T)];
+    FN(open_row)(t, i, sum);
+    if (t->has_blocks)
+        FN(subtract_blocks)(sum, t->width, &t->a, t->values, i, edge, count, t->step, t->unknowns);
+    else
+        FN(subtract_row)(sum, t->width, head, col, t->values + edge, count, t->step, t->unknowns);
+    FN(close_row)(t, i, edge, count, sum);
+}
+
+/* The places [begin, end) in the order of elimination. */
+INLINE void FN(solve_rows)(const FN(system) t, int64_t begin, int64_t end)
+{
+    for (int64_t place = begin; place < end; place++)
+        FN(solve_row)(&t, t.step < 0 ? t.rows - 1 - place : place, (FN(head)){0});
+}
+
+/* All rows of a row of square blocks at once, of which row i comes first. The sums are those of
+ * subtract_blocks. */
+INLINE void FN(solve_block_row)(const FN(system) * t, int64_t i, int side)
+{
+    const int step = t->step, corner = step < 0 ? side - 1 : 0;
+    const int64_t down = step * nz_in_block(t->a.blocks, 1, 0),
+                  across = step * nz_in_block(t->a.blocks, 0, 1);
+    const int64_t edge = nz_edge_cell(&t->a, i, step < 0), own = edge + step * (t->count[i] / side);
+    T sum[LARGEST_SIDE];
+#pragma GCC unroll 4
+    for (int r = 0; r < side; r++)
+        FN(open_row)(t, i + r * step, &sum[r]);
+    for (int64_t cell = edge; cell != own; cell += step) {
+        const T *block = t->values + cell * side * side + corner * (side + 1);
+        const T *x = t->unknowns + (int64_t)t->a.csr.col[cell] * side + corner;
+        nz_fetch(block, step * ENTRIES_AHEAD * (int64_t)sizeof *block);
+#pragma GCC unroll 4
+        for (int r = 0; r < side; r++) {
+            T part = block[r * down] * x[0];
+#pragma GCC unroll 4
+            for (int k = 1; k < side; k++)
+                part += block[r * down + k * across] * x[k * step];
+            sum[r] -= part;
+        }
+    }
+    const bool has_diagonal = t->count[i + step] > t->count[i];
+#pragma GCC unroll 4
+    for (int r = 0; r < side; r++) {
+        T part = 0;
+#pragma GCC unroll 4
+        for (int k = 0; k < r * has_diagonal; k++)
+            part +=
+                t->values[own * side * side + corner * (side + 1) + r * down + k * across] * sum[k];
+        sum[r] -= part;
+        FN(close_row)(t, i + r * step, edge, t->count[i + r * step], &sum[r]);
+    }
+}
+
+INLINE void FN(solve_block_rows)(FN(system) t, int32_t begin, int32_t end, int side)
+{
+    t.a.blocks.rows = t.a.blocks.cols = side;
+    for (int32_t place = begin; place < end; place += side)
+        FN(solve_block_row)(&t, nz_mirrored(place, t.rows, t.step < 0), side);
+}
+
+static void FN(solve_blocks)(sweep *s, int32_t begin, int32_t end)
+{
+    const FN(system) t = FN(system_of)(s, true, 1, s->job->upper ? -1 : 1);
+    const int side = t.a.blocks.rows == t.a.blocks.cols && !IS_COMPLEX ? t.a.blocks.rows : 0;
+    if (side == 2)
+        FN(solve_block_rows)(t, begin, end, 2);
+    else if (side == 3)
+        FN(solve_block_rows)(t, begin, end, 3);
+    else if (side == 4)
+        FN(solve_block_rows)(t, begin, end, 4);
+    else
+        FN(solve_rows)(t, begin, end);
+}
+
+/* Solves `rows` rows of a script that have `count` entries, and returns the end of their records.
+ * The processor cannot foresee a window's rows, so those of the next are asked for, from *later on.
+ */
+INLINE const int32_t *FN(solve_run)(const FN(system) * t, const int32_t *record, int32_t rows,
+                                    int32_t count, row_range *later)
+{
+    for (; rows > 0; rows--) {
+        if (later->begin < later->end) {
+            const int64_t i = nz_row_at(later->order, later->begin++, t->rows, t->step < 0);
+            __builtin_prefetch(&t->values[t->a.csr.start[i]], 0, 2);
+            __builtin_prefetch(&t->b[i * t->b_down], 0, 2);
+            __builtin_prefetch(&t->unknowns[i], 1, 2);
+        }
+        if (count == NZ_LONG_ROW) {
+            FN(solve_row)(t, *record++, (FN(head)){0});
+            continue;
+        }
+        T sum = 0;
+        FN(open_row)(t, record[0], &sum);
+        const int32_t *col = record + (t->step < 0 ? 1 + count : 2);
+        const T *values = t->values + record[1];
+        FN(subtract_row)(&sum, 1, (FN(head)){0}, col, values, count, t->step, t->unknowns);
+        FN(close_row)(t, record[0], record[1], count, &sum);
+        record += 2 + count;
+    }
+    return record;
+}
+
+INLINE void FN(follow_script)(const FN(system) t, row_range rows)
+{
+    const bool is_cached = t.a.csr.start[t.rows] + t.rows < CACHED_WORK;
+    row_range later = {rows.order, rows.begin + NZ_MIN(t.s->plan->window, rows.end - rows.begin),
+                       .end = is_cached ? 0 : rows.end};
+    for (const int32_t *run = rows.script; rows.begin < rows.end;) {
+        rows.begin += run[1];
+#define OF_LENGTH(n)                                                                               \
+    case n:                                                                                        \
+        run = FN(solve_run)(&t, run + 2, run[1], n, &later);                                       \
+        break;
+        switch (IS_COMPLEX ? -1 : run[0]) {
+            EACH_SHORT_LENGTH(OF_LENGTH)
+        default:
+            run = FN(solve_run)(&t, run + 2, run[1], run[0], &later);
+        }
+#undef OF_LENGTH
+    }
+}
+
+static void FN(solve_scripted)(sweep *s, row_range rows)
+{
+    if (s->job->upper)
+        FN(follow_script)(FN(system_of)(s, false, 1, -1), rows);
+    else
+        FN(follow_script)(FN(system_of)(s, false, 1, 1), rows);
+}
+
+static void FN(solve_scalars)(sweep *s, int32_t begin, int32_t end)
+{
+    if (s->job->upper)
+        FN(solve_rows)(FN(system_of)(s, false, 1, -1), begin, end);
+    else
+        FN(solve_rows)(FN(system_of)(s, false, 1, 1), begin, end);
+}
+
+static void FN(solve_many_columns)(sweep *s, int32_t begin, int32_t end)
 {
     const int width = WIDE_BYTES / sizeof(T), step = s->job->upper ? -1 : 1;
     if (nz_block_size(s->job->a.rows.blocks) > 1)
-        FN(solve_rows)(s, order, begin, end, width, BLOCK_ROWS, step);
+        FN(solve_rows)(FN(system_of)(s, true, width, step), begin, end);
     else
-        FN(solve_rows)(s, order, begin, end, width, PLAIN_ROWS, step);
+        FN(solve_rows)(FN(system_of)(s, false, width, step), begin, end);
+}
+
+/* Sums as much of row i as subtract_row would in fours, and as the first `known` unknowns allow. */
+INLINE FN(head) FN(advance)(const FN(system) * t, FN(head) head, int32_t i, int32_t known)
+{
+    const int64_t edge = nz_edge_cell(&t->a, i, t->step < 0), count = t->count[i];
+    const int32_t *col = t->a.csr.col + edge;
+    while (count >= NZ_LONG_ROW && head.entries + 4 < count &&
+           nz_mirrored(col[(head.entries + 3) * t->step], t->rows, t->step < 0) < known)
+        FN(add_four)(&head, col, t->values + edge, t->step, t->unknowns);
+    return head;
+}
+
+INLINE void FN(solve_in_turn)(const FN(system) t, row_range rows, const atomic_int *solved,
+                              int32_t turn)
+{
+    const int32_t *row = rows.order + rows.begin, count = rows.end - rows.begin;
+    FN(head) heads[NZ_MOST_LATE_ROWS] = {0};
+    for (int32_t known = -1; (known = await_rows(solved, known + 1)) < turn;)
+        for (int32_t k = 0; k < count; k++)
+            heads[k] = FN(advance)(&t, heads[k], row[k], known);
+    for (int32_t k = 0; k < count; k++)
+        FN(solve_row)(&t, row[k], heads[k]);
+}
+
+static void FN(solve_late_rows)(sweep *s, row_range rows, const atomic_int *solved, int32_t turn)
+{
+    if (s->job->upper)
+        FN(solve_in_turn)(FN(system_of)(s, false, 1, -1), rows, solved, turn);
+    else
+        FN(solve_in_turn)(FN(system_of)(s, false, 1, 1), rows, solved, turn);
 }
 
 static void FN(deliver)(void *argument, int64_t begin, int64_t end)
@@ -155,7 +323,8 @@ static void FN(deliver)(void *argument, int64_t begin, int64_t end)
         }
 }
 
-static const typed_kernels FN(kernels) = {FN(solve_one_column), FN(solve_many_columns),
-                                          FN(deliver)};
+static const typed_kernels FN(kernels) = {FN(solve_scalars),      FN(solve_blocks),
+                                          FN(solve_many_columns), FN(solve_scripted),
+                                          FN(solve_late_rows),    FN(deliver)};
 
 #undef INLINE
