@@ -249,7 +249,7 @@ static nz_status improve_plan(nz_context *ctx, nz_sparse *c, rehearsal *r)
     const nz_plan_key key = {.kind = &kind, .device = ctx->device};
     nz_plans *plans = nz_pattern_plans(nz_sparse_pattern(c));
     void *kept = nz_plan_find(ctx, plans, key);
-    if (!kept && r->ops->rehearse && !ctx->backend->capturing(ctx))
+    if (!kept && r->ops->rehearse && !(ctx->backend->capturing && ctx->backend->capturing(ctx)))
         RETURN_IF_FAILED(nz_plan_get(ctx, plans, key, r, &kept));
     r->plan = kept ? *(const void **)kept : r->plan;
     return NZ_OK;

@@ -4,13 +4,14 @@
 #include "core/parallel.h"
 #include "core/scalar.h"
 #include "core/scratch.h"
+#include "cpu/algebra/script.h"
 #include "cpu/backend.h"
 
 #include <omp.h>
 #include <stdatomic.h>
 #include <string.h>
 
-enum { NARROWEST = 64, WIDEST = 1 << 21, RANGES_PER_THREAD = 64, RANGE_WORK = 20000 };
+enum { NARROWEST = 64, RANGES_PER_THREAD = 64, RANGE_WORK = 20000 };
 
 int64_t nz_product_work(const nz_terms *terms)
 {
@@ -55,6 +56,7 @@ nz_status nz_share_rows(nz_context *ctx, nz_windows team, int64_t count, const c
 typedef struct {
     const nz_terms *terms;
     const nz_sparse_view *c;
+    const nz_product_script *script; /* may be NULL */
     int32_t width;
     void *sums; /* `width` cells for each thread */
 } product_job;
@@ -72,7 +74,7 @@ typedef struct {
     int64_t begin, end;
 } span;
 
-static piece next_piece(const product_job *job, int64_t set, int32_t row, int64_t begin)
+static inline piece next_piece(const product_job *job, int64_t set, int32_t row, int64_t begin)
 {
     const nz_csr *c = &job->c->rows.csr;
     int64_t end = c->start[row + 1];
@@ -91,6 +93,17 @@ static inline span clip(const nz_csr *b, int32_t k, const piece *p)
     return (span){nz_csr_find(b, k, p->low), nz_csr_find(b, k, p->past)};
 }
 
+/* Returns the first row from i on that is left to do. */
+static inline int32_t follow_script(const product_job *job, int64_t set, int32_t i, int32_t past)
+{
+#if defined(__x86_64__)
+    if (job->script && i < past && job->script->count[i])
+        return nz_follow_script_avx512(job->script, job->terms, job->c, set, i, past);
+#endif
+    (void)job, (void)set, (void)past;
+    return i;
+}
+
 /* The sizes of a product of blocks, which are constants where its loops are unrolled. */
 typedef struct {
     int rows, inner, cols;
@@ -103,14 +116,13 @@ static nz_status compute(nz_context *ctx, const nz_terms *terms, const void *pla
                          const nz_sparse_view *c)
 {
     static nz_numbered_body *const multiply_rows[] = NZ_BY_STORED_TYPE(multiply_rows);
-    (void)plan;
     const int64_t scalars = nz_block_size(c->rows.blocks);
     const size_t size = NZ_MAX(nz_type_size(c->type), sizeof(float)) * scalars;
     const double per_cell = (double)c->batch * (double)scalars * terms->a.rows.blocks.cols;
     int64_t work = (int64_t)NZ_MIN((double)nz_product_work(terms) * per_cell, 1e12);
-    nz_windows windows =
-        nz_fit_windows(ctx, work, NZ_MIN(c->rows.csr.cols, WIDEST / scalars), (double)size);
-    product_job job = {terms, c, windows.width,
+    nz_windows windows = nz_fit_windows(
+        ctx, work, NZ_MIN(c->rows.csr.cols, NZ_WIDEST_WINDOW / scalars), (double)size);
+    product_job job = {terms, c, nz_suits_script(terms) ? plan : NULL, windows.width,
                        nz_scratch(ctx, (int64_t)windows.threads * windows.width, size)};
     if (!job.sums)
         return nz_out_of_memory(ctx);
@@ -119,4 +131,5 @@ static nz_status compute(nz_context *ctx, const nz_terms *terms, const void *pla
 }
 
 const nz_algebra_ops nz_cpu_sparse_product = {.find_structure = nz_cpu_product_structure,
-                                              .compute = compute};
+                                              .compute = compute,
+                                              .rehearse = nz_cpu_rehearse_product};

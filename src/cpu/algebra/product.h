@@ -10,6 +10,8 @@ nz_status nz_cpu_product_structure(nz_context *ctx, const nz_terms *terms, nz_po
 /* About how many multiplications there are. */
 int64_t nz_product_work(const nz_terms *terms);
 
+enum { NZ_WIDEST_WINDOW = 1 << 21 }; /* of scalars */
+
 /* Threads that each have a window of columns to work in. */
 typedef struct nz_windows {
     int threads;

@@ -135,18 +135,19 @@ static void FN(multiply_rows)(void *argument, int thread, int64_t begin, int64_t
     const nz_csr *c = &job->c->rows.csr;
     T *sums = (T *)job->sums + (int64_t)thread * job->width * nz_block_size(job->c->rows.blocks);
     const bool has_blocks = nz_terms_have_blocks(job->terms);
-    int64_t set = begin / c->rows;
-    int32_t i = (int32_t)(begin % c->rows);
-    for (int64_t left = end - begin; left > 0; left--) {
-        for (int64_t at = c->start[i]; at < c->start[i + 1];) {
-            piece p = next_piece(job, set, i, at);
-            if (has_blocks)
-                FN(multiply_blocks)(job, &p, sums);
-            else
-                FN(multiply_piece)(job, &p, sums);
-            at = p.end;
-        }
-        if (++i == c->rows)
-            i = 0, set++;
+    while (begin < end) {
+        const int64_t set = begin / c->rows;
+        const int32_t first = (int32_t)(begin % c->rows),
+                      past = (int32_t)NZ_MIN(c->rows, first + end - begin);
+        for (int32_t i = first; (i = follow_script(job, set, i, past)) < past; i++)
+            for (int64_t at = c->start[i]; at < c->start[i + 1];) {
+                piece p = next_piece(job, set, i, at);
+                if (has_blocks)
+                    FN(multiply_blocks)(job, &p, sums);
+                else
+                    FN(multiply_piece)(job, &p, sums);
+                at = p.end;
+            }
+        begin += past - first;
     }
 }

@@ -1,17 +1,12 @@
 /* The pattern of a sparse product. A row is a union of sets of columns, which is formed in a bitmap
  * once to count it and once to write it. B's rows are packed into words of that bitmap beforehand
  * (Deveci, Trott and Rajamanickam, 2018), and only words are ever sorted. */
+#include "core/clones.h"
 #include "core/parallel.h"
 #include "core/scalar.h"
 #include "cpu/algebra/product.h"
 
 enum { BITS = 64, WIDEST = 1 << 27, FEW_WORDS = 24 };
-
-#if defined(__x86_64__)
-#define WITH_POPCOUNT __attribute__((target_clones("avx2", "default")))
-#else
-#define WITH_POPCOUNT
-#endif
 
 #define INLINE static inline __attribute__((always_inline)) /* into each clone */
 
@@ -185,7 +180,7 @@ static int64_t clear_words(int32_t width)
     return width / BITS + width / BITS / BITS + 1;
 }
 
-WITH_POPCOUNT static void visit_rows(void *argument, int thread, int64_t begin, int64_t end)
+NZ_CLONED static void visit_rows(void *argument, int thread, int64_t begin, int64_t end)
 {
     const structure_job job = *(const structure_job *)argument;
     uint64_t *words = (uint64_t *)(job.bitmaps + thread * job.bitmap_bytes);

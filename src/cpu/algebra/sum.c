@@ -1,20 +1,23 @@
 /* alpha A + beta D. The symbolic phase merges the rows and notes where each cell comes from; with
  * these notes, columns and values follow without a comparison or a branch. */
+#include "cpu/algebra/sum.h"
+
 #include "core/algebra_ops.h"
 #include "core/parallel.h"
 #include "core/scalar.h"
 #include "core/scratch.h"
-#include "cpu/algebra/spread.h"
 #include "cpu/backend.h"
+#include "cpu/isa.h"
 
 #include <string.h>
 
-enum { FROM_A = 1, FROM_D = 2 };
-enum { RANGE_ENTRIES = 8192, LEAST_REPEATED = 4 };
+#define INLINE static inline __attribute__((always_inline))
+
+enum { RANGE_ENTRIES = 8192, LONG_ROW = 12, SLACK = 16 };
 
 typedef struct {
     const nz_csr *a, *d;
-    uint8_t *drafts; /* those of a range of rows, from its first row's a->start + d->start on */
+    uint8_t *drafts; /* each range of rows has room for a note for each entry, and some slack */
     uint8_t *notes;  /* by cell */
     int64_t *start;
     int32_t *col;
@@ -48,35 +51,82 @@ static bool follows(const nz_csr *a, int64_t i, int32_t shift)
 static bool repeats_merge(const merge_job *job, int64_t i)
 {
     const nz_csr *a = job->a, *d = job->d;
-    const int64_t length = length_of(a, i);
-    if ((length < LEAST_REPEATED) | (length != length_of(a, i - 1)) |
-        (length_of(d, i) != length_of(d, i - 1)))
+    if (length_of(a, i) != length_of(a, i - 1) || length_of(d, i) != length_of(d, i - 1))
         return false;
     const int32_t shift = a->col[a->start[i]] - a->col[a->start[i - 1]];
     return follows(a, i, shift) && follows(d, i, shift);
 }
 
-/* Returns the number of notes. */
-static int64_t merge_row(const merge_job *job, int64_t i, uint8_t *first)
+/* Whether the operands have the same pattern in these rows. */
+static bool are_alike(const merge_job *job, int64_t first, int64_t past)
 {
-    const int32_t *a = job->a->col, *d = job->d->col;
-    int64_t p = job->a->start[i], a_end = job->a->start[i + 1];
-    int64_t q = job->d->start[i], d_end = job->d->start[i + 1];
-    if (a_end - p == d_end - q && p < a_end && a[p] == d[q] &&
-        !memcmp(a + p, d + q, (a_end - p) * sizeof *a)) {
-        memset(first, FROM_A | FROM_D, a_end - p);
-        return a_end - p;
+    const int64_t *a = job->a->start, *d = job->d->start;
+    for (int64_t i = past; i > first; i--)
+        if (a[i] - a[first] != d[i] - d[first])
+            return false;
+    return a[past] == a[first] || !memcmp(job->a->col + a[first], job->d->col + d[first],
+                                          (a[past] - a[first]) * sizeof(int32_t));
+}
+
+/* Merges what is left of two rows until one of them ends. */
+typedef struct {
+    const int32_t *a, *a_end, *d, *d_end;
+    uint8_t *note;
+} merging;
+
+static inline merging merge_by_branches(merging m)
+{
+    while (m.a < m.a_end && m.d < m.d_end)
+        if (*m.a == *m.d)
+            m.a++, m.d++, *m.note++ = NZ_FROM_A | NZ_FROM_D;
+        else if (*m.a < *m.d)
+            m.a++, *m.note++ = NZ_FROM_A;
+        else
+            m.d++, *m.note++ = NZ_FROM_D;
+    return m;
+}
+
+/* Loads each column a step early, so that no comparison waits for a load. This reads one column
+ * past each row. */
+static inline merging merge_by_masks(merging m)
+{
+    for (int64_t i = *m.a, j = *m.d; (m.a < m.a_end) & (m.d < m.d_end);) {
+        const int64_t keeps_a = (j - i) >> 63, keeps_d = (i - j) >> 63;
+        i = m.a[1] ^ ((i ^ m.a[1]) & keeps_a);
+        j = m.d[1] ^ ((j ^ m.d[1]) & keeps_d);
+        m.a += 1 + keeps_a;
+        m.d += 1 + keeps_d;
+        *m.note++ = (uint8_t)((1 + keeps_a) * NZ_FROM_A + (1 + keeps_d) * NZ_FROM_D);
     }
-    uint8_t *note = first;
-    while (p < a_end && q < d_end) {
-        bool from_a = a[p] <= d[q], from_d = d[q] <= a[p];
-        *note++ = (uint8_t)(from_a * FROM_A + from_d * FROM_D);
-        p += from_a;
-        q += from_d;
-    }
-    int64_t rest = a_end - p + d_end - q;
-    memset(note, p < a_end ? FROM_A : FROM_D, rest);
-    return note - first + rest;
+    return m;
+}
+
+/* Returns the number of notes, and may write into the slack after them. */
+INLINE int64_t merge_row(const nz_csr *a, const nz_csr *d, int64_t i, uint8_t *first, bool by_masks)
+{
+    merging m = {a->col + a->start[i], a->col + a->start[i + 1], d->col + d->start[i],
+                 d->col + d->start[i + 1], first};
+    by_masks =
+        by_masks && m.a_end < a->col + a->start[a->rows] && m.d_end < d->col + d->start[d->rows];
+    m = by_masks ? merge_by_masks(m) : merge_by_branches(m);
+    const int64_t rest = (m.a_end - m.a) + (m.d_end - m.d);
+    const uint64_t eight = (NZ_FROM_D - (m.a < m.a_end)) * (UINT64_MAX / UINT8_MAX);
+    int64_t k = 0;
+    do
+        memcpy(m.note + k, (uint64_t[]){eight, eight}, SLACK);
+    while ((k += SLACK) < rest);
+    return m.note - first + rest;
+}
+
+/* Short rows of one length usually come from a pattern that the processor predicts. */
+static bool suits_masks(const merge_job *job, int64_t first, int64_t past)
+{
+    const nz_csr *a = job->a;
+    int64_t changes = 0;
+    for (int64_t i = first + 1; i < past; i++)
+        changes += length_of(a, i) != length_of(a, i - 1);
+    return 3 * changes > past - first ||
+           a->start[past] - a->start[first] > LONG_ROW * (past - first);
 }
 
 static int64_t first_row(const merge_job *job, int64_t range)
@@ -84,9 +134,26 @@ static int64_t first_row(const merge_job *job, int64_t range)
     return NZ_MIN(range * job->range_rows, job->a->rows);
 }
 
-static uint8_t *drafts_from(const merge_job *job, int64_t i)
+static uint8_t *drafts_of(const merge_job *job, int64_t range)
 {
-    return job->drafts + job->a->start[i] + job->d->start[i];
+    const int64_t i = first_row(job, range);
+    return job->drafts + job->a->start[i] + job->d->start[i] + range * SLACK;
+}
+
+INLINE void merge_rows(const merge_job *job, int64_t first, int64_t past, uint8_t *note,
+                       bool by_masks)
+{
+    const nz_csr a = *job->a, d = *job->d;
+    int64_t *lengths = job->start;
+    for (int64_t i = first, length = 0; i < past; note += lengths[i++] = length) {
+        const bool is_long = length_of(&a, i) >= LONG_ROW;
+        if (is_long && i > first && repeats_merge(job, i))
+            memcpy(note, note - length, length);
+        else if (is_long && are_alike(job, i, i + 1))
+            memset(note, NZ_FROM_A | NZ_FROM_D, length = length_of(&a, i));
+        else
+            length = merge_row(&a, &d, i, note, by_masks);
+    }
 }
 
 static void merge_ranges(void *argument, int64_t begin, int64_t end)
@@ -94,32 +161,56 @@ static void merge_ranges(void *argument, int64_t begin, int64_t end)
     const merge_job *job = argument;
     for (int64_t range = begin; range < end; range++) {
         const int64_t first = first_row(job, range), past = first_row(job, range + 1);
-        uint8_t *note = drafts_from(job, first);
-        for (int64_t i = first, length = 0; i < past; note += job->start[i++] = length)
-            if (i > first && repeats_merge(job, i))
-                memcpy(note, note - length, length);
-            else
-                length = merge_row(job, i, note);
+        if (are_alike(job, first, past))
+            for (int64_t i = first; i < past; i++)
+                job->start[i] = length_of(job->a, i);
+        else if (suits_masks(job, first, past))
+            merge_rows(job, first, past, drafts_of(job, range), true);
+        else
+            merge_rows(job, first, past, drafts_of(job, range), false);
     }
 }
 
 /* Where the operands' entries go does not depend on where rows end. */
+static void merge_columns(nz_sum_walk w)
+{
+#if defined(__x86_64__)
+    if (nz_widest_isa() == NZ_ISA_AVX512)
+        nz_merge_columns_avx512(&w);
+#endif
+    const int32_t *a = w.a, *d = w.d;
+    for (int64_t k = 0; k < w.cells; k++) {
+        const int note = w.notes[k];
+        ((int32_t *)w.c)[k] = *(const int32_t *[]){d, a}[note & NZ_FROM_A];
+        a += note & NZ_FROM_A;
+        d += note / NZ_FROM_D;
+    }
+}
+
+/* Whether both operands have all the cells of these rows of their sum. */
+static bool are_full(const nz_csr *a, const nz_csr *d, int64_t first, int64_t past, int64_t cells)
+{
+    return a->start[past] - a->start[first] == cells && d->start[past] - d->start[first] == cells;
+}
+
 static void write_columns(void *argument, int64_t begin, int64_t end)
 {
     const merge_job *job = argument;
+    const nz_csr *a = job->a, *d = job->d;
     for (int64_t range = begin; range < end; range++) {
-        const int64_t i = first_row(job, range), past = job->start[first_row(job, range + 1)];
-        const int32_t *a = job->a->col + job->a->start[i], *d = job->d->col + job->d->start[i];
-        memcpy(job->notes + job->start[i], drafts_from(job, i), past - job->start[i]);
-        for (int64_t p = job->start[i]; p < past; p += NZ_MOST_SPREAD) {
-            const int count = (int)NZ_MIN(past - p, NZ_MOST_SPREAD);
-            int32_t of_d[NZ_MOST_SPREAD], *col = job->col + p;
-            a += nz_spread(col, a, sizeof *a, job->notes + p, FROM_A, count);
-            d += nz_spread(of_d, d, sizeof *d, job->notes + p, FROM_D, count);
-#pragma omp simd
-            for (int k = 0; k < count; k++)
-                col[k] |= of_d[k];
+        const int64_t i = first_row(job, range), past = first_row(job, range + 1);
+        const int64_t p = job->start[i], cells = job->start[past] - p;
+        if (cells == 0)
+            continue;
+        if (are_full(a, d, i, past, cells)) {
+            memset(job->notes + p, NZ_FROM_A | NZ_FROM_D, cells);
+            memcpy(job->col + p, a->col + a->start[i], cells * sizeof *job->col);
+            continue;
         }
+        memcpy(job->notes + p, drafts_of(job, range), cells);
+        merge_columns((nz_sum_walk){job->notes + p, cells, a->start[a->rows] - a->start[i],
+                                    d->start[d->rows] - d->start[i], a->col + a->start[i],
+                                    d->col + d->start[i], job->col + p});
     }
 }
 
@@ -131,7 +222,7 @@ static nz_status find_structure(nz_context *ctx, const nz_terms *terms, nz_pool 
     merge_job job = {&terms->a.rows.csr, &terms->d.rows.csr,
                      .range_rows = 1 + RANGE_ENTRIES * (int64_t)rows / (entries + rows + 1)};
     const int64_t ranges = nz_ceil_div(rows, job.range_rows);
-    job.drafts = nz_scratch(ctx, entries, sizeof *job.drafts);
+    job.drafts = nz_scratch(ctx, entries + ranges * SLACK, sizeof *job.drafts);
     job.start = nz_take(ctx, pool, rows + 1, sizeof *job.start);
     if (!job.drafts || !job.start)
         return nz_out_of_memory(ctx);

@@ -15,40 +15,47 @@ static void FN(add_block)(const sum_job *job, const STORED *a, const STORED *d, 
                                                beta * LOAD(d ? d[nz_in_block(of_d, i, j)] : 0));
 }
 
-static void FN(add_blocks)(const sum_job *job, const uint8_t *notes, int64_t cells, const STORED *a,
-                           const STORED *d, STORED *c)
+static void FN(add_blocks)(const sum_job *job, nz_sum_walk w)
 {
     const int64_t size = nz_block_size(job->c->rows.blocks);
     const bool reads_d = nz_reads_addend(job->terms);
-    for (int64_t k = 0; k < cells; k++) {
-        FN(add_block)
-        (job, notes[k] & FROM_A ? a : NULL, notes[k] & FROM_D && reads_d ? d : NULL, c + k * size);
-        a += (notes[k] & FROM_A) * size;
-        d += notes[k] / FROM_D * size;
+    const STORED *a = w.a, *d = w.d;
+    for (int64_t k = 0; k < w.cells; k++) {
+        const int note = w.notes[k];
+        const STORED *addend = note & NZ_FROM_D && reads_d ? d : NULL;
+        FN(add_block)(job, note & NZ_FROM_A ? a : NULL, addend, (STORED *)w.c + k * size);
+        a += (note & NZ_FROM_A) * size;
+        d += note / NZ_FROM_D * size;
     }
 }
 
-/* Where an operand has every cell, its values are used in place. */
-static void FN(add_scalars)(const sum_job *job, const uint8_t *notes, int64_t cells,
-                            const STORED *a, const STORED *d, STORED *c)
+static void FN(add_scalars)(const sum_job *job, nz_sum_walk w)
+{
+    static const STORED zero = 0;
+    const T alpha = SCALAR(job->terms->alpha), beta = SCALAR(job->terms->beta);
+    const int reads_d = nz_reads_addend(job->terms);
+#if defined(__x86_64__) && !IS_COMPLEX
+    if (reads_d && !nz_is_half(job->c->type) && nz_widest_isa() == NZ_ISA_AVX512)
+        _Generic(alpha, float
+                 : nz_add_floats_avx512, default
+                 : nz_add_doubles_avx512)(&w, alpha, beta);
+#endif
+    const STORED *a[] = {&zero, w.a}, *d[] = {&zero, w.d};
+    for (int64_t k = 0, p = 0, q = 0; k < w.cells; k++) {
+        const int64_t of_a = w.notes[k] & NZ_FROM_A, of_d = w.notes[k] / NZ_FROM_D & reads_d;
+        ((STORED *)w.c)[k] =
+            STORE(alpha * LOAD(a[of_a][p & -of_a]) + beta * LOAD(d[of_d][q & -of_d]));
+        p += of_a;
+        q += of_d;
+    }
+}
+
+static void FN(add_alike)(const sum_job *job, nz_sum_walk w)
 {
     const T alpha = SCALAR(job->terms->alpha), beta = SCALAR(job->terms->beta);
-    const bool reads_d = nz_reads_addend(job->terms);
-    STORED of_a[NZ_MOST_SPREAD], of_d[NZ_MOST_SPREAD];
-    if (!reads_d)
-        memset(of_d, 0, sizeof of_d);
-    for (int64_t p = 0; p < cells; p += NZ_MOST_SPREAD) {
-        const int count = (int)NZ_MIN(cells - p, NZ_MOST_SPREAD);
-        uint8_t common = FROM_A | FROM_D;
-        for (int k = 0; k < count; k++)
-            common &= notes[p + k];
-        const STORED *x = common & FROM_A ? a : of_a, *y = common & FROM_D && reads_d ? d : of_d;
-        a += x == a ? count : nz_spread(of_a, a, sizeof *a, notes + p, FROM_A, count);
-        if (reads_d)
-            d += y == d ? count : nz_spread(of_d, d, sizeof *d, notes + p, FROM_D, count);
-        for (int k = 0; k < count; k++)
-            c[p + k] = STORE(alpha * LOAD(x[k]) + beta * LOAD(y[k]));
-    }
+    const STORED *a = w.a, *d = w.d;
+    for (int64_t k = 0; k < w.cells; k++)
+        ((STORED *)w.c)[k] = STORE(alpha * LOAD(a[k]) + beta * LOAD(d[k]));
 }
 
 /* Rows [begin, end) of the sum, counted through all value sets. */
@@ -60,11 +67,21 @@ static void FN(add_rows)(void *argument, int64_t begin, int64_t end)
     const int64_t size = nz_block_size(c->rows.blocks);
     while (begin < end) {
         const int64_t set = begin / rows, i = begin % rows, past = NZ_MIN(rows, i + end - begin);
-        (size > 1 ? FN(add_blocks) : FN(add_scalars))(
-            job, job->notes + start[i], start[past] - start[i],
-            (const STORED *)a->values + set * a->batch_stride + a->rows.csr.start[i] * size,
-            (const STORED *)d->values + set * d->batch_stride + d->rows.csr.start[i] * size,
-            (STORED *)c->values + set * c->batch_stride + start[i] * size);
+        const int64_t p = a->rows.csr.start[i], q = d->rows.csr.start[i];
+        const nz_sum_walk w = {job->notes + start[i],
+                               start[past] - start[i],
+                               a->rows.map.cells - p,
+                               d->rows.map.cells - q,
+                               (const STORED *)a->values + set * a->batch_stride + p * size,
+                               (const STORED *)d->values + set * d->batch_stride + q * size,
+                               (STORED *)c->values + set * c->batch_stride + start[i] * size};
+        if (size > 1)
+            FN(add_blocks)(job, w);
+        else if (nz_reads_addend(job->terms) &&
+                 are_full(&a->rows.csr, &d->rows.csr, i, past, w.cells))
+            FN(add_alike)(job, w);
+        else
+            FN(add_scalars)(job, w);
         begin += past - i;
     }
 }
