@@ -9,6 +9,7 @@ static void count_parts(void *job, int64_t begin, int64_t end)
     for (int64_t part = begin; part < end; part++) {
         int64_t *count = nz_cursors_of(&d, part), past = nz_entries_before(&d, part + 1);
         memset(count - 1, 0, (size_t)(d.buckets + 1) * sizeof *count);
+#pragma GCC unroll 4
         for (int64_t k = nz_entries_before(&d, part); k < past; k++)
             count[nz_read_index(bucket, d.in.wide, k, d.in.base)]++;
     }
@@ -36,6 +37,18 @@ static void set_cursors(void *job, int64_t begin, int64_t end)
         }
 }
 
+static void start_only_part(const nz_distribution *d)
+{
+    int64_t *cursor = nz_cursors_of(d, 0), *start = d->start, next = 0;
+    const int64_t buckets = d->buckets;
+    for (int64_t b = 0; b < buckets; b++) {
+        const int64_t count = cursor[b];
+        start[b] = cursor[b] = next;
+        next += count;
+    }
+    start[buckets] = next;
+}
+
 /* There are no more cursors than entries, unless one part has more. */
 nz_status nz_prepare_buckets(nz_context *ctx, nz_distribution *d, nz_pool *cursors, nz_pool *starts)
 {
@@ -46,6 +59,10 @@ nz_status nz_prepare_buckets(nz_context *ctx, nz_distribution *d, nz_pool *curso
     if (!d->cursor || !d->start)
         return nz_out_of_memory(ctx);
     nz_parallel_for(ctx, d->parts, count, count_parts, d);
+    if (d->parts == 1) {
+        start_only_part(d);
+        return NZ_OK;
+    }
     nz_parallel_for(ctx, d->buckets, d->parts * d->buckets, total_buckets, d);
     nz_prefix_sums(d->start, d->buckets);
     nz_parallel_for(ctx, d->buckets, d->parts * d->buckets, set_cursors, d);

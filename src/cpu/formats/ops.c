@@ -1,4 +1,5 @@
 /* The table of matrix/format_ops.h on the CPU. */
+#include "core/clones.h"
 #include "core/parallel.h"
 #include "core/scalar.h"
 #include "cpu/backend.h"
@@ -32,11 +33,33 @@ static inline int64_t row_end(const nz_csr *over, int32_t i, int64_t end)
 NZ_ITEM_STEPS(ITEM_LOOP)
 NZ_CELL_STEPS(CELL_LOOP)
 
+/* The usual offsets, of one member in 32 bits, go many at a time unless one of them is bad. */
+static void read_offsets(void *argument, int64_t begin, int64_t end)
+{
+    const nz_read_offset_job job = *(const nz_read_offset_job *)argument;
+    const int64_t first = NZ_MAX(begin, 1), past = NZ_MIN(end, job.shares.rows);
+    const int32_t *offsets = job.offsets;
+    int32_t bad = job.wide || job.shares.members > 1 || first >= past ||
+                  offsets[first - 1] < job.base ||
+                  offsets[past - 1] - (int64_t)job.base > job.shares.entries;
+    if (!bad) {
+#pragma omp simd reduction(| : bad)
+        for (int64_t k = first; k < past; k++) {
+            bad |= offsets[k] < offsets[k - 1];
+            job.start[k] = (uint32_t)offsets[k] - (uint32_t)job.base;
+        }
+    }
+    nz_read_offset_range(argument, begin, bad ? end : first);
+    if (!bad)
+        nz_read_offset_range(argument, past, end);
+}
+
 static nz_status run(nz_context *ctx, int step, int64_t count, const void *job)
 {
 #define RANGE(step, job_type) step##_range,
     static nz_range_body *const ranges[] = {NZ_ITEM_STEPS(RANGE) NZ_CELL_STEPS(RANGE)};
-    nz_parallel_for(ctx, count, count, ranges[step], (void *)job);
+    nz_parallel_for(ctx, count, count, step == nz_read_offset_number ? read_offsets : ranges[step],
+                    (void *)job);
     return NZ_OK;
 }
 
@@ -54,27 +77,27 @@ typedef struct {
 } inspection;
 
 /* Copies indices from 0 to `out`. Returns whether all were below `bound`. */
-static inline bool narrow(const nz_entries *in, const void *array, int64_t first, int count,
-                          int32_t bound, int32_t *restrict out)
+static inline __attribute__((always_inline)) bool narrow(const nz_entries *in, const void *array,
+                                                         int64_t first, int count, int32_t bound,
+                                                         int32_t *restrict out)
 {
-    uint32_t bad = 0;
+    uint32_t most = 0;
     uint64_t high = 0;
     if (in->wide) {
-#pragma omp simd reduction(| : high)
         for (int k = 0; k < count; k++) {
             uint64_t index = ((const uint64_t *)array)[first + k] - (uint64_t)in->base;
             out[k] = (int32_t)index;
+            most = NZ_MAX(most, (uint32_t)index);
             high |= index >> 32;
         }
     } else {
-#pragma omp simd
-        for (int k = 0; k < count; k++)
-            out[k] = (int32_t)(((const uint32_t *)array)[first + k] - (uint32_t)in->base);
+        for (int k = 0; k < count; k++) {
+            uint32_t index = ((const uint32_t *)array)[first + k] - (uint32_t)in->base;
+            out[k] = (int32_t)index;
+            most = NZ_MAX(most, index);
+        }
     }
-#pragma omp simd reduction(| : bad)
-    for (int k = 0; k < count; k++)
-        bad |= (uint32_t)out[k] >= (uint32_t)bound;
-    return !bad && !high;
+    return most < (uint32_t)bound && !high;
 }
 
 static int64_t first_fault(const nz_entries *in, int64_t k)
@@ -88,17 +111,17 @@ static int64_t first_fault(const nz_entries *in, int64_t k)
 /* Works on pieces that stay in the cache, each with the entry before it. Neighbours are compared
  * whatever their rows, so that the loop is a plain one, and those at a row's start are taken back.
  */
-static void inspect_entries(void *argument, int64_t begin, int64_t end)
+NZ_CLONED static void inspect_entries(void *argument, int64_t begin, int64_t end)
 {
     enum { PIECE = 2048 };
     const inspection *job = argument;
     const nz_entries in = job->in;
     int32_t row[PIECE + 1], col[PIECE + 1];
-    int32_t i = in.start ? nz_search_row(in.start, in.rows, 0, begin) : 0;
-    int64_t descents = 0;
+    bool descends = false;
+    int64_t i = in.start ? nz_search_row(in.start, in.rows, 0, begin) : 0;
     for (; begin < end; begin += PIECE) {
         int64_t first = NZ_MAX(begin - 1, 0), past = NZ_MIN(end, begin + PIECE);
-        int count = (int)(past - first), found = 0;
+        int count = (int)(past - first);
         if (!narrow(&in, in.col, first, count, in.cols, col) ||
             (!in.start && !narrow(&in, in.row, first, count, in.rows, row))) {
             nz_raise_shared(&job->found->entry_fault, in.count - first_fault(&in, first));
@@ -106,20 +129,23 @@ static void inspect_entries(void *argument, int64_t begin, int64_t end)
         }
         if (job->col)
             memcpy(job->col + begin, col + (begin - first), (size_t)(past - begin) * sizeof *col);
+        int descents = 0;
         if (in.start) {
-#pragma omp simd reduction(+ : found)
             for (int k = 1; k < count; k++)
-                found += col[k] <= col[k - 1];
-            for (int64_t p; i < in.rows && (p = in.start[i]) < past; i++)
-                found -= p > first && p < in.start[i + 1] && col[p - first] <= col[p - first - 1];
+                descents += col[k] <= col[k - 1];
+            for (; in.start[i] < past; i++) {
+                const int64_t k = in.start[i] - first;
+                if (k > 0)
+                    descents -= (in.start[i + 1] > in.start[i]) & (col[k] <= col[k - 1]);
+            }
         } else {
-#pragma omp simd reduction(+ : found)
             for (int k = 1; k < count; k++)
-                found += (row[k] < row[k - 1]) | ((row[k] == row[k - 1]) & (col[k] <= col[k - 1]));
+                descents +=
+                    (row[k] < row[k - 1]) | ((row[k] == row[k - 1]) & (col[k] <= col[k - 1]));
         }
-        descents += found;
+        descends |= descents > 0;
     }
-    nz_raise_shared(&job->found->descents, descents);
+    nz_raise_shared(&job->found->descents, descends);
 }
 
 static nz_status inspect(nz_context *ctx, const nz_entries *in, int32_t *col,

@@ -5,6 +5,7 @@
 #include "matrix/steps/access.h"
 
 enum { CACHED_ENTRIES = 1 << 19 }; /* for which asking ahead only costs */
+enum { PLACES_AHEAD = 8 };         /* a column soon needs its next line */
 
 /* Each cell leaves its row, and its value or else its source. */
 typedef struct {
@@ -21,25 +22,34 @@ static dealing dealing_of(const nz_csr *a)
     return (dealing){{in, true, .buckets = a->cols}, .size = sizeof(int64_t)};
 }
 
-static inline __attribute__((always_inline)) void deal_part(const dealing *job, int64_t part,
-                                                            size_t size, bool sources)
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE void deal_rows(const dealing w, int64_t *cursor, int64_t p, int64_t past, size_t size,
+                      bool sources, bool fetching)
 {
-    const dealing w = *job;
     const int32_t *col = w.d.in.col;
-    int64_t *cursor = nz_cursors_of(&w.d, part);
-    int64_t p = nz_entries_before(&w.d, part), past = nz_entries_before(&w.d, part + 1);
-    const int64_t fetched = w.d.in.count > CACHED_ENTRIES ? past - NZ_AHEAD : 0;
-    for (int32_t i = nz_search_row(w.d.in.start, w.d.in.rows, 0, p); p < past; i++)
-        for (int64_t row_end = NZ_MIN(past, w.d.in.start[i + 1]); p < row_end; p++) {
-            int64_t q = cursor[col[p]]++, source = 2 * p;
-            if (p < fetched) {
-                int64_t later = cursor[col[p + NZ_AHEAD]];
+    const int64_t *start = w.d.in.start;
+    for (int64_t i = nz_search_row(start, w.d.in.rows, 0, p); p < past; i++)
+        for (int64_t row_end = NZ_MIN(past, start[i + 1]); p < row_end; p++) {
+            const int64_t q = cursor[col[p]]++, source = 2 * p;
+            if (fetching) {
+                const int64_t later =
+                    NZ_MIN(cursor[col[p + NZ_AHEAD]] + PLACES_AHEAD, w.d.in.count);
                 __builtin_prefetch(w.row + later, 1);
                 __builtin_prefetch(w.loads + later * size, 1);
             }
-            w.row[q] = i;
+            w.row[q] = (int32_t)i;
             memcpy(w.loads + q * size, sources ? (const char *)&source : w.values + p * size, size);
         }
+}
+
+INLINE void deal_part(const dealing *job, int64_t part, size_t size, bool sources)
+{
+    int64_t *cursor = nz_cursors_of(&job->d, part);
+    const int64_t p = nz_entries_before(&job->d, part), past = nz_entries_before(&job->d, part + 1);
+    const int64_t fetched = job->d.in.count > CACHED_ENTRIES ? NZ_MAX(p, past - NZ_AHEAD) : p;
+    deal_rows(*job, cursor, p, fetched, size, sources, true);
+    deal_rows(*job, cursor, fetched, past, size, sources, false);
 }
 
 static void deal_parts(void *argument, int64_t begin, int64_t end)
