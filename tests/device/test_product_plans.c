@@ -8,21 +8,6 @@
 
 static const nz_product_options planned = {.plan = true};
 
-/* Each point has all its neighbours, those across corners too. */
-static plain_rows lattice(int nx, int ny, int nz)
-{
-    const int points = nx * ny * nz;
-    plain_rows a = rows_create(points, points, 27 * (int64_t)points);
-    for (int i = 0, p = 0; i < points; a.start[++i] = p)
-        for (int k = 0; k < 27; k++) {
-            int x = i % nx + k % 3 - 1, y = i / nx % ny + k / 3 % 3 - 1;
-            int z = i / nx / ny + k / 9 - 1;
-            if (x >= 0 && x < nx && y >= 0 && y < ny && z >= 0 && z < nz)
-                a.col[p++] = (z * ny + y) * nx + x;
-        }
-    return a;
-}
-
 /* Rows 64 to 129 are empty. */
 static plain_rows pruned(uint64_t *seed, int rows, int cols, double density)
 {

@@ -36,6 +36,20 @@ plain_rows uneven_rows(uint64_t *seed, int64_t rows, int64_t cols, int64_t reach
     return a;
 }
 
+plain_rows lattice(int nx, int ny, int nz)
+{
+    const int points = nx * ny * nz;
+    plain_rows a = rows_create(points, points, 27 * (int64_t)points);
+    for (int i = 0, p = 0; i < points; a.start[++i] = p)
+        for (int k = 0; k < 27; k++) {
+            int x = i % nx + k % 3 - 1, y = i / nx % ny + k / 3 % 3 - 1;
+            int z = i / nx / ny + k / 9 - 1;
+            if (x >= 0 && x < nx && y >= 0 && y < ny && z >= 0 && z < nz)
+                a.col[p++] = (z * ny + y) * nx + x;
+        }
+    return a;
+}
+
 nz_sparse *sparse_of_rows(nz_context *ctx, const plain_rows *a)
 {
     nz_sparse *matrix = NULL;

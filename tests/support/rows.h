@@ -17,6 +17,9 @@ void rows_free(plain_rows *a);
  * within `reach` of the diagonal as far as they fit, or anywhere if that is 0. */
 plain_rows uneven_rows(uint64_t *seed, int64_t rows, int64_t cols, int64_t reach, int64_t mean);
 
+/* Each point has all its neighbours, those across corners too. */
+plain_rows lattice(int nx, int ny, int nz);
+
 nz_sparse *sparse_of_rows(nz_context *ctx, const plain_rows *a);
 
 /* From row-major values, whose zeros are not stored. */
