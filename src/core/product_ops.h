@@ -20,7 +20,6 @@ typedef struct nz_product_job {
     bool conjugate_sum;  /* ...and the sum itself afterwards */
     int64_t batch;
     const void *plan; /* may be NULL */
-    int64_t room;     /* in bytes, for a plan; a larger one is not used */
 } nz_product_job;
 
 NZ_ANYWHERE bool nz_is_vector_product(const nz_product_job *job)

@@ -158,9 +158,8 @@ static nz_status find_plan(const nz_call *call, const nz_sparse *a, bool transpo
 {
     static const nz_plan_kind kind = {.size = sizeof(sized_plan), .build = build_plan};
     nz_context *ctx = call->ctx;
-    job->room = room_for_plan(call, job);
     const int variant = ctx->backend->products->plan_variant(job);
-    const plan_request request = {job, job->room};
+    const plan_request request = {job, room_for_plan(call, job)};
     for (int attempt = 0; attempt < 2 && variant != NZ_NO_PLAN; attempt++) {
         nz_plan_key key = {&kind, (int64_t)variant << 2 | attempt << 1 | transposed, ctx->device};
         void *kept = NULL;

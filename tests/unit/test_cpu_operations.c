@@ -158,11 +158,6 @@ static bool has_runs(const nz_bundle_plan *plan)
     return has_kind(plan, NZ_PLAIN_ROWS);
 }
 
-static bool is_packed(const nz_bundle_plan *plan)
-{
-    return plan->packed_col != NULL;
-}
-
 static void bundles_give_exact_products(void **state)
 {
     (void)state;
@@ -188,23 +183,17 @@ static void bundles_give_exact_products(void **state)
     test_context_close(ctx);
 }
 
-/* All operands outgrow the caches. Most entries lie in every 64th column. */
-static void a_large_graph_packs_its_vector(void **state)
+/* Their entries are asked for ahead. */
+static void large_bundles_give_exact_products(void **state)
 {
     (void)state;
-    enum { ROWS = 40000, COLS = 1 << 19 };
     uint64_t seed = 2;
     nz_context *ctx = watched_context(3);
-    plain_rows a = rows_create(ROWS, COLS, 120 * (int64_t)ROWS);
-    for (int64_t i = 0, p = 0; i < ROWS; a.start[++i] = p)
-        for (int64_t k = 0, length = random_below(&seed, 120); k < length; k++) {
-            const int64_t room = COLS / 64 / length,
-                          j = 64 * (k * room + random_below(&seed, room));
-            a.col[p++] = k % 8 ? j : j + random_below(&seed, 64);
-        }
-    check_product(ctx, &seed, &a, NZ_FLOAT64, 1, is_packed);
-    check_product(ctx, &seed, &a, NZ_COMPLEX128, 1, is_packed);
-    rows_free(&a);
+    plain_rows grid = lattice(50, 45, 40), graph = uneven_rows(&seed, 80000, 80000, 300, 15);
+    check_product(ctx, &seed, &grid, NZ_FLOAT32, 1, has_shifts);
+    check_product(ctx, &seed, &graph, NZ_FLOAT64, 1, has_runs);
+    rows_free(&grid);
+    rows_free(&graph);
     test_context_close(ctx);
 }
 
@@ -373,7 +362,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bundles_give_exact_products),
-        cmocka_unit_test(a_large_graph_packs_its_vector),
+        cmocka_unit_test(large_bundles_give_exact_products),
         cmocka_unit_test(schedules_give_the_same_solutions),
         cmocka_unit_test(a_kept_product_repeats_its_bits),
     };

@@ -166,9 +166,9 @@ nz_status nz_plan_bundles(nz_context *ctx, const nz_product_job *job, nz_pool *p
     p.plan.bundles[p.plan.count] = (nz_bundle){entries, .row = a->rows};
     nz_parallel_for(ctx, p.plan.count, 8 * (int64_t)a->rows, sort_plain_rows, &p);
     *plan = p.plan;
-    plan->is_scattered = is_scattered(a, entries);
+    plan->is_scattered = p.shared == 0 && is_scattered(a, entries);
     *out = plan;
-    return p.shared == 0 ? nz_plan_packing(ctx, job, pool, plan) : NZ_OK;
+    return NZ_OK;
 }
 
 const nz_bundle *nz_bundle_from(const nz_bundle_plan *plan, int64_t row)

@@ -42,22 +42,10 @@ typedef struct nz_bundle_plan {
     nz_run *runs;
     nz_plain_row *plain; /* a bundle's lie where its rows do */
     bool is_scattered; /* neighbouring rows have their entries far apart, unlike those of a mesh */
-
-    /* If a few columns hold most entries, a vector is first packed so that theirs share the cache.
-     */
-    int32_t *packed_place; /* by column; or NULL */
-    int32_t *packed_col;   /* by entry */
 } nz_bundle_plan;
 
 nz_status nz_plan_bundles(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
                           const void **out);
-
-/* Whether the job's vector is large enough to be packed, and there is room for that plan. */
-bool nz_may_pack(const nz_product_job *job);
-
-/* Adds the packing to a plan of plain rows, if it pays. */
-nz_status nz_plan_packing(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
-                          nz_bundle_plan *plan);
 
 /* The first bundle that starts at `row` or later. */
 const nz_bundle *nz_bundle_from(const nz_bundle_plan *plan, int64_t row);

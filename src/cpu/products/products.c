@@ -1,11 +1,8 @@
 /* Shares a product's rows among threads. A row is always summed by one, in a fixed order. */
 #include "core/parallel.h"
 #include "core/scalar.h"
-#include "core/scratch.h"
 #include "cpu/backend.h"
 #include "cpu/products/kernels.h"
-
-#include <string.h>
 
 /* A part's entries stay in the cache while the strips of a wide product pass over them. */
 enum { PART_ITEMS = 8192, CACHE_BYTES = 32 << 20, CACHED_ENTRIES = 1 << 21 };
@@ -19,8 +16,6 @@ typedef struct {
     nz_product_kernel *kernel;
     int64_t items; /* rows and entries of one member */
     bool is_large, bypass_cache;
-    const int32_t *col;
-    void *b; /* these two may be the packed ones */
 } shared_job;
 
 /* The first row that has at least `items` rows and entries before it. */
@@ -54,9 +49,9 @@ static void multiply_items(void *argument, int64_t begin, int64_t end)
         shared->kernel(&(nz_product_part){
             .job = job,
             .start = a->start,
-            .col = shared->col,
+            .col = a->col,
             .values = member_of(job->a.values, job->a.type, job->a.batch_stride, member),
-            .b = member_of(shared->b, job->b.type, job->b.batch_stride, member),
+            .b = member_of(job->b.data, job->b.type, job->b.batch_stride, member),
             .c = member_of(job->c.data, job->c.type, job->c.batch_stride, member),
             .first = row_at(a, from),
             .past = row_at(a, from + count),
@@ -83,47 +78,13 @@ static void multiply_part(void *shared, nz_part part)
     multiply_items(shared, part.begin, part.end);
 }
 
-static inline void pack_range(const shared_job *shared, int64_t begin, int64_t end, size_t size)
-{
-    const int32_t *place = ((const nz_bundle_plan *)shared->job->plan)->packed_place;
-    const char *from = shared->job->b.data;
-    char *to = shared->b;
-    for (int64_t j = begin; j < end; j++)
-        memcpy(to + place[j] * size, from + j * size, size);
-}
-
-static void pack_vector(void *argument, int64_t begin, int64_t end)
-{
-    const shared_job *shared = argument;
-    const size_t size = nz_type_size(shared->job->b.type);
-    if (size == 2)
-        pack_range(shared, begin, end, 2);
-    else if (size == 4)
-        pack_range(shared, begin, end, 4);
-    else if (size == 8)
-        pack_range(shared, begin, end, 8);
-    else
-        pack_range(shared, begin, end, 16);
-}
-
 nz_status nz_cpu_multiply(nz_context *ctx, const nz_product_job *job, nz_isa isa)
 {
-    const nz_bundle_plan *plan = job->plan;
-    const nz_csr *a = &job->a.rows.csr;
+    const int64_t cells = job->a.rows.map.cells;
     const nz_type type = nz_is_half(job->a.type) ? NZ_FLOAT32 : job->a.type;
-    shared_job shared = {job,
-                         NZ_FOR_ISA(isa, products)[type],
-                         a->rows + job->a.rows.map.cells,
-                         job->batch * job->a.rows.map.cells > CACHED_ENTRIES,
-                         should_bypass_cache(job),
-                         a->col,
-                         job->b.data};
-    if (plan && plan->packed_col && job->batch == 1) {
-        shared.col = plan->packed_col;
-        if (!(shared.b = nz_scratch(ctx, a->cols, nz_type_size(job->b.type))))
-            return nz_out_of_memory(ctx);
-        nz_parallel_for(ctx, a->cols, a->cols, pack_vector, &shared);
-    }
+    shared_job shared = {job, NZ_FOR_ISA(isa, products)[type], job->a.rows.csr.rows + cells,
+                         job->batch * cells * nz_block_size(job->a.rows.blocks) > CACHED_ENTRIES,
+                         should_bypass_cache(job)};
     int64_t items = job->batch * shared.items;
     int64_t work = items * nz_block_size(job->a.rows.blocks) * (ITEM_WORK + job->b.cols / 4);
     if (work <= (int64_t)FEW_ITEMS * ITEM_WORK)
@@ -140,7 +101,7 @@ static nz_status multiply(nz_context *ctx, const nz_product_job *job)
 
 static int plan_variant(const nz_product_job *job)
 {
-    return job->sampled || nz_block_size(job->a.rows.blocks) > 1 ? NZ_NO_PLAN : nz_may_pack(job);
+    return job->sampled || nz_block_size(job->a.rows.blocks) > 1 ? NZ_NO_PLAN : 0;
 }
 
 const nz_product_ops nz_cpu_product_ops = {

@@ -173,6 +173,9 @@ INLINE void FN(multiply_vector)(const nz_product_part *part, nz_type format)
 {
     const FN(scaling) by = FN(scaling_of)(part->job);
     const nz_blocks blocks = part->job->a.rows.blocks;
+    const nz_bundle_plan *plan = part->job->plan;
+    /* Waiting for scattered unknowns then hides the wrong branches. */
+    const bool is_far = FN(bytes)(format, part->job->b.rows * PARTS) > CACHED_BYTES / 2;
     const int side =
         blocks.rows == blocks.cols && !IS_COMPLEX && !nz_is_half(format) ? blocks.rows : 0;
     if (side == 2)
@@ -181,7 +184,7 @@ INLINE void FN(multiply_vector)(const nz_product_part *part, nz_type format)
         FN(multiply_block_rows)(part, format, &by, (nz_blocks){3, 3, blocks.column_major});
     else if (nz_block_size(blocks) > 1)
         FN(multiply_block_rows)(part, format, &by, blocks);
-    else if (part->job->plan)
+    else if (plan && !(plan->is_scattered && is_far))
         FN(multiply_bundles)(part, format, &by);
     else
         FN(multiply_rows)(part, format, &by);
