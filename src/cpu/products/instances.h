@@ -13,8 +13,7 @@ enum {
     TWIN_VECTORS = VECTOR_BYTES == 64 ? 4 : 2,
     SAMPLES = 4,
     ROWS_AHEAD = 8,
-    SHIFTS_AHEAD = 4,
-    CELLS_AHEAD = 64
+    SHIFTS_AHEAD = 4
 };
 enum { CACHED_BYTES = 8 << 20 }; /* of dense rows, for which asking ahead only costs */
 enum { STREAM_BYTES_AHEAD = 8192 };

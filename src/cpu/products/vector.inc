@@ -133,19 +133,12 @@ INLINE void FN(multiply_block_strip)(const nz_product_part *part, nz_type format
     const int64_t size = nz_block_size(blocks), below = nz_in_block(blocks, 1, 0);
     const int64_t beside = nz_in_block(blocks, 0, 1);
     const REAL sign = part->job->conjugate_left ? -1 : 1;
-    const int64_t fetched =
-        part->is_large && down == 0 ? part->job->a.rows.map.cells - CELLS_AHEAD : 0;
     T sum[NZ_MOST_TWINS] = {0};
     for (int64_t p = part->start[block_row], end = part->start[block_row + 1]; p < end; p++) {
         const char *x = FN(entry_at)(format, part->b, (int64_t)part->col[p] * blocks.cols);
         const char *block = FN(entry_at)(format, part->values, p * size);
         for (int64_t at = 0; at < FN(bytes)(format, rows * blocks.cols * PARTS); at += 64)
             FN(fetch_stream)(block, FN(bytes)(format, down * blocks.cols * PARTS) + at);
-        if (p < fetched) {
-            FN(fetch_stream)(part->col, p * (int64_t)sizeof *part->col);
-            nz_fetch(part->b,
-                     FN(bytes)(format, (int64_t)part->col[p + CELLS_AHEAD] * blocks.cols * PARTS));
-        }
         T terms[NZ_MOST_TWINS];
         UNROLLED_FOR (int r = 0; r < rows; r++)
             terms[r] = FN(term)(format, block, (down + r) * below, x, 0, sign);
