@@ -155,6 +155,8 @@ nz_status nz_plan_bundles(nz_context *ctx, const nz_product_job *job, nz_pool *p
         memset(p.shift, NO_SHIFT, a->rows);
         make_bundles(&p);
     }
+    if (p.shared == 0 && entries > 2 * NZ_ANY_LONGER * (int64_t)a->rows)
+        return NZ_OK; /* the ends of such long rows cost little */
     nz_bundle_plan *plan = nz_take(ctx, pool, 1, sizeof *plan);
     p.plan.bundles = nz_take(ctx, pool, p.plan.count + 1, sizeof *plan->bundles);
     p.plan.lists = nz_take(ctx, pool, p.listed, sizeof *plan->lists);
