@@ -19,7 +19,7 @@ enum { CACHED_BYTES = 8 << 20 }; /* of dense rows, for which asking ahead only c
 enum { STREAM_BYTES_AHEAD = 8192 };
 
 /* Rows up to this length have code for each. */
-enum { SHORT_ROW = 12 };
+enum { SHORT_ROW = 12, LEAST_PACKED_MEAN = 5 };
 #define EACH_SHORT_LENGTH(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12)
 
 /* Whether a row's sum asks for later entries, and how far these lie beyond the usual distance. */

@@ -54,7 +54,7 @@ INLINE void FN(fetch_entries)(nz_type format, const void *values, const int32_t 
         FN(fetch_stream)(values, FN(bytes)(format, rows * p * PARTS) + at);
 }
 
-/* For consecutive rows that have the same NZ_PACK or more columns. The last pack overlaps the one
+/* For consecutive rows that have the same columns. The last pack overlaps the entries
  * before, and drops the products that it repeats. */
 INLINE void FN(long_sums)(nz_type format, const REAL *values, const int32_t *col, const REAL *x,
                           int64_t length, int rows, fetching lead, REAL *sums)

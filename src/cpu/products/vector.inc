@@ -6,10 +6,19 @@ INLINE void FN(multiply_rows)(const nz_product_part *part, nz_type format, const
     const int32_t *col = part->col;
     const void *values = part->values, *x = part->b;
     const REAL sign = part->job->conjugate_left ? -1 : 1;
+    /* A pack may overlap earlier rows too, and then most short ones take no branch. */
+    const nz_rows *a = &part->job->a.rows;
+    const bool in_packs = !IS_COMPLEX && !nz_is_half(format) &&
+                          a->map.cells > LEAST_PACKED_MEAN * (int64_t)a->csr.rows;
+    const fetching lead = {part->is_large, 0};
     for (int64_t i = part->first; i < part->past; i++) {
-        const char *row = FN(entry_at)(format, values, start[i]);
-        T sum = FN(row_sum)(format, row, col + start[i], x, start[i + 1] - start[i],
-                            (fetching){part->is_large, 0}, sign);
+        const void *row = FN(entry_at)(format, values, start[i]);
+        const int64_t length = start[i + 1] - start[i];
+        T sum = 0;
+        if (in_packs && start[i + 1] >= NZ_PACK)
+            FN(long_sums)(format, row, col + start[i], x, length, 1, lead, (REAL *)&sum);
+        else
+            sum = FN(row_sum)(format, row, col + start[i], x, length, lead, sign);
         FN(finish)(format, by, sum, part->c, i * step);
     }
 }
