@@ -223,7 +223,8 @@ done:
     if (pool.last) /* kernels may still be writing there */
         (void)ctx->backend->wait(ctx);
     nz_pool_free(&pool);
-    return nz_call_end(&call, status);
+    (void)nz_call_end(&call, status); /* which has nothing to deliver */
+    return status;
 }
 
 typedef struct {

@@ -196,6 +196,8 @@ nz_status nz_dense_dot(nz_context *ctx, nz_dense x, nz_dense y, nz_scalar *dot)
 {
     NZ_ENTER(ctx, dot);
     RETURN_IF_FAILED(nz_check_view(ctx, x, NZ_BATCHED, "X"));
+    if (x.batch <= 1 && y.batch > 1)
+        x = nz_batch(x, y.batch, 0);
     RETURN_IF_FAILED(check_operand(ctx, y, x.rows, x.cols, x, "Y"));
     return reduce(ctx, (nz_reduce_job){x, y, NZ_REDUCE_DOT, 1}, dot);
 }

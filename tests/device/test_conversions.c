@@ -223,7 +223,7 @@ static void check_columns(nz_context *ctx, plain_rows *a, nz_type type)
         assert_ok(ctx, nz_sparse_export(ctx, matrix, &to, values));
         assert_int_equal(test_allocations(ctx), before);
     }
-    int32_t *cursor = malloc(places * sizeof *cursor), *row = cursor + a->cols + 1;
+    int32_t *cursor = calloc(places, sizeof *cursor), *row = cursor + a->cols + 1;
     assert_ok(ctx, nz_dense_copy(ctx, indices, nz_vector(NZ_CPU, NZ_FLOAT32, places, cursor)));
     assert_true(cursor[0] == 0 && cursor[a->cols] == entries);
     reference got = read_dense(ctx, values);

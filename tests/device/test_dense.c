@@ -82,6 +82,8 @@ static void check_reductions(const test_dense *x, const test_dense *y)
     nz_scalar got;
     assert_ok(ctx, nz_dense_dot(ctx, x->view, y->view, &got));
     assert_true(number(got) == dot);
+    assert_ok(ctx, nz_dense_dot(ctx, y->view, x->view, &got));
+    assert_true(number(got) == conj(dot));
     for (nz_norm kind = 0; kind <= NZ_NORM_MAX; kind++) {
         assert_ok(ctx, nz_dense_norm(ctx, x->view, kind, &norm));
         assert_true(fabs(norm - norms[kind]) <= 1e-12 * norms[kind]);

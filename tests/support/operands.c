@@ -235,15 +235,15 @@ static nz_dense placed_indices(nz_context *ctx, nz_device device, const void *ar
 }
 
 /* Half of all patterns are made on the context's device. */
-static nz_pattern *create_pattern(nz_context *ctx, draft *d, const void *line, const void *across)
+static nz_pattern *create_pattern(nz_context *ctx, draft d, const void *line, const void *across)
 {
-    nz_indices *in = &d->indices;
+    nz_indices *in = &d.indices;
     in->device = in->entries % 2 ? nz_context_device(ctx) : NZ_CPU;
     nz_dense major =
-        placed_indices(ctx, in->device, line, in->format == NZ_COO ? in->entries : d->offset_count);
+        placed_indices(ctx, in->device, line, in->format == NZ_COO ? in->entries : d.offset_count);
     nz_dense minor = placed_indices(ctx, in->device, across, in->entries);
-    in->row = (d->by_columns ? minor : major).data;
-    in->col = (d->by_columns ? major : minor).data;
+    in->row = (d.by_columns ? minor : major).data;
+    in->col = (d.by_columns ? major : minor).data;
     nz_pattern *pattern = NULL;
     assert_ok(ctx, nz_pattern_create(ctx, in, &pattern));
     nz_dense_destroy(&major);
@@ -280,7 +280,7 @@ static nz_pattern *draw_pattern(nz_context *ctx, uint64_t *seed, test_sparse *sp
     const void *line = d.indices.format == NZ_COO
                            ? finish_indices(&d.indices, d.line, d.indices.entries)
                            : finish_indices(&d.indices, d.offsets, d.offset_count);
-    nz_pattern *pattern = create_pattern(ctx, &d, line, across);
+    nz_pattern *pattern = create_pattern(ctx, d, line, across);
     assert_int_equal(nz_pattern_describe(pattern).entries, d.value_count);
     free(d.line);
     return pattern;
