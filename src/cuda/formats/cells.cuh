@@ -8,8 +8,6 @@ extern "C" {
 #include "matrix/steps.h"
 }
 
-nz_status nz_cuda_inspect(nz_context *ctx, const nz_entries *in, int32_t *col,
-                          nz_entry_findings *found);
 nz_status nz_cuda_compress(nz_context *ctx, const nz_entries *in, nz_sorted *out);
 nz_status nz_cuda_transpose(nz_context *ctx, const nz_csr *a, int64_t cells, nz_sorted *out);
 nz_status nz_cuda_transpose_values(nz_context *ctx, nz_csr *a, nz_dense values, nz_pool *pool,

@@ -72,8 +72,8 @@ static __global__ void inspect_entries(nz_entries in, int32_t *__restrict__ out,
         atomic_add(&found->descents, descents);
 }
 
-nz_status nz_cuda_inspect(nz_context *ctx, const nz_entries *in, int32_t *col,
-                          nz_entry_findings *found)
+static nz_status inspect(nz_context *ctx, const nz_entries *in, int32_t *col,
+                         nz_entry_findings *found)
 {
     launch_shape shape = shape_for(ctx, in->count ? NZ_MAX(in->count, in->rows) : 0);
     return launch(ctx, in->wide ? inspect_entries<int64_t> : inspect_entries<int32_t>, shape, *in,
@@ -83,7 +83,7 @@ nz_status nz_cuda_inspect(nz_context *ctx, const nz_entries *in, int32_t *col,
 extern "C" const nz_format_ops nz_cuda_format_ops = {
     .run = run,
     .prefix_sums = nz_cuda_prefix_sums,
-    .inspect = nz_cuda_inspect,
+    .inspect = inspect,
     .compress = nz_cuda_compress,
     .transpose = nz_cuda_transpose,
     .transpose_values = nz_cuda_transpose_values,

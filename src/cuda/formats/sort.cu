@@ -11,8 +11,9 @@ struct tile {
     int32_t row, number;
 };
 
-struct tile_census {
-    int64_t count, longest_row;
+struct sort_report {
+    int64_t tiles, longest_row;
+    int64_t entries, duplicates;
 };
 
 struct sorting {
@@ -22,7 +23,7 @@ struct sorting {
     uint64_t *key, *source; /* until a row is unpacked, its sources are room for merges */
     int32_t *col;
     tile *tiles;
-    tile_census *census;
+    sort_report *report;
 };
 
 static __global__ void count_entries(sorting s, int64_t *count)
@@ -46,14 +47,16 @@ static __global__ void deal_keys(sorting s, int64_t *cursor)
 
 static __global__ void list_tiles(sorting s)
 {
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        s.report->entries = s.start[s.in.rows];
     FOR_EACH_ITEM (i, s.in.rows) {
         int64_t length = s.start[i + 1] - s.start[i], count = (length + TILE - 1) / TILE;
         if (length <= SHORT_ROW)
             continue;
-        tile *listed = s.tiles + atomic_add(&s.census->count, count);
+        tile *listed = s.tiles + atomic_add(&s.report->tiles, count);
         for (int32_t number = 0; number < count; number++)
             listed[number] = {(int32_t)i, number};
-        nz_raise_shared(&s.census->longest_row, length);
+        nz_raise_shared(&s.report->longest_row, length);
     }
 }
 
@@ -63,18 +66,38 @@ DEVICE void unpack(const sorting &s, int64_t p, uint64_t key)
     s.source[p] = 2 * (key & (((uint64_t)1 << s.bits) - 1));
 }
 
+DEVICE void report_duplicates(const sorting &s, int own)
+{
+    const int of_warp = __reduce_add_sync(ALL_LANES, own);
+    if (of_warp && threadIdx.x % WARP == 0)
+        atomic_add(&s.report->duplicates, of_warp);
+}
+
 static __global__ void sort_short_rows(sorting s)
 {
+    int duplicates = 0;
     for_each_cell(s.start, s.in.rows, s.start[s.in.rows], [&](int32_t i, int64_t p) {
         int64_t first = s.start[i], length = s.start[i + 1] - first;
         if (length > SHORT_ROW)
             return;
         const uint64_t *__restrict__ row = s.key + first, key = s.key[p];
-        int smaller = 0;
-        for (int k = 0; k < (int)length; k++)
+        const uint32_t col = (uint32_t)(key >> s.bits);
+        int smaller = 0, in_earlier_columns = 0;
+        for (int k = 0; k < (int)length; k++) {
             smaller += row[k] < key;
+            in_earlier_columns += row[k] < (uint64_t)col << s.bits;
+        }
+        duplicates += smaller != in_earlier_columns;
         unpack(s, first + smaller, key);
     });
+    report_duplicates(s, duplicates);
+}
+
+/* Unpacks key p of a sorted row, and tells whether it repeats the column before. */
+DEVICE bool unpack_sorted(const sorting &s, int64_t row_start, const uint64_t *keys, int64_t p)
+{
+    unpack(s, row_start + p, keys[p]);
+    return p > 0 && (keys[p] ^ keys[p - 1]) >> s.bits == 0;
 }
 
 /* Where key p goes when sorted runs of `width`, a power of two, are merged in pairs. */
@@ -126,11 +149,13 @@ static __global__ void sort_tiles(sorting s)
     }
     __syncthreads();
     uint64_t *runs = runs_of(s, range, TILE) + range.first;
+    int duplicates = 0;
     for (int p = threadIdx.x; p < range.count; p += blockDim.x)
         if (range.row_length <= TILE)
-            unpack(s, range.row_start + p, keys[side][p]);
+            duplicates += unpack_sorted(s, range.row_start, keys[side], p);
         else
             runs[p] = keys[side][p];
+    report_duplicates(s, duplicates);
 }
 
 /* A row is unpacked in the round after its last merge. */
@@ -141,11 +166,13 @@ static __global__ void merge_tiles(sorting s, int64_t width)
         return;
     const uint64_t *from = runs_of(s, range, width);
     uint64_t *to = runs_of(s, range, 2 * width);
+    int duplicates = 0;
     for (int64_t p = range.first + threadIdx.x; p < range.first + range.count; p += blockDim.x)
         if (range.row_length <= width)
-            unpack(s, range.row_start + p, from[p]);
+            duplicates += unpack_sorted(s, range.row_start, from, p);
         else
             to[merged_place(from, range.row_length, width, p)] = from[p];
+    report_duplicates(s, duplicates);
 }
 
 /* `start` has rows + 2 places. */
@@ -163,22 +190,24 @@ static nz_status deal(nz_context *ctx, const sorting &s, int64_t *start)
     return launch(ctx, deal_keys, shape, s, start + 1);
 }
 
-static nz_status sort_rows(nz_context *ctx, sorting &s)
+static nz_status sort_rows(nz_context *ctx, sorting &s, sort_report *report)
 {
-    tile_census census;
-    RETURN_IF_FAILED(take_report(ctx, &s.census));
+    RETURN_IF_FAILED(take_report(ctx, &s.report));
     RETURN_IF_FAILED(launch(ctx, list_tiles, shape_for(ctx, s.in.rows), s));
     RETURN_IF_FAILED(launch(ctx, sort_short_rows, shape_for(ctx, s.in.count), s));
-    RETURN_IF_FAILED(fetch(ctx, &census, s.census));
-    launch_shape shape = {census.count, TILE_THREADS};
+    RETURN_IF_FAILED(fetch(ctx, report, s.report));
+    if (report->tiles == 0)
+        return NZ_OK;
+    launch_shape shape = {report->tiles, TILE_THREADS};
     RETURN_IF_FAILED(launch(ctx, sort_tiles, shape, s));
-    for (int64_t width = TILE; census.longest_row > NZ_MAX(width / 2, (int64_t)TILE); width *= 2)
+    for (int64_t width = TILE; report->longest_row > NZ_MAX(width / 2, (int64_t)TILE); width *= 2)
         RETURN_IF_FAILED(launch(ctx, merge_tiles, shape, s, width));
-    return NZ_OK;
+    return fetch(ctx, report, s.report);
 }
 
 /* Leaves duplicates, and the keys' memory for the caller to reuse: in.count + 1 places. */
-static nz_status sort(nz_context *ctx, sorting &s, nz_pool *scratch, nz_sorted *out)
+static nz_status sort(nz_context *ctx, sorting &s, nz_pool *scratch, nz_sorted *out,
+                      int64_t *duplicates)
 {
     s.bits = nz_index_bits(s.in.cols);
     int64_t *start = take<int64_t>(ctx, out->csr_pool, (int64_t)s.in.rows + 2);
@@ -190,9 +219,12 @@ static nz_status sort(nz_context *ctx, sorting &s, nz_pool *scratch, nz_sorted *
     if (!start || !s.col || !s.source || !s.key || !s.tiles)
         return nz_out_of_memory(ctx);
     out->csr = {s.in.rows, s.in.cols, s.start, s.col};
-    out->map = {s.in.count, nullptr, (const int64_t *)s.source};
+    sort_report report;
     RETURN_IF_FAILED(deal(ctx, s, start));
-    return sort_rows(ctx, s);
+    RETURN_IF_FAILED(sort_rows(ctx, s, &report));
+    out->map = {report.entries, nullptr, (const int64_t *)s.source};
+    *duplicates = report.duplicates;
+    return NZ_OK;
 }
 
 static __global__ void mark_firsts(nz_csr a, int64_t count, int64_t *first)
@@ -235,20 +267,6 @@ static nz_status merge_duplicates(nz_context *ctx, int64_t cells, int64_t *cell,
     return ctx->backend->wait(ctx);
 }
 
-/* In sorted rows every descent is a duplicate. */
-static nz_status count_duplicates(nz_context *ctx, nz_sorted *sorted, int64_t *duplicates)
-{
-    const nz_csr *a = &sorted->csr;
-    nz_entry_findings report, *found;
-    RETURN_IF_FAILED(fetch(ctx, &sorted->map.cells, a->start + a->rows));
-    nz_entries entries = {a->rows, a->cols, sorted->map.cells, a->start, nullptr, a->col, false, 0};
-    RETURN_IF_FAILED(take_report(ctx, &found));
-    RETURN_IF_FAILED(nz_cuda_inspect(ctx, &entries, nullptr, found));
-    RETURN_IF_FAILED(fetch(ctx, &report, found));
-    *duplicates = report.descents;
-    return NZ_OK;
-}
-
 nz_status nz_cuda_compress(nz_context *ctx, const nz_entries *in, nz_sorted *out)
 {
     nz_status status;
@@ -257,9 +275,9 @@ nz_status nz_cuda_compress(nz_context *ctx, const nz_entries *in, nz_sorted *out
     int64_t duplicates = 0;
     s.in = *in;
     out->csr_pool = &arrays;
-    status = sort(ctx, s, &scratch, out);
+    status = sort(ctx, s, &scratch, out, &duplicates);
     out->csr_pool = csr_pool;
-    TRY(status == NZ_OK ? count_duplicates(ctx, out, &duplicates) : status);
+    TRY(status);
     if (duplicates)
         TRY(merge_duplicates(ctx, out->map.cells - duplicates, (int64_t *)s.key, out));
     else
