@@ -1,6 +1,6 @@
 /* The only file that includes CUB, which is slow to compile. */
 #include "cuda/primitives.cuh"
-#include "cuda/scan.cuh"
+#include "cuda/team.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
@@ -22,12 +22,24 @@ static nz_status with_workspace(nz_context *ctx, const char *doing, Call call)
     return workspace ? nz_cuda_check(ctx, call(workspace, bytes), doing) : nz_out_of_memory(ctx);
 }
 
-enum { SCAN_THREADS = 1024, SHORT_SCAN = 3 * SCAN_THREADS * SCAN_RUN };
+enum { SCAN_THREADS = 1024, SCAN_RUN = 4, SHORT_SCAN = 3 * SCAN_THREADS * SCAN_RUN };
 
 /* For a short array, one launch costs less than the three of the general way. */
 static __global__ void __launch_bounds__(SCAN_THREADS) scan_in_one_block(int64_t *counts, int n)
 {
-    block_prefix_sums<SCAN_THREADS>(counts, n);
+    int64_t earlier = 0;
+    for (int base = 0; base <= n; base += SCAN_THREADS * SCAN_RUN) {
+        int first = base + threadIdx.x * SCAN_RUN;
+        int64_t own[SCAN_RUN], sum = 0;
+        for (int k = 0; k < SCAN_RUN; k++)
+            sum += own[k] = first + k < n ? counts[first + k] : 0;
+        running_sum_of<int64_t> round = team_scan<SCAN_THREADS, int64_t>(sum);
+        sum = earlier + round.before;
+        for (int k = 0; k < SCAN_RUN; sum += own[k++])
+            if (first + k <= n)
+                counts[first + k] = sum;
+        earlier += round.total;
+    }
 }
 
 nz_status nz_cuda_prefix_sums(nz_context *ctx, int64_t *counts, int64_t n)

@@ -248,6 +248,7 @@ nz_status nz_pattern_create(nz_context *ctx, const nz_indices *indices, nz_patte
     pattern->info.symmetry = indices->symmetry;
     pattern->mirrored = indices->triangle != NZ_BOTH;
     pattern->triangle = indices->triangle;
+    pattern->skewed = in.report.skew != 0 && !sorted.map.source;
     pattern->borrowed = sorted.csr.col == in.entries.col;
     *out = pattern;
     pattern = NULL;

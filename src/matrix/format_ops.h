@@ -40,6 +40,7 @@ NZ_ANYWHERE int64_t nz_entry_col(const nz_entries *in, int64_t k)
 typedef struct nz_entry_findings {
     int64_t offset_fault, entry_fault;
     int64_t descents; /* 0 if the entries are sorted, without duplicates */
+    int64_t skew;     /* the sum of column less row, wrapped; only a GPU finds it */
     int64_t bound;    /* above every index of a list */
 } nz_entry_findings;
 

@@ -10,6 +10,7 @@ struct nz_pattern {
     nz_pattern_info info;
     bool mirrored; /* one triangle is stored, and the other made from it */
     nz_triangle triangle;
+    bool skewed; /* known not to be symmetric */
 
     nz_rows home;
     bool by_columns; /* `home` has the rows of the transpose */

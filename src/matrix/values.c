@@ -30,8 +30,10 @@ nz_dense nz_cells_for(const nz_context *ctx, const nz_sparse *a, const nz_rows *
 bool nz_moves_directly(const nz_context *ctx, const nz_sparse *a, bool by_columns)
 {
     const nz_pattern *pattern = a->pattern;
+    const bool may_be_symmetric = pattern->info.rows == pattern->info.cols && !pattern->skewed;
+    if (ctx->device != NZ_CPU && (may_be_symmetric || pattern->gpu != ctx->gpu))
+        return false;
     return pattern->device == ctx->device && a->values.device == ctx->device &&
-           (ctx->device == NZ_CPU || pattern->gpu == ctx->gpu) &&
            by_columns != pattern->by_columns && !pattern->home.map.source &&
            nz_block_size(pattern->home.blocks) == 1 && a->values.batch == 1 &&
            a->values.row_stride == 1;

@@ -16,7 +16,8 @@ nz_status nz_scatter_values(nz_context *ctx, const nz_sparse *c, const nz_form *
                             nz_dense cells);
 
 /* Whether `a` can be turned into rows, or columns, by the back end's `transpose_values`. That is
- * faster than transposing the pattern first, which it would also keep. */
+ * faster than transposing the pattern first, which it would also keep. A GPU is faster still with
+ * the search that serves a symmetric pattern. */
 bool nz_moves_directly(const nz_context *ctx, const nz_sparse *a, bool by_columns);
 
 /* A packed view like `model`, in scratch. */

@@ -196,15 +196,18 @@ static nz_sparse *tagged_on_device(nz_context *ctx, plain_rows *a, nz_type type)
     for (int64_t i = 0; i < a->rows; i++)
         for (int64_t p = a->start[i]; p < a->start[i + 1]; p++)
             a->value[p] = tag_of(i, a->col[p]);
-    nz_sparse *given = sparse_of_rows(ctx, a), *moved = NULL, *typed = NULL;
-    nz_dense values;
-    assert_ok(ctx, nz_sparse_transpose(ctx, given, NZ_OP_NONE, &moved));
+    nz_dense start = placed_indices(ctx, test_device(), a->start, a->rows + 1),
+             col = placed_indices(ctx, test_device(), a->col, entries), values;
+    nz_indices indices = {NZ_CSR,     a->rows,  a->cols,  entries,
+                          start.data, col.data, NZ_INT64, .device = test_device()};
+    nz_sparse *made = NULL;
     assert_ok(ctx, nz_dense_create(ctx, test_device(), type, entries, 1, &values));
-    assert_ok(ctx, nz_dense_copy(ctx, nz_sparse_values(moved), values));
-    assert_ok(ctx, nz_sparse_on_pattern(ctx, nz_sparse_pattern(moved), values, NZ_COPY, &typed));
+    assert_ok(ctx, nz_dense_copy(ctx, nz_vector(NZ_CPU, NZ_FLOAT64, entries, a->value), values));
+    assert_ok(ctx, nz_sparse_create(ctx, &indices, values, &made));
+    nz_dense_destroy(&start);
+    nz_dense_destroy(&col);
     nz_dense_destroy(&values);
-    DESTROY_ALL(given, moved);
-    return typed;
+    return made;
 }
 
 /* Walks the rows with a cursor in each of the exported columns. */
@@ -253,7 +256,7 @@ static plain_rows tridiagonal(int64_t n)
 static void large_matrices_transpose(void **state)
 {
     (void)state;
-    const int64_t rows = test_is_brief() ? 700 : 40000;
+    const int64_t rows = test_is_brief() ? 1500 : 40000;
     nz_context *ctx = test_context(NULL);
     uint64_t seed = 5;
     plain_rows matrices[] = {

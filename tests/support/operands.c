@@ -225,8 +225,7 @@ static const void *finish_indices(const nz_indices *indices, int64_t *array, int
     return array;
 }
 
-/* A copy of some indices on a device. */
-static nz_dense placed_indices(nz_context *ctx, nz_device device, const void *array, int64_t count)
+nz_dense placed_indices(nz_context *ctx, nz_device device, const void *array, int64_t count)
 {
     nz_dense copy;
     assert_ok(ctx, nz_dense_create(ctx, device, NZ_FLOAT64, count, 1, &copy));

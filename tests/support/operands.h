@@ -58,6 +58,9 @@ void test_dense_free(test_dense *dense);
 /* Writes the twin, which the test has changed, to the view. */
 void test_dense_update(nz_context *ctx, const test_dense *dense);
 
+/* A copy of `count` 64-bit indices on a device, which the caller destroys. */
+nz_dense placed_indices(nz_context *ctx, nz_device device, const void *array, int64_t count);
+
 typedef struct sparse_recipe {
     nz_type type;
     int64_t rows, cols;

@@ -3,6 +3,7 @@
 #include "cuda/algebra/cell_index.cuh"
 #include "cuda/algebra/rounds.cuh"
 #include "cuda/primitives.cuh"
+#include "cuda/ptx.cuh"
 
 enum { UNIT = 32, WARPS = THREADS / WARP };
 
@@ -160,12 +161,13 @@ DEVICE cue<TEAM> read_cue(const recorded_round<TEAM> *round, const recorded_roun
     return own;
 }
 
-/* Follows the script from start[0] to start[1]. The next round is read while one is summed. */
+/* Follows the script from start[0] to start[1]. The next round is read while one is summed, and a
+ * long script is asked for some rounds ahead. */
 template <typename S, int TEAM, typename T, typename Factor>
 DEVICE void follow(const product_job &job, const int64_t *start, const nz_sparse_view &right,
                    unsigned set, T *sums, Factor factor_of)
 {
-    enum { BITS = lane_round<TEAM>::BITS };
+    enum { BITS = lane_round<TEAM>::BITS, AHEAD = 4 };
     const S *own_value = values_of<S>(right, set) + team_member<TEAM>();
     const recorded_round<TEAM> *round = round_at<TEAM>(job, start[0]),
                                *end = round_at<TEAM>(job, start[1]);
@@ -182,6 +184,8 @@ DEVICE void follow(const product_job &job, const int64_t *start, const nz_sparse
             factor[k] = cell[k] ? factor_of(own.team.left[k]) : T{};
         }
         own = read_cue(++round, end);
+        if (TEAM == WARP && round + AHEAD < end && team_member<WARP>() < (int)sizeof *round / UNIT)
+            prefetch_line((const char *)(round + AHEAD) + UNIT * team_member<WARP>());
 #pragma unroll
         for (int k = 0; k < ROUND; k++) {
             if (cell[k])

@@ -13,6 +13,20 @@ nz_status nz_cuda_transpose(nz_context *ctx, const nz_csr *a, int64_t cells, nz_
 nz_status nz_cuda_transpose_values(nz_context *ctx, nz_csr *a, nz_dense values, nz_pool *pool,
                                    int32_t *col, void *moved);
 
+struct transposition {
+    nz_csr a;
+    int64_t cells;
+    const void *values; /* NULL for the cells' sources */
+    size_t size;        /* of one */
+
+    int64_t *start;
+    int32_t *col;
+    void *moved;
+};
+
+/* Only queued. It takes its work space, as by take_bytes, before it writes anything. */
+nz_status nz_cuda_sort_by_columns(nz_context *ctx, const transposition &t, nz_pool *work);
+
 /* Calls visit(row, cell). Each warp has an equal run of cells, however long the rows are; it
  * searches for its first row, and gallops on from there.  */
 template <typename Visit>
@@ -47,6 +61,12 @@ template <typename T>
 static T *take(nz_context *ctx, nz_pool *pool, int64_t count)
 {
     return (T *)nz_take_on(ctx, pool, NZ_CUDA, count, sizeof(T));
+}
+
+/* From the pool, or without one from scratch. */
+static inline void *take_bytes(nz_context *ctx, nz_pool *pool, int64_t count, size_t size)
+{
+    return pool ? nz_take_on(ctx, pool, NZ_CUDA, count, size) : nz_scratch(ctx, count, size);
 }
 
 /* A zeroed struct in scratch, for kernels to report in. */

@@ -1,5 +1,6 @@
 /* The table of matrix/format_ops.h on the GPU. */
 #include "cuda/formats/cells.cuh"
+#include "cuda/team.cuh"
 
 template <typename Job, void step(const Job *, int64_t)>
 static __global__ void run_items(const __grid_constant__ Job job, int64_t count)
@@ -27,6 +28,15 @@ static nz_status run(nz_context *ctx, int number, int64_t count, const void *job
     return NZ_OK;
 }
 
+enum { INSPECTORS = 256 };
+
+DEVICE void add_from_block(int64_t *sum, int64_t own)
+{
+    const uint64_t total = team_scan<INSPECTORS, uint64_t>(own).total;
+    if (total && threadIdx.x == 0)
+        atomic_add(sum, (int64_t)total);
+}
+
 /* Neighbours are compared whatever their rows, and those at a row's start are taken back, so no
  * entry's row is needed. Every thread has several loads in flight. */
 template <typename Index>
@@ -38,6 +48,7 @@ static __global__ void inspect_entries(nz_entries in, int32_t *__restrict__ out,
                                                                (const Index *)in.row;
     const int64_t threads = (int64_t)gridDim.x * blockDim.x;
     int64_t descents = 0, fault = 0;
+    uint64_t skew = 0;
     for (int64_t first = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; first < in.count;
          first += LOADS * threads) {
         Index j[LOADS], before[LOADS], i[LOADS], above[LOADS];
@@ -56,6 +67,7 @@ static __global__ void inspect_entries(nz_entries in, int32_t *__restrict__ out,
                 (!in.start && (uint64_t)i[n] - in.base >= (uint64_t)in.rows))
                 fault = NZ_MAX(fault, in.count - k);
             descents += k > 0 && (i[n] < above[n] || (i[n] == above[n] && j[n] <= before[n]));
+            skew += (uint64_t)j[n] - (in.start ? in.base : i[n]);
             if (out)
                 out[k] = (int32_t)((uint32_t)j[n] - in.base);
         }
@@ -63,21 +75,20 @@ static __global__ void inspect_entries(nz_entries in, int32_t *__restrict__ out,
     FOR_EACH_ITEM (i, in.start ? in.rows : 0) {
         int64_t k = in.start[i];
         descents -= k > 0 && k < in.start[i + 1] && col[k] <= col[k - 1];
+        skew -= (uint64_t)i * (in.start[i + 1] - k);
     }
     if (fault)
         nz_raise_shared(&found->entry_fault, fault);
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-        descents += __shfl_xor_sync(ALL_LANES, descents, distance);
-    if (descents && threadIdx.x % WARP == 0)
-        atomic_add(&found->descents, descents);
+    add_from_block(&found->descents, descents);
+    add_from_block(&found->skew, (int64_t)skew);
 }
 
 static nz_status inspect(nz_context *ctx, const nz_entries *in, int32_t *col,
                          nz_entry_findings *found)
 {
     launch_shape shape = shape_for(ctx, in->count ? NZ_MAX(in->count, in->rows) : 0);
-    return launch(ctx, in->wide ? inspect_entries<int64_t> : inspect_entries<int32_t>, shape, *in,
-                  col, found);
+    return launch(ctx, in->wide ? inspect_entries<int64_t> : inspect_entries<int32_t>,
+                  {shape.blocks, INSPECTORS}, *in, col, found);
 }
 
 extern "C" const nz_format_ops nz_cuda_format_ops = {

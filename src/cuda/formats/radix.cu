@@ -1,83 +1,105 @@
-/* A radix sort, lowest digit first. A pass counts each tile's digits, sums the counts over the
- * tiles, and then sorts each tile in shared memory, so that it is written out in runs. */
-#include "cuda/formats/radix.cuh"
-
+/* Transposes by a stable radix sort of the cells by their columns, lowest digit first. A pass is
+ * one kernel: a block sorts a tile in shared memory, learns from the tiles before it where each
+ * digit's run goes, and writes the runs out (Adinets and Merrill, "Onesweep", 2022). */
+#include "cuda/formats/cells.cuh"
 #include "cuda/ptx.cuh"
-#include "cuda/scan.cuh"
+#include "cuda/team.cuh"
 
-enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
-enum { THREADS = 256, WARPS = THREADS / WARP, ITEMS = 8, TILE = THREADS * ITEMS };
+enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, MOST_PASSES = 4 };
+enum { THREADS = 512, ITEMS = 8, WARPS = THREADS / WARP, TILE = THREADS * ITEMS };
 static_assert((int)THREADS >= (int)DIGITS, "each digit has a thread");
 
-struct radix_pass {
-    records from, to;
-    int64_t count, tiles;
-    int shift, bits;
-    int64_t *counts; /* a row for each digit: its records in earlier tiles, and lastly in all */
-    const int *needed;
+/* Between passes a cell moves in one piece, since scattered writes cost by their number. */
+struct alignas(16) record {
+    int32_t col, row;
+    uint64_t load; /* the value's bits if they fit, and else the cell's source */
 };
 
-DEVICE int digit_of(const radix_pass &pass, int32_t key)
+/* Starts as zeros, like the tiles' notes behind it. */
+struct tallies {
+    int64_t cells[MOST_PASSES][DIGITS]; /* with each digit; once a pass is done, with lower ones */
+    int tickets[MOST_PASSES];
+};
+
+struct radix_job {
+    transposition t;
+    int passes, bits; /* of a digit */
+    tallies *tally;
+    uint64_t *notes; /* for each tile and digit */
+    record *buffers[2];
+
+    int pass; /* reads buffers[pass % 2], where the first finds only the cells' rows */
+};
+
+DEVICE int digit_of(const radix_job &job, int pass, int32_t col)
 {
-    return key >> pass.shift & ((1 << pass.bits) - 1);
+    return (uint32_t)col >> pass * job.bits & ((1 << job.bits) - 1);
 }
 
-DEVICE int64_t *counts_of(const radix_pass &pass, int digit)
+static __global__ void survey_cells(const radix_job job)
 {
-    return pass.counts + digit * (pass.tiles + 1);
+    __shared__ int count[MOST_PASSES * DIGITS];
+    for (int k = threadIdx.x; k < job.passes * DIGITS; k += blockDim.x)
+        count[k] = 0;
+    __syncthreads();
+    for_each_cell(job.t.a.start, job.t.a.rows, job.t.cells, [&](int32_t i, int64_t p) {
+        const int32_t col = job.t.a.col[p];
+        ((int32_t *)job.buffers[0])[p] = i;
+        for (int pass = 0; pass < job.passes; pass++)
+            atomicAdd(&count[pass * DIGITS + digit_of(job, pass, col)], 1);
+    });
+    FOR_EACH_ITEM (j, job.t.a.cols)
+        job.t.start[j] = 0;
+    __syncthreads();
+    for (int k = threadIdx.x; k < job.passes * DIGITS; k += blockDim.x)
+        if (count[k])
+            atomic_add(&job.tally->cells[k / DIGITS][k % DIGITS], count[k]);
 }
 
-/* A warp has consecutive records. */
-DEVICE int place_in_tile(int item)
+DEVICE record first_record(const radix_job &job, int64_t p)
 {
-    return (threadIdx.x / WARP * ITEMS + item) * WARP + threadIdx.x % WARP;
+    const transposition &t = job.t;
+    const uint64_t load = !t.values     ? 2 * p
+                          : t.size == 8 ? ((const uint64_t *)t.values)[p]
+                          : t.size == 4 ? ((const uint32_t *)t.values)[p]
+                          : t.size == 2 ? ((const uint16_t *)t.values)[p]
+                                        : 2 * p;
+    return {t.a.col[p], ((const int32_t *)job.buffers[0])[p], load};
 }
 
-/* Records past the end have the highest key, so they stay last. */
-DEVICE void read_keys(const radix_pass &pass, int64_t tile, int32_t *key)
+DEVICE void deliver(const transposition &t, int64_t p, record cell)
 {
-#pragma unroll
-    for (int item = 0; item < ITEMS; item++) {
-        const int64_t p = tile * TILE + place_in_tile(item);
-        key[item] = p < pass.count ? pass.from.key[p] : -1;
-    }
+    t.col[p] = cell.row;
+    if (t.size == 8)
+        ((uint64_t *)t.moved)[p] = cell.load;
+    else if (t.size == 4)
+        ((uint32_t *)t.moved)[p] = (uint32_t)cell.load;
+    else if (t.size == 2)
+        ((uint16_t *)t.moved)[p] = (uint16_t)cell.load;
+    else
+        ((complex128 *)t.moved)[p] = ((const complex128 *)t.values)[cell.load / 2];
 }
 
-static __global__ void __launch_bounds__(THREADS) count_digits(const radix_pass pass)
-{
-    __shared__ int count[THREADS];
-    if (is_skipped(pass.needed))
-        return;
-    for (int64_t tile = blockIdx.x; tile < pass.tiles; tile += gridDim.x) {
-        int32_t key[ITEMS];
-        read_keys(pass, tile, key);
-        count[threadIdx.x] = 0;
-        __syncthreads();
-#pragma unroll
-        for (int item = 0; item < ITEMS; item++)
-            if (key[item] >= 0)
-                atomicAdd(&count[digit_of(pass, key[item])], 1);
-        __syncthreads();
-        if (threadIdx.x < 1U << pass.bits)
-            counts_of(pass, threadIdx.x)[tile] = count[threadIdx.x];
-    }
-}
-
-/* A block for each digit. */
-template <int SIZE>
-static __global__ void __launch_bounds__(SIZE) sum_counts(const radix_pass pass)
-{
-    if (!is_skipped(pass.needed))
-        block_prefix_sums<SIZE>(counts_of(pass, blockIdx.x), pass.tiles);
-}
-
-template <typename Load>
 struct sorted_tile {
-    Load load[TILE];
-    int32_t key[TILE], other[TILE];
+    record cells[TILE];
     int64_t shift[DIGITS];         /* from a place in the tile to one in the result */
-    uint16_t count[WARPS][DIGITS]; /* and later, the place of the warp's first such record */
+    uint16_t count[WARPS][DIGITS]; /* and later, the place of the warp's first such cell */
 };
+
+/* A warp has consecutive cells. Those past the end get the highest digit, so they stay last. */
+DEVICE void read_tile(const radix_job &job, int64_t first, int count, record *own)
+{
+    const int warps_first = threadIdx.x / WARP * ITEMS * WARP + threadIdx.x % WARP;
+    auto read = [&](auto record_at) {
+#pragma unroll
+        for (int item = 0, k = warps_first; item < ITEMS; item++, k += WARP)
+            own[item] = k < count ? record_at(first + k) : record{-1, 0, 0};
+    };
+    if (job.pass == 0)
+        read([&](int64_t p) { return first_record(job, p); });
+    else
+        read([&](int64_t p) { return job.buffers[job.pass % 2][p]; });
+}
 
 /* The lanes that have the same digit. */
 DEVICE unsigned peers_of(int digit, int bits)
@@ -92,16 +114,16 @@ DEVICE unsigned peers_of(int digit, int bits)
     return peers;
 }
 
-/* Counts the warp's digits, and ranks each record among the warp's with its digit. */
-DEVICE void rank_in_warp(const radix_pass &pass, const int32_t *key, uint16_t *count, int *rank)
+/* Counts the warp's digits, and ranks each cell among the warp's with its digit. */
+DEVICE void rank_in_warp(const radix_job &job, const record *own, uint16_t *count, int *rank)
 {
     const int lane = team_member<WARP>();
     for (int digit = lane; digit < DIGITS; digit += WARP)
         count[digit] = 0;
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
-        const int digit = digit_of(pass, key[item]);
-        const unsigned peers = peers_of(digit, pass.bits);
+        const int digit = digit_of(job, job.pass, own[item].col);
+        const unsigned peers = peers_of(digit, job.bits);
         __syncwarp();
         rank[item] = count[digit] + votes_before(peers, lane);
         __syncwarp();
@@ -110,107 +132,159 @@ DEVICE void rank_in_warp(const radix_pass &pass, const int32_t *key, uint16_t *c
     }
 }
 
-/* Turns the counts of the thread's digit into places, and gives the first. */
-DEVICE int place_digit(uint16_t (*count)[DIGITS])
+/* A note has a tag above a number of cells with one digit: the tile's own, or all that go before
+ * the next tile's. Tags rise from pass to pass, so old notes need not be cleared. */
+enum note_kind { OWN_CELLS = 1, ALL_CELLS = 2 };
+enum { TAG_SHIFT = 60 };
+
+DEVICE uint64_t tag_of(const radix_job &job, note_kind kind)
 {
-    const bool has_digit = threadIdx.x < DIGITS;
-    int total = 0;
+    return (uint64_t)(2 * job.pass + kind) << TAG_SHIFT;
+}
+
+/* That of the thread's digit. */
+DEVICE volatile uint64_t *note_of(const radix_job &job, int64_t tile)
+{
+    return job.notes + (tile << job.bits) + threadIdx.x;
+}
+
+/* Where the tile's cells with the thread's digit begin. Earlier tiles have started, since tiles go
+ * by ticket. Several notes are read at once, to overlap their latencies. */
+DEVICE int64_t look_back(const radix_job &job, int tile)
+{
+    enum { AT_ONCE = 4 };
+    for (int64_t before = 0;; keep_waiting()) {
+        uint64_t notes[AT_ONCE];
+#pragma unroll
+        for (int k = 0; k < AT_ONCE; k++)
+            notes[k] = *note_of(job, max(tile - 1 - k, 0));
+#pragma unroll
+        for (int k = 0; k < AT_ONCE && notes[k] >= tag_of(job, OWN_CELLS); k++, tile--) {
+            before += notes[k] % (1ULL << TAG_SHIFT);
+            if (notes[k] >= tag_of(job, ALL_CELLS))
+                return before;
+        }
+    }
+}
+
+/* The first tile starts from the cells with lower digits, and leaves their numbers behind. */
+DEVICE int64_t cells_below_digit(const radix_job &job, bool has_digit)
+{
+    int64_t *cells = job.tally->cells[job.pass];
+    const int64_t lower = team_scan<THREADS, int64_t>(has_digit ? cells[threadIdx.x] : 0).before;
+    if (has_digit)
+        cells[threadIdx.x] = lower;
+    return lower;
+}
+
+DEVICE void sort_tile(const radix_job &job, int tile, const record *own, sorted_tile *sorted)
+{
+    const bool has_digit = threadIdx.x < 1U << job.bits;
+    int rank[ITEMS], cells = 0;
+    uint16_t *warps_count = sorted->count[threadIdx.x / WARP];
+    rank_in_warp(job, own, warps_count, rank);
+    __syncthreads();
     for (int warp = 0; has_digit && warp < WARPS; warp++)
-        total += count[warp][threadIdx.x];
-    const int first = team_scan<THREADS>(total).before;
+        cells += sorted->count[warp][threadIdx.x];
+    if (has_digit && tile > 0)
+        *note_of(job, tile) = tag_of(job, OWN_CELLS) | cells;
+    const int first = team_scan<THREADS>(cells).before;
     for (int warp = 0, place = first; has_digit && warp < WARPS; warp++) {
-        const int own = count[warp][threadIdx.x];
-        count[warp][threadIdx.x] = (uint16_t)place;
-        place += own;
+        const int of_warp = sorted->count[warp][threadIdx.x];
+        sorted->count[warp][threadIdx.x] = (uint16_t)place;
+        place += of_warp;
     }
-    return first;
+    __syncthreads();
+#pragma unroll
+    for (int item = 0; item < ITEMS; item++)
+        sorted->cells[warps_count[digit_of(job, job.pass, own[item].col)] + rank[item]] = own[item];
+    const int64_t before = tile == 0   ? cells_below_digit(job, has_digit)
+                           : has_digit ? look_back(job, tile)
+                                       : 0;
+    if (has_digit) {
+        *note_of(job, tile) = tag_of(job, ALL_CELLS) | (before + cells);
+        sorted->shift[threadIdx.x] = before - first;
+    }
+    __syncthreads();
 }
 
-template <typename Load>
-static __global__ void __launch_bounds__(THREADS) deal_records(const radix_pass pass)
+/* In the last pass a tile's columns are in order, and the ends of their runs count them. */
+DEVICE void count_column(const record *cells, int count, int k, int64_t *lengths)
 {
-    sorted_tile<Load> *sorted = (sorted_tile<Load> *)dynamic_shared_memory();
-    if (is_skipped(pass.needed))
-        return;
-    const bool has_digit = threadIdx.x < 1U << pass.bits;
-    const int64_t *counts = counts_of(pass, has_digit ? threadIdx.x : 0);
-    const int64_t lower = team_scan<THREADS, int64_t>(has_digit ? counts[pass.tiles] : 0).before;
-    uint16_t *own_count = sorted->count[threadIdx.x / WARP];
-    for (int64_t tile = blockIdx.x; tile < pass.tiles; tile += gridDim.x) {
-        const int count = (int)NZ_MIN(pass.count - tile * TILE, (int64_t)TILE);
-        const int64_t destination = lower + counts[tile];
-        int32_t key[ITEMS], other[ITEMS];
-        Load load[ITEMS];
-        int rank[ITEMS];
-        read_keys(pass, tile, key);
-#pragma unroll
-        for (int item = 0; item < ITEMS; item++) {
-            const int64_t p = tile * TILE + min(place_in_tile(item), count - 1);
-            other[item] = pass.from.other[p], load[item] = load_at<Load>(pass.from.load, p);
-        }
-        rank_in_warp(pass, key, own_count, rank);
-        __syncthreads();
-        const int first = place_digit(sorted->count);
-        if (has_digit)
-            sorted->shift[threadIdx.x] = destination - first;
-        __syncthreads();
-#pragma unroll
-        for (int item = 0; item < ITEMS; item++) {
-            const int k = own_count[digit_of(pass, key[item])] + rank[item];
-            sorted->key[k] = key[item], sorted->other[k] = other[item];
-            sorted->load[k] = load[item];
-        }
-        __syncthreads();
+    const int32_t col = cells[k].col;
+    const int change = (k == count - 1 || cells[k + 1].col != col ? k + 1 : 0) -
+                       (k == 0 || cells[k - 1].col != col ? k : 0);
+    if (change)
+        atomic_add(&lengths[col], change);
+}
+
+static __global__ void __launch_bounds__(THREADS, 2)
+    deal_cells(const __grid_constant__ radix_job job)
+{
+    sorted_tile *sorted = (sorted_tile *)dynamic_shared_memory();
+    const int tile = take_ticket(&job.tally->tickets[job.pass]);
+    const int count = (int)NZ_MIN(job.t.cells - (int64_t)tile * TILE, (int64_t)TILE);
+    record own[ITEMS];
+    read_tile(job, (int64_t)tile * TILE, count, own);
+    sort_tile(job, tile, own, sorted);
 #pragma unroll 4
-        for (int k = threadIdx.x; k < count; k += THREADS) {
-            const int64_t p = sorted->shift[digit_of(pass, sorted->key[k])] + k;
-            pass.to.key[p] = sorted->key[k], pass.to.other[p] = sorted->other[k];
-            ((Load *)pass.to.load)[p] = sorted->load[k];
+    for (int k = threadIdx.x; k < count; k += THREADS) {
+        const record cell = sorted->cells[k];
+        const int64_t p = sorted->shift[digit_of(job, job.pass, cell.col)] + k;
+        if (job.pass + 1 < job.passes) {
+            job.buffers[(job.pass + 1) % 2][p] = cell;
+        } else {
+            deliver(job.t, p, cell);
+            count_column(sorted->cells, count, k, job.t.start);
         }
     }
 }
 
-template <typename Load>
-static nz_status run_pass(nz_context *ctx, const radix_pass &pass)
+/* A block sums the lengths of the columns with one highest digit. */
+template <int SIZE>
+static __global__ void __launch_bounds__(SIZE) start_columns(const radix_job job)
 {
-    const int64_t blocks = shape_for(ctx, pass.tiles * 256).blocks;
-    RETURN_IF_FAILED(launch(ctx, count_digits, {blocks, THREADS}, pass));
-    RETURN_IF_FAILED(pass.tiles < WARP * SCAN_RUN
-                         ? launch(ctx, sum_counts<WARP>, {1 << pass.bits, WARP}, pass)
-                         : launch(ctx, sum_counts<1024>, {1 << pass.bits, 1024}, pass));
-    return launch(ctx, deal_records<Load>, {blocks, THREADS, sizeof(sorted_tile<Load>)}, pass);
-}
-
-static int bits_of(const radix_job &job)
-{
-    return 32 - __builtin_clz(NZ_MAX(job.bound - 1, 1));
-}
-
-static int passes_of(const radix_job &job)
-{
-    return (int)nz_ceil_div(bits_of(job), DIGIT_BITS);
-}
-
-const records &nz_cuda_records_written_second(const radix_job &job)
-{
-    return passes_of(job) % 2 ? job.spare : job.to;
-}
-
-int64_t nz_cuda_radix_counts(int64_t records)
-{
-    return DIGITS * (nz_ceil_div(records, TILE) + 1);
-}
-
-nz_status nz_cuda_sort_records(nz_context *ctx, const radix_job &job)
-{
-    radix_pass pass = {{}, job.from, job.count,  nz_ceil_div(job.count, TILE),
-                       0,  0,        job.counts, job.needed};
-    for (int left = passes_of(job); left > 0 && job.count > 0; left--) {
-        pass.from = pass.to;
-        pass.to = left % 2 ? job.to : job.spare;
-        pass.shift += pass.bits;
-        pass.bits = (int)nz_ceil_div(bits_of(job) - pass.shift, left);
-        RETURN_IF_FAILED(LOAD_INSTANCE(run_pass, job.load_size)(ctx, pass));
+    const int64_t share = (int64_t)1 << (job.passes - 1) * job.bits;
+    const int64_t past = NZ_MIN((blockIdx.x + 1) * share, (int64_t)job.t.a.cols);
+    int64_t earlier = job.tally->cells[job.passes - 1][blockIdx.x], *start = job.t.start;
+    for (int64_t first = blockIdx.x * share; first < past; first += SIZE) {
+        const int64_t j = first + threadIdx.x;
+        const running_sum_of<int64_t> sum = team_scan<SIZE, int64_t>(j < past ? start[j] : 0);
+        if (j < past)
+            start[j] = earlier + sum.before;
+        earlier += sum.total;
     }
-    return NZ_OK;
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        start[job.t.a.cols] = job.t.cells;
+}
+
+static nz_status queue_passes(nz_context *ctx, radix_job job, int64_t tiles)
+{
+    const launch_shape survey = shape_for(ctx, NZ_MAX(job.t.cells / 4 + 1, (int64_t)job.t.a.cols));
+    RETURN_IF_FAILED(launch(ctx, survey_cells, survey, job));
+    for (; job.pass < job.passes; job.pass++)
+        RETURN_IF_FAILED(launch(ctx, deal_cells, {tiles, THREADS, sizeof(sorted_tile)}, job));
+    const int shift = (job.passes - 1) * job.bits;
+    const int64_t blocks = (NZ_MAX(job.t.a.cols - 1, 0) >> shift) + 1;
+    return shift <= 6 ? launch(ctx, start_columns<WARP>, {blocks, WARP}, job)
+                      : launch(ctx, start_columns<1024>, {blocks, 1024}, job);
+}
+
+nz_status nz_cuda_sort_by_columns(nz_context *ctx, const transposition &t, nz_pool *work)
+{
+    radix_job job = {};
+    const int bits = 32 - __builtin_clz(NZ_MAX(t.a.cols - 1, 1));
+    job.t = t;
+    job.passes = (int)nz_ceil_div(bits, DIGIT_BITS);
+    job.bits = (int)nz_ceil_div(bits, job.passes);
+    const int64_t tiles = nz_ceil_div(t.cells, TILE);
+    const size_t zeros = sizeof(tallies) + (tiles << job.bits) * sizeof *job.notes;
+    job.tally = (tallies *)take_bytes(ctx, work, 1, zeros);
+    job.buffers[0] = (record *)take_bytes(ctx, work, t.cells, job.passes > 2 ? sizeof(record) : 4);
+    job.buffers[1] = (record *)take_bytes(ctx, work, job.passes > 1 ? t.cells : 0, sizeof(record));
+    if (!job.tally || !job.buffers[0] || !job.buffers[1])
+        return nz_out_of_memory(ctx);
+    job.notes = (uint64_t *)(job.tally + 1);
+    RETURN_IF_FAILED(ctx->backend->zero(ctx, job.tally, zeros));
+    return queue_passes(ctx, job, tiles);
 }
