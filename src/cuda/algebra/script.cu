@@ -12,18 +12,25 @@ struct alignas(16) team_round {
     uint32_t left[ROUND], right[ROUND];
 };
 
-/* A lane's cell in each step, plus 1; 0 if it has no term. */
-template <int TEAM>
-struct lane_round {
-    enum { BITS = TEAM == WARP ? 16 : 8 };
-    std::conditional_t<TEAM == WARP, uint64_t, uint32_t> cells;
+/* `Cells` has a lane's cell in each step, plus 1; 0 if it has no term. */
+template <int TEAM, typename Cells>
+struct recorded_round {
+    enum { BITS = 8 * sizeof(Cells) / ROUND };
+    team_round teams[WARP / TEAM];
+    Cells lanes[WARP];
 };
 
-template <int TEAM>
-struct recorded_round {
-    team_round teams[WARP / TEAM];
-    lane_round<TEAM> lanes[WARP];
-};
+/* Calls use(the round at a unit of the script), with a byte for each cell if that will do. */
+template <int TEAM, typename Use>
+DEVICE void with_round_at(const product_job &job, const cell_range &cells, int64_t unit, Use use)
+{
+    static_assert(CELLS_PER_LANE * SMALL_TEAM <= UINT8_MAX);
+    char *at = job.plan.script + unit * UNIT;
+    if constexpr (TEAM == WARP)
+        if (cells.count > UINT8_MAX)
+            return use((recorded_round<TEAM, uint64_t> *)at);
+    use((recorded_round<TEAM, uint32_t> *)at);
+}
 
 /* A warp's two places in plan.script_start: for its products and for D. The pieces' come first. */
 DEVICE int64_t *script_of_warp(const product_job &job, unsigned block)
@@ -32,22 +39,15 @@ DEVICE int64_t *script_of_warp(const product_job &job, unsigned block)
     return job.plan.script_start + 2 * ((before + block) * WARPS + threadIdx.x / WARP);
 }
 
-template <int TEAM>
-DEVICE recorded_round<TEAM> *round_at(const product_job &job, int64_t unit)
-{
-    static_assert(sizeof(recorded_round<TEAM>) % UNIT == 0);
-    return (recorded_round<TEAM> *)(job.plan.script + unit * UNIT);
-}
-
-template <int TEAM>
+template <int TEAM, typename Cells>
 DEVICE void record_round(const step<uint32_t> *steps, const cell_index<TEAM> *index, look_up how,
-                         const int32_t *right_col, recorded_round<TEAM> *to)
+                         const int32_t *right_col, recorded_round<TEAM, Cells> *to)
 {
     const int member = team_member<TEAM>();
     int32_t col[ROUND];
     int cell[ROUND];
     team_round team;
-    lane_round<TEAM> lane = {};
+    Cells lane = 0;
 #pragma unroll
     for (int u = 0; u < ROUND; u++) {
         team.left[u] = steps[u].factor, team.right[u] = (uint32_t)first_entry(steps[u]);
@@ -56,7 +56,7 @@ DEVICE void record_round(const step<uint32_t> *steps, const cell_index<TEAM> *in
     find_cells<ROUND>(index, how, col, cell);
 #pragma unroll
     for (int u = ROUND - 1; u >= 0; u--)
-        lane.cells = lane.cells << lane.BITS | (col[u] < 0 ? 0 : cell[u] + 1);
+        lane = lane << to->BITS | (col[u] < 0 ? 0 : cell[u] + 1);
     to->lanes[team_member<WARP>()] = lane;
     if (member == 0)
         to->teams[team_member<WARP>() / TEAM] = team;
@@ -80,9 +80,12 @@ static __global__ void __launch_bounds__(THREADS)
     int64_t *start = script_of_warp(job, blockIdx.x), unit = records ? start[0] : 0;
     const int32_t *right_col = terms.b.rows.csr.col;
     auto visit = [&](const step<uint32_t> *round) {
-        if (records)
-            record_round(round, index, how, right_col, round_at<TEAM>(job, unit));
-        unit += sizeof(recorded_round<TEAM>) / UNIT;
+        with_round_at<TEAM>(job, cells, unit, [&](auto *to) {
+            static_assert(sizeof *to % UNIT == 0);
+            if (records)
+                record_round(round, index, how, right_col, to);
+            unit += sizeof *to / UNIT;
+        });
         __syncwarp();
     };
     visit_products<TEAM>(
@@ -146,32 +149,30 @@ nz_status nz_cuda_write_script(nz_context *ctx, const nz_terms *terms, const nz_
 }
 
 /* A lane's part of a round. */
-template <int TEAM>
+template <typename Cells>
 struct cue {
     team_round team;
-    lane_round<TEAM> lane;
+    Cells cells;
 };
 
-template <int TEAM>
-DEVICE cue<TEAM> read_cue(const recorded_round<TEAM> *round, const recorded_round<TEAM> *end)
+template <int TEAM, typename Cells>
+DEVICE cue<Cells> read_cue(const recorded_round<TEAM, Cells> *round, const void *end)
 {
-    cue<TEAM> own = {};
+    cue<Cells> own = {};
     if (round < end)
         own = {round->teams[team_member<WARP>() / TEAM], round->lanes[team_member<WARP>()]};
     return own;
 }
 
-/* Follows the script from start[0] to start[1]. The next round is read while one is summed, and a
- * long script is asked for some rounds ahead. */
-template <typename S, int TEAM, typename T, typename Factor>
-DEVICE void follow(const product_job &job, const int64_t *start, const nz_sparse_view &right,
-                   unsigned set, T *sums, Factor factor_of)
+/* The next round is read while one is summed, and a long script is asked for some rounds ahead. */
+template <int TEAM, typename Cells, typename S, typename T, typename Factor>
+DEVICE void follow(const recorded_round<TEAM, Cells> *round, const void *end, const S *right,
+                   bool conjugate, T *sums, Factor factor_of)
 {
-    enum { BITS = lane_round<TEAM>::BITS, AHEAD = 4 };
-    const S *own_value = values_of<S>(right, set) + team_member<TEAM>();
-    const recorded_round<TEAM> *round = round_at<TEAM>(job, start[0]),
-                               *end = round_at<TEAM>(job, start[1]);
-    cue<TEAM> own = read_cue(round, end);
+    enum { BITS = recorded_round<TEAM, Cells>::BITS, AHEAD = 4 };
+    const int lane = team_member<WARP>();
+    const S *own_value = right + team_member<TEAM>();
+    cue<Cells> own = read_cue(round, end);
 #pragma unroll 1
     while (round < end) {
         int cell[ROUND];
@@ -179,17 +180,17 @@ DEVICE void follow(const product_job &job, const int64_t *start, const nz_sparse
         T factor[ROUND];
 #pragma unroll
         for (int k = 0; k < ROUND; k++) {
-            cell[k] = own.lane.cells >> k * BITS & ((1 << BITS) - 1);
+            cell[k] = own.cells >> k * BITS & ((1 << BITS) - 1);
             value[k] = cell[k] ? own_value[own.team.right[k]] : S{};
             factor[k] = cell[k] ? factor_of(own.team.left[k]) : T{};
         }
         own = read_cue(++round, end);
-        if (TEAM == WARP && round + AHEAD < end && team_member<WARP>() < (int)sizeof *round / UNIT)
-            prefetch_line((const char *)(round + AHEAD) + UNIT * team_member<WARP>());
+        if (TEAM == WARP && round + AHEAD < end && lane < (int)sizeof *round / UNIT)
+            prefetch_line((const char *)(round + AHEAD) + UNIT * lane);
 #pragma unroll
         for (int k = 0; k < ROUND; k++) {
             if (cell[k])
-                add_term(&sums[cell[k] - 1], factor[k], right.conjugate, value[k]);
+                add_term(&sums[cell[k] - 1], factor[k], conjugate, value[k]);
             __syncwarp();
         }
     }
@@ -210,13 +211,15 @@ static __global__ void __launch_bounds__(THREADS)
         cells_of<TEAM>(job, (int64_t)role.block * (THREADS / TEAM) + threadIdx.x / TEAM);
     const S *left = values_of<S>(terms.a, role.set);
     auto factor_of = [&](uint32_t p) { return conjugate_if(terms.a.conjugate, loaded(left[p])); };
-    compute_cells<S, TEAM>(
-        job, role.set, cells, sums,
-        [&] { follow<S, TEAM>(job, start, terms.b, role.set, sums, factor_of); },
-        [&](T beta) {
-            follow<S, TEAM>(job, start + 1, terms.d, role.set, sums,
-                            [=](uint32_t) { return beta; });
+    auto follow_part = [&](int part, const nz_sparse_view &right, auto factor) {
+        with_round_at<TEAM>(job, cells, start[part], [&](const auto *round) {
+            follow(round, job.plan.script + start[part + 1] * UNIT, values_of<S>(right, role.set),
+                   right.conjugate, sums, factor);
         });
+    };
+    compute_cells<S, TEAM>(
+        job, role.set, cells, sums, [&] { follow_part(0, terms.b, factor_of); },
+        [&](T beta) { follow_part(1, terms.d, [=](uint32_t) { return beta; }); });
 }
 
 template <typename S>
