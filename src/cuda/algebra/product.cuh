@@ -23,6 +23,7 @@ struct product_plan {
 
     char *script;          /* NULL unless the product is repeated; see script.cu */
     int64_t *script_start; /* of each warp's two parts, in units of 32 bytes */
+    int64_t script_bytes;
 };
 
 /* The columns 32 * key + (each bit of mask). */

@@ -121,9 +121,17 @@ static nz_status keep_script(nz_context *ctx, product_job job, int64_t starts, i
     RETURN_IF_FAILED(
         ctx->backend->copy(ctx, start, job.plan.script_start, (starts + 1) * sizeof *start));
     job.plan.script_start = start;
+    job.plan.script_bytes = units * UNIT;
     *plan = job.plan;
     *out = plan;
     return record(ctx, job);
+}
+
+/* A term takes more than a byte. Counting them would cost a good part of a product. */
+static bool is_hopeless(const nz_terms *terms, int64_t room)
+{
+    const nz_rows &a = terms->a.rows, &b = terms->b.rows;
+    return (double)a.map.cells * (double)b.map.cells >= (double)room * b.csr.rows;
 }
 
 nz_status nz_cuda_write_script(nz_context *ctx, const nz_terms *terms, const nz_rows *c,
@@ -136,7 +144,7 @@ nz_status nz_cuda_write_script(nz_context *ctx, const nz_terms *terms, const nz_
                             shape_for_teams(c->csr.rows, job.plan.team, 1).blocks);
     const size_t spare = NZ_MIN(nz_spare_bytes(ctx), ctx->backend->free_bytes(ctx) / 4);
     room = (int64_t)NZ_MIN((size_t)NZ_MAX(room, 0), spare) - (starts + 1) * sizeof(int64_t);
-    if (room <= 0 || nz_terms_have_blocks(terms) ||
+    if (is_hopeless(terms, room) || nz_terms_have_blocks(terms) ||
         (terms->a.rows.map.cells | terms->b.rows.map.cells | terms->d.rows.map.cells) >> 32)
         return NZ_OK;
     int64_t units = 0, *start = (int64_t *)nz_scratch(ctx, starts + 1, sizeof *start);
@@ -196,6 +204,16 @@ DEVICE void follow(const recorded_round<TEAM, Cells> *round, const void *end, co
     }
 }
 
+/* Small teams have so few rounds that a warp cannot ask ahead for its own. */
+DEVICE void ask_for_later_warps(const product_plan &plan, int64_t first_unit, int64_t past_unit)
+{
+    enum { LEAD_BYTES = 4 << 20 };
+    const int64_t past = NZ_MIN(past_unit * UNIT + LEAD_BYTES, plan.script_bytes);
+    for (int64_t at = (first_unit + team_member<WARP>()) * UNIT + LEAD_BYTES; at < past;
+         at += WARP * UNIT)
+        prefetch_line(plan.script + at);
+}
+
 template <typename S, int TEAM>
 static __global__ void __launch_bounds__(THREADS)
     follow_script(const __grid_constant__ product_job job)
@@ -209,6 +227,8 @@ static __global__ void __launch_bounds__(THREADS)
     const int64_t *own = script_of_warp(job, role.block), start[] = {own[0], own[1], own[2]};
     const cell_range cells =
         cells_of<TEAM>(job, (int64_t)role.block * (THREADS / TEAM) + threadIdx.x / TEAM);
+    if (TEAM < WARP)
+        ask_for_later_warps(job.plan, start[0], start[2]);
     const S *left = values_of<S>(terms.a, role.set);
     auto factor_of = [&](uint32_t p) { return conjugate_if(terms.a.conjugate, loaded(left[p])); };
     auto follow_part = [&](int part, const nz_sparse_view &right, auto factor) {
