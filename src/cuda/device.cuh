@@ -148,6 +148,15 @@ static inline launch_shape shape_for(const nz_context *ctx, int64_t items)
      : (type) == NZ_COMPLEX128 ? function<complex128>                                              \
                                : function<complex64>)
 
+/* The same for a template that also takes a flag. */
+#define INSTANCE_WITH(function, type, flag)                                                        \
+    ((flag) ? INSTANCE_FOR(function, type, true) : INSTANCE_FOR(function, type, false))
+#define INSTANCE_FOR(function, type, constant)                                                     \
+    ((type) == NZ_FLOAT64      ? function<double, constant>                                        \
+     : (type) == NZ_FLOAT32    ? function<float, constant>                                         \
+     : (type) == NZ_COMPLEX128 ? function<complex128, constant>                                    \
+                               : function<complex64, constant>)
+
 /* Raises *target to `value`, which is not negative. NaN is above everything. */
 static __device__ inline void atomic_raise(double *target, double value)
 {

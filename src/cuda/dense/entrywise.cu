@@ -88,6 +88,31 @@ DEVICE nz_scalar term(nz_reduction kind, double scale, W x, W y)
     return {scalar<W>::is_complex && in_range ? sqrt(square) : modulus(x), 0};
 }
 
+/* Of a thread's entries in a tile. A search takes them as rows from `top` on, of which `rows`
+ * exist. */
+template <typename T>
+DEVICE nz_scalar reduce_loads(nz_reduction kind, double scale, const T (&x)[loads_of<T>],
+                              const T (&y)[loads_of<T>], int64_t top, int rows)
+{
+    nz_scalar total = {};
+    int best = 0;
+#pragma unroll
+    for (int n = 0; n < loads_of<T>; n++) {
+        nz_scalar next = term(kind, scale, convert<wide_of<T>>(x[n]), convert<wide_of<T>>(y[n]));
+        if (n == 0)
+            total = next;
+        else if (kind < NZ_REDUCE_FIND)
+            total = nz_reduce_pair(kind, total, next);
+        else if (!(next.re <= total.re) & !isnan(total.re) &
+                 (n * THREADS + (int)threadIdx.x < rows))
+            total.re = next.re, best = n;
+    }
+    if (kind < NZ_REDUCE_FIND)
+        return total;
+    int row = best * THREADS + (int)threadIdx.x;
+    return row < rows ? nz_scalar{total.re, (double)(top + row)} : nz_reduce_nothing(kind);
+}
+
 template <typename T, bool TURNS>
 static __global__ void __launch_bounds__(THREADS, 3)
     reduce_tiles(const __grid_constant__ nz_reduce_job job, tiling tiles, nz_scalar *partial)
@@ -101,16 +126,8 @@ static __global__ void __launch_bounds__(THREADS, 3)
         mine.load(job.x, x);
         mine.load(job.y, y);
         auto add_terms = [&](nz_reduction kind) {
-#pragma unroll
-            for (int n = 0; n < loads_of<T>; n++) {
-                nz_scalar next =
-                    term(kind, job.scale, convert<wide_of<T>>(x[n]), convert<wide_of<T>>(y[n]));
-                if (kind < NZ_REDUCE_FIND)
-                    total = nz_reduce_pair(kind, total, next);
-                else if (int i = n * THREADS + (int)threadIdx.x;
-                         !(next.re < total.re) && i < mine.rows)
-                    total = nz_reduce_pair(kind, total, {next.re, (double)(mine.row + i)});
-            }
+            total = nz_reduce_pair(kind, total,
+                                   reduce_loads(kind, job.scale, x, y, mine.row, mine.rows));
         };
         if constexpr (TURNS) {
             add_terms(job.kind);

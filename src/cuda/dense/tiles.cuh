@@ -51,18 +51,23 @@ static launch_shape shape_of(const tiling &tiles, int64_t blocks)
 
 /* Calls visit(n, address, inside) for each of a thread's entries in a tile. The
  * block goes along the tile's first direction, which has 2^bits places. The thread and n give
- * different bits of an entry's number, so that its offset is a sum of two, one of them the same for
- * all. */
+ * different bits of an entry's number, so that its offset is a sum of theirs, as that of n is of
+ * its bits'. */
 template <typename T, typename Visit>
 DEVICE void walk_tile(T *corner, int bits, int length, int lines, int64_t step, int64_t line_step,
                       Visit visit)
 {
     int mask = (1 << bits) - 1, own_i = (int)threadIdx.x & mask, own_j = (int)threadIdx.x >> bits;
     T *own = corner + own_i * step + own_j * line_step;
+    int64_t offset[loads_of<T>];
 #pragma unroll
     for (int n = 0; n < loads_of<T>; n++) {
-        int i = n * THREADS & mask, j = n * THREADS >> bits;
-        visit(n, own + (i * step + j * line_step), own_i < length - i && own_j < lines - j);
+        int i = n * THREADS & mask, j = n * THREADS >> bits, lowest = n & -n;
+        offset[n] = n == 0       ? 0
+                    : n > lowest ? offset[lowest] + offset[n - lowest]
+                    : j          ? j * line_step
+                                 : i * step;
+        visit(n, own + offset[n], own_i < length - i && own_j < lines - j);
     }
 }
 

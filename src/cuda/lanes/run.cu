@@ -97,7 +97,7 @@ DEVICE nz_factor_report sum_over(const lane_team &team, nz_factor_report found)
     return found;
 }
 
-template <typename T>
+template <typename T, bool PAIRS>
 static __global__ void __launch_bounds__(WARP)
     factor_in_lanes(const __grid_constant__ lane_plan plan, const void *values,
                     nz_pivoting pivoting, const uint8_t *skip, nz_factor_report *reports)
@@ -116,7 +116,7 @@ static __global__ void __launch_bounds__(WARP)
         if (step.to != step.c)
             cell[step.to] -=
                 conjugate_if(is_hermitian(plan.kind), cell[step.a]) * cell[step.c] * cell[step.b];
-        else if (step.to == step.a)
+        else if (!PAIRS || step.to == step.a)
             cell[step.to] = take_pivot(plan.kind, pivoting, plan.n - step.to, cell[step.to], found);
         else
             invert_pair(plan, pivoting, step.to, cell, found);
@@ -125,7 +125,7 @@ static __global__ void __launch_bounds__(WARP)
     for (int k = team.lane; k < cells; k += team.size) {
         int p = plan.pivot[k];
         T value = p == NO_CELL ? cell[k] : cell[k] * cell[p];
-        if (p != NO_CELL && plan.mate) /* beside a 1x1 pivot lies a zero */
+        if (PAIRS && p != NO_CELL) /* beside a 1x1 pivot lies a zero */
             value += beside(plan, cell, p) * cell[plan.neighbour[k]];
         factor[k] = value;
         if (p != NO_CELL && plan.kind != NZ_KIND_CHOLESKY)
@@ -148,7 +148,7 @@ DEVICE void divide_by_pair(const lane_plan &plan, const T *cell, int p, T *rows)
 }
 
 /* Solves for COLUMNS columns of x, which go through `unknown` in shared memory. */
-template <int COLUMNS, typename T>
+template <int COLUMNS, bool PAIRS, typename T>
 DEVICE void sweep_columns(const lane_plan &plan, const lane_program &program, const lane_team &team,
                           const T *cell, T *unknown, T *x, int width)
 {
@@ -160,7 +160,7 @@ DEVICE void sweep_columns(const lane_plan &plan, const lane_program &program, co
     run_program(program, team, [&](lane_step step) {
         T entry = conjugate_if(step.c && hermitian, cell[step.a]),
           *to = unknown + step.to * COLUMNS;
-        if (step.to == step.b && step.to != step.a) {
+        if (PAIRS && step.to == step.b && step.to != step.a) {
             divide_by_pair<COLUMNS>(plan, cell, step.to, to);
             return;
         }
@@ -178,7 +178,7 @@ DEVICE void sweep_columns(const lane_plan &plan, const lane_program &program, co
         x[k / COLUMNS * width + k % COLUMNS] = unknown[k];
 }
 
-template <typename T>
+template <typename T, bool PAIRS>
 static __global__ void __launch_bounds__(WARP)
     solve_in_lanes(const __grid_constant__ lane_plan plan, lane_program program, void *all,
                    int width, const uint8_t *skip)
@@ -192,10 +192,10 @@ static __global__ void __launch_bounds__(WARP)
     const T *factor = (const T *)plan.values + team.member * plan.cells;
     fill_cells(plan, team, cell, [&](int k) { return factor[k]; });
     for (int first = 0; first + WIDEST_SWEEP <= width; first += WIDEST_SWEEP)
-        sweep_columns<WIDEST_SWEEP>(plan, program, team, cell, unknown, x + first, width);
+        sweep_columns<WIDEST_SWEEP, PAIRS>(plan, program, team, cell, unknown, x + first, width);
     static_assert(WIDEST_SWEEP == 2);
     if (width % WIDEST_SWEEP)
-        sweep_columns<1>(plan, program, team, cell, unknown, x + width - 1, width);
+        sweep_columns<1, PAIRS>(plan, program, team, cell, unknown, x + width - 1, width);
 }
 
 static launch_shape shape_of(const nz_factors *factors, const lane_program &program, int columns)
@@ -209,7 +209,7 @@ nz_status nz_cuda_lanes_factor(nz_context *ctx, nz_factors *factors, const void 
                                const nz_pivoting *pivoting, const uint8_t *skip,
                                nz_factor_report *reports)
 {
-    return launch(ctx, INSTANCE(factor_in_lanes, factors->type),
+    return launch(ctx, INSTANCE_WITH(factor_in_lanes, factors->type, factors->plan.mate),
                   shape_of(factors, factors->plan.factor, 0), factors->plan, values, *pivoting,
                   skip, reports);
 }
@@ -218,7 +218,7 @@ nz_status nz_cuda_lanes_solve(nz_context *ctx, const nz_factors *factors, bool t
                               int width, const uint8_t *skip, void *)
 {
     const lane_program &program = factors->plan.solve[transposed];
-    return launch(ctx, INSTANCE(solve_in_lanes, factors->type),
+    return launch(ctx, INSTANCE_WITH(solve_in_lanes, factors->type, factors->plan.mate),
                   shape_of(factors, program, NZ_MIN(width, WIDEST_SWEEP)), factors->plan, program,
                   x, width, skip);
 }

@@ -40,7 +40,7 @@ static inline pass_shape in_one_layer(launch_shape shape)
 static inline pass_shape shape_for_pass(const nz_context *ctx, int64_t items, int together = 1)
 {
     enum { THREADS_PER_PROCESSOR = 1024, PACKED_THREADS = 128 };
-    enum { MOST_PACKED_ITEMS = 128, ITEMS_PER_PACKED_THREAD = 4 };
+    enum { MOST_PACKED_ITEMS = 64, ITEMS_PER_PACKED_THREAD = 4 };
     launch_shape shape = shape_for(ctx, items);
     int64_t members = ctx->slice.members;
     if (!members)
@@ -68,14 +68,7 @@ static nz_status launch_pass(nz_context *ctx, Kernel kernel, pass_shape shape,
 
 /* A kernel that is short of registers is compiled apart for packed squads, whose members differ
  * from thread to thread. */
-#define SQUAD_INSTANCE(kernel, type, shape)                                                        \
-    ((shape).members.packed_size ? INSTANCE_WITH(kernel, type, true)                               \
-                                 : INSTANCE_WITH(kernel, type, false))
-#define INSTANCE_WITH(kernel, type, flag)                                                          \
-    ((type) == NZ_FLOAT64      ? kernel<double, flag>                                              \
-     : (type) == NZ_FLOAT32    ? kernel<float, flag>                                               \
-     : (type) == NZ_COMPLEX128 ? kernel<complex128, flag>                                          \
-                               : kernel<complex64, flag>)
+#define SQUAD_INSTANCE(kernel, type, shape) INSTANCE_WITH(kernel, type, (shape).members.packed_size)
 
 struct squad {
     bool packed;
