@@ -54,9 +54,10 @@ static void add_row(const nz_exact *exact, const nz_csr *a, int32_t i, const int
 }
 
 /* `set` has row p of B, and is left empty. Fill lies to the right of its cause, so one pass in
- * ascending order meets it all. */
+ * ascending order meets it all. Row k of U is read only up to `past[k]`, since once it has reached
+ * a later row, that one stands for its rest (Eisenstat and Liu, 1992). */
 static void eliminate_row(const nz_exact *exact, int32_t p, int32_t stage_begin, uint64_t *set,
-                          growing_rows *lower, growing_rows *upper)
+                          int32_t *past, growing_rows *lower, growing_rows *upper)
 {
     for (int32_t word = 0; word <= exact->n / 64; word++) {
         for (; set[word]; set[word] &= set[word] - 1) {
@@ -65,12 +66,15 @@ static void eliminate_row(const nz_exact *exact, int32_t p, int32_t stage_begin,
                 append(k < p ? lower : upper, k);
             if (k < stage_begin || k >= p)
                 continue;
-            for (int32_t f = exact->upper.start[k]; f < exact->upper.start[k + 1]; f++)
+            for (int32_t f = exact->upper.start[k], end = past[k]; f < end; f++) {
                 add_to_set(set, exact->upper.col[f]);
+                if (exact->upper.col[f] == p && nz_mate_of(exact, p) <= p)
+                    past[k] = f + 1;
+            }
         }
     }
     exact->lower.start[p + 1] = lower->count;
-    exact->upper.start[p + 1] = upper->count;
+    exact->upper.start[p + 1] = past[p] = upper->count;
 }
 
 static void keep_columns(const nz_context *ctx, nz_exact *exact, const growing_rows *rows)
@@ -85,6 +89,7 @@ static void find_structure(const nz_context *ctx, const nz_csr *a, const nz_symb
                            const int32_t *position, nz_pool *scratch, nz_exact *exact)
 {
     uint64_t *set = nz_take_zero(ctx, scratch, exact->n / 64 + 1, sizeof *set);
+    int32_t *past = nz_take(ctx, scratch, exact->n, sizeof *past);
     growing_rows lower = {ctx, scratch, .rows = &exact->lower},
                  upper = {ctx, scratch, .rows = &exact->upper};
     for (int32_t stage = 0, p = 0; p < exact->n && !scratch->failed; p++) {
@@ -92,7 +97,7 @@ static void find_structure(const nz_context *ctx, const nz_csr *a, const nz_symb
             stage++;
         add_row(exact, a, symbolic->row_order[p], position, set);
         add_row(exact, a, symbolic->row_order[nz_mate_of(exact, p)], position, set);
-        eliminate_row(exact, p, exact->stage_start[stage], set, &lower, &upper);
+        eliminate_row(exact, p, exact->stage_start[stage], set, past, &lower, &upper);
     }
     keep_columns(ctx, exact, &lower);
     keep_columns(ctx, exact, &upper);

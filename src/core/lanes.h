@@ -8,6 +8,9 @@
 
 struct nz_exact; /* analysis/exact.h */
 
+/* A slice of members with no more entries in their factors stays near the CPU's core. */
+enum { NZ_LANES_CACHED_ENTRIES = 60000 };
+
 /* Tells the members of a slice apart by a struct of `bytes` that each has on the device, `stride`
  * after the one before. Its words are compared as by nz_matrix_ops.worst. */
 typedef struct nz_sieve {
@@ -24,7 +27,8 @@ typedef struct nz_lanes {
      * apart, and nothing is narrowed. A GPU has 1 and NULL. */
     int count;
     const nz_matrix_ops *matrix;
-    const nz_engine *engine; /* without `plan` */
+    const nz_engine *engine;         /* without `plan` */
+    const struct nz_lanes *narrower; /* for when more slices matter more; may be NULL */
 
     /* Whether these serve such a batch better than the usual engine. */
     bool (*suit)(const nz_symbolic *symbolic, nz_kind kind, nz_type type, int32_t members);

@@ -53,7 +53,7 @@ SPECIALIZED nz_scalar FN(term)(nz_reduction kind, double scale, nz_scalar x, nz_
     if (kind == NZ_REDUCE_SQUARES)
         x = y = nz_scaled_by(x, scale);
     if (kind != NZ_REDUCE_DOT && kind != NZ_REDUCE_SQUARES) {
-        bool in_range = IS_COMPLEX && sizeof(REAL) < sizeof(double);
+        bool in_range = IS_COMPLEX && _Generic((REAL)0, float : true, default : false);
         return (nz_scalar){in_range ? sqrt(x.re * x.re + x.im * x.im)
                                     : nz_evaluate(NZ_FUNCTION_ABS, IS_COMPLEX, x, x).re,
                            0};

@@ -14,8 +14,10 @@ static bool is_crossed(const nz_dense *view)
 /* Pieces of single columns, unless those are short or an operand runs the other way. */
 tiling nz_tiles_for_runs(const nz_dense *first, const nz_dense *x, const nz_dense *y)
 {
-    int64_t size = (int64_t)NZ_MAX(nz_type_size(first->type), x->data ? nz_type_size(x->type) : 0),
-            area = RUN_BYTES / size;
+    int64_t size = (int64_t)nz_type_size(first->type);
+    if (x->data && x->type != first->type) /* the wider one must fit */
+        size = 2 * NZ_MIN(size, (int64_t)nz_type_size(x->type));
+    int64_t area = RUN_BYTES / NZ_MAX(size, 1);
     int64_t height = NZ_MIN(first->rows, area);
     if (is_crossed(x) || is_crossed(y))
         height = NZ_MIN(height, area / NZ_MIN(first->cols, size < 8 ? 64 : 32));
@@ -101,10 +103,13 @@ void nz_store_run(const nz_dense *view, tile t, const void *run)
 /* Only a wide transposition gains by the buffer. */
 void nz_copy_tile(const nz_dense *from, const nz_dense *to, tile t, run_buffer *buffer)
 {
-    if (is_crossed(from) && NZ_MIN(t.rows, t.cols) >= SHORT)
-        nz_store_run(to, t, nz_open_run(from, t, true, buffer));
-    else if (from->data != to->data)
+    if (is_crossed(from) && NZ_MIN(t.rows, t.cols) >= SHORT) {
+        block packed = {buffer->bytes, 1, t.rows};
+        move(from, t, block_of(from, t), packed);
+        move(to, t, packed, block_of(to, t));
+    } else if (from->data != to->data) {
         move(to, t, block_of(from, t), block_of(to, t));
+    }
 }
 
 void nz_fetch_tile_ahead(const nz_dense *view, tile t)

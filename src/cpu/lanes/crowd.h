@@ -57,7 +57,8 @@ INLINE int64_t interleaved(const crowd *members, int64_t k)
 INLINE void fetch_ahead(const void *place, size_t bytes, int64_t distance)
 {
     UNROLLED_FOR (size_t line = 0; line < bytes; line += 64)
-        __builtin_prefetch((const void *)((uintptr_t)place + line + distance), 0, 2);
+        __builtin_prefetch((const void *)((uintptr_t)place + line + distance), 0,
+                           2); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 INLINE doubles *scales_at(const crowd *members, const double *scales, int64_t i)

@@ -1,13 +1,21 @@
 /* The factorization. Each row is spread out over a vector of n, and the rows of U that its entries
  * name are subtracted from it. */
 
-INLINE void FN(subtract_row)(const nz_factors *plan, int32_t first, int32_t past, number multiple,
-                             number *restrict row)
+/* The row loses a multiple of each of `count` rows of U from k on, whose last `length` entries lie
+ * in the same columns. */
+INLINE void FN(subtract_tails)(const nz_factors *plan, int32_t k, int count, int32_t length,
+                               const number *multiple, number *restrict row)
 {
-    const int32_t *col = plan->exact.upper.col;
-    const number *u = plan->u;
-    for (int32_t f = first; f < past; f++)
-        row[col[f]] = FN(less_product)(row[col[f]], multiple, u[f]);
+    const int32_t *end = plan->exact.upper.start + k + 1, *col = plan->exact.upper.col + end[0];
+    const number *u[NESTED_ROWS];
+    UNROLLED_FOR (int g = 0; g < count; g++)
+        u[g] = (const number *)plan->u + end[g];
+    for (int64_t f = -length; f < 0; f++) {
+        number entry = row[col[f]];
+        UNROLLED_FOR (int g = 0; g < count; g++)
+            entry = FN(less_product)(entry, multiple[g], u[g][f]);
+        row[col[f]] = entry;
+    }
 }
 
 INLINE number FN(note_multiplier)(tally *found, number multiplier)
@@ -16,39 +24,66 @@ INLINE number FN(note_multiplier)(tally *found, number multiplier)
     return multiplier;
 }
 
-INLINE void FN(eliminate_for_lu)(const nz_factors *plan, int32_t p, int32_t stage_begin,
-                                 number *row, tally *found)
+/* Makes `count` entries of L from place e on, whose rows of U nest. */
+INLINE void FN(eliminate_for_lu)(const nz_factors *plan, int32_t e, int count, number *row,
+                                 tally *found)
 {
-    const number *inverse = plan->inverse;
-    number *l = plan->l;
-    for (int32_t e = plan->exact.lower.start[p]; e < plan->exact.lower.start[p + 1]; e++) {
-        int32_t k = plan->exact.lower.col[e];
-        number entry = row[k];
-        row[k] = (number){0};
-        if (k >= stage_begin) {
-            FN(subtract_row)
-            (plan, plan->exact.upper.start[k], plan->exact.upper.start[k + 1], entry, row);
-            entry = FN(note_multiplier)(found, FN(times)(entry, inverse[k]));
-        }
-        l[e] = entry;
-        fetch_ahead(l + e, sizeof *l, plan->ahead);
+    const number *inverse = plan->inverse, *u = plan->u;
+    const int32_t k = plan->exact.lower.col[e], *start = plan->exact.upper.start + k;
+    number *l = (number *)plan->l + e, multiple[NESTED_ROWS];
+    UNROLLED_FOR (int g = 0; g < count; g++) {
+        multiple[g] = row[k + g];
+        row[k + g] = (number){0};
+        UNROLLED_FOR (int h = 0; h < g; h++)
+            multiple[g] = FN(less_product)(multiple[g], multiple[h], u[start[h] + g - h - 1]);
+        l[g] = FN(note_multiplier)(found, FN(times)(multiple[g], inverse[k + g]));
+        fetch_ahead(l + g, sizeof *l, plan->ahead);
     }
+    FN(subtract_tails)(plan, k, count, start[count] - start[count - 1], multiple, row);
 }
 
 /* Only the upper half of the row is formed, so `row` has D to the left of it. */
-INLINE void FN(eliminate_symmetric)(const nz_factors *plan, int32_t p, number *row)
+INLINE void FN(eliminate_symmetric)(const nz_factors *plan, int32_t e, int count, number *row)
 {
     const number *u = plan->u, *d_off = plan->d_off;
+    const int32_t k = plan->exact.lower.col[e], *mirror = plan->exact.mirror + e;
     bool hermitian = plan->exact.kind != NZ_KIND_LDLT;
-    for (int32_t e = plan->exact.lower.start[p]; e < plan->exact.lower.start[p + 1]; e++) {
-        int32_t k = plan->exact.lower.col[e], f = plan->exact.mirror[e];
-        number entry = FN(times)(FN(conjugate_number_if)(hermitian, u[f]), row[k]);
-        if (plan->exact.mate && plan->exact.mate[k])
-            entry = FN(plus_product)(
-                entry,
-                FN(conjugate_number_if)(hermitian, u[plan->exact.mirror[e + plan->exact.mate[k]]]),
-                d_off[k]);
-        FN(subtract_row)(plan, f, plan->exact.upper.start[k + 1], entry, row);
+    number multiple[NESTED_ROWS];
+    UNROLLED_FOR (int g = 0; g < count; g++) {
+        multiple[g] = FN(times)(FN(conjugate_number_if)(hermitian, u[mirror[g]]), row[k + g]);
+        int way = plan->exact.mate ? plan->exact.mate[k + g] : 0;
+        if (way != 0)
+            multiple[g] = FN(plus_product)(
+                multiple[g], FN(conjugate_number_if)(hermitian, u[mirror[g + way]]), d_off[k + g]);
+    }
+    FN(subtract_tails)(plan, k, count, plan->exact.upper.start[k + 1] - mirror[0], multiple, row);
+}
+
+INLINE int FN(eliminate)(const nz_factors *plan, int32_t e, int count, number *row, tally *found)
+{
+    if (plan->exact.kind == NZ_KIND_LU)
+        FN(eliminate_for_lu)(plan, e, count, row, found);
+    else
+        FN(eliminate_symmetric)(plan, e, count, row);
+    return count;
+}
+
+/* Rows of U that nest are subtracted together, which spares most loads and stores of the row. What
+ * lies left of the stage stays as it is. */
+INLINE void FN(eliminate_row)(const nz_factors *plan, int32_t p, int32_t stage_begin, number *row,
+                              tally *found)
+{
+    const int32_t *col = plan->exact.lower.col;
+    int32_t e = plan->exact.lower.start[p], past = plan->exact.lower.start[p + 1];
+    for (; e < past && col[e] < stage_begin; e++) {
+        ((number *)plan->l)[e] = row[col[e]];
+        row[col[e]] = (number){0};
+    }
+    while (e < past) {
+        int count = NZ_MIN(plan->nested[col[e]], past - e);
+        e += count >= NESTED_ROWS ? FN(eliminate)(plan, e, NESTED_ROWS, row, found)
+             : count >= 2         ? FN(eliminate)(plan, e, 2, row, found)
+                                  : FN(eliminate)(plan, e, 1, row, found);
     }
 }
 
@@ -179,10 +214,7 @@ static tally FN(factor)(const nz_factors *shared, const crowd *members, const vo
         fetch_ahead((const number *)plan->inverse + p, sizeof *row, plan->ahead);
         for (int32_t e = plan->exact.entries.start[p]; e < plan->exact.entries.start[p + 1]; e++)
             row[plan->exact.entries.col[e]] = values[plan->exact.source[e]];
-        if (plan->exact.kind == NZ_KIND_LU)
-            FN(eliminate_for_lu)(plan, p, plan->exact.stage_start[stage], row, &found);
-        else
-            FN(eliminate_symmetric)(plan, p, row);
+        FN(eliminate_row)(plan, p, plan->exact.stage_start[stage], row, &found);
         if (!plan->exact.mate || !plan->exact.mate[p])
             FN(take_pivot)(plan, pivoting, p, row, &found);
         else if (plan->exact.mate[p] > 0)

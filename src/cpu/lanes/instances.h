@@ -221,6 +221,10 @@ static const nz_engine engine = {.destroy = nz_lanes_destroy,
 const nz_lanes THESE_LANES = {.count = WIDTH,
                               .matrix = &passes,
                               .engine = &engine,
+#if VECTOR_BYTES == 64
+                              .narrower = &nz_avx2_lanes,
+#endif
+
                               .suit = nz_lanes_suit,
                               .plan = make_plan,
                               .multiply_pivots = multiply_pivots};

@@ -7,6 +7,8 @@
 #include "core/matrix_ops.h"
 #include "core/memory.h"
 
+enum { NESTED_ROWS = 4 };
+
 /* B = L D U, with unit triangles. The symmetric kinds store no L, and read U in its place. */
 struct nz_factors {
     nz_factors_info info;
@@ -14,6 +16,9 @@ struct nz_factors {
     nz_type type;
     size_t bytes_of_vector, bytes_of_crowd;
     nz_exact exact;
+    /* By position, how many rows of U from there on nest, up to NESTED_ROWS: each has the next
+     * one's columns, and before them only those of that row's pivot. */
+    uint8_t *nested;
 
     /* A replica's own, for the first vector of its members; the others' follow. `d` also holds the
      * row at work, and LU leaves nothing in it. */

@@ -5,8 +5,8 @@
 typedef struct {
     nz_exact_rows rows;
     const number *values;
-    uintptr_t coming; /* what is fetched ahead meanwhile, by `pace` bytes for each entry */
-    size_t pace;
+    int64_t ahead; /* to what is fetched meanwhile, by `pace` bytes for each entry */
+    int64_t pace;
     bool backward;
 } FN(triangle);
 
@@ -17,9 +17,9 @@ INLINE FN(triangle) FN(triangle_for)(const nz_factors *plan, bool upper, bool ba
     t = {upper ? plan->exact.upper : plan->exact.lower, .values = upper ? plan->u : plan->l,
          .backward = backward};
     t.pace = plan->exact.kind == NZ_KIND_LU ? sizeof(number) : sizeof(number) / 2;
-    t.coming = (uintptr_t)t.values + plan->ahead;
+    t.ahead = plan->ahead;
     if (backward)
-        t.coming += (sizeof(number) - t.pace) * t.rows.start[plan->exact.n];
+        t.ahead += ((int64_t)sizeof(number) - t.pace) * t.rows.start[plan->exact.n];
     return t;
 }
 
@@ -37,7 +37,7 @@ INLINE void FN(pull)(FN(triangle) t, int32_t p, int width, int64_t stride, numbe
     FOR_COLUMNS (j)
         sum[j] = x[p * stride + j];
     FOR_ENTRIES (e, t, p) {
-        fetch_ahead((const void *)t.coming, sizeof(number), e * t.pace);
+        fetch_ahead(t.values, sizeof(number), t.ahead + e * t.pace);
         FOR_COLUMNS (j)
             sum[j] = FN(less_product)(sum[j], t.values[e], x[t.rows.col[e] * stride + j]);
     }
@@ -53,7 +53,7 @@ INLINE void FN(push)(FN(triangle) t, bool conjugate, int32_t p, int width, int64
     FOR_COLUMNS (j)
         known[j] = x[p * stride + j];
     FOR_ENTRIES (e, t, p) {
-        fetch_ahead((const void *)t.coming, sizeof(number), e * t.pace);
+        fetch_ahead(t.values, sizeof(number), t.ahead + e * t.pace);
         number value = FN(conjugate_number_if)(conjugate, t.values[e]),
                *row = x + t.rows.col[e] * stride;
         FOR_COLUMNS (j)

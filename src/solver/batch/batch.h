@@ -84,7 +84,11 @@ typedef struct nz_batch_state {
 
 /* One thread, with the slice and the plan that it is at. */
 typedef struct nz_crew {
-    nz_batch_state *batch;
+    /* Of its share of the slices, those that no thread has claimed yet. */
+    _Alignas(64) _Atomic int32_t unclaimed;
+    int32_t past;
+
+    _Alignas(64) nz_batch_state *batch;
     const nz_batch_job *job;
     nz_context ctx; /* has the slice, and the passes and the engine that serve it */
     nz_backend backend;

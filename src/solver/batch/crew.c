@@ -88,11 +88,9 @@ static void release_space(nz_crew *crew)
 }
 
 /* Fetching ahead pays while two slices fit the caches. */
-static const nz_factors *factors_to_fetch(const nz_batch_state *batch, int32_t slice, nz_part part)
+static const nz_factors *factors_to_fetch(const nz_batch_state *batch, int32_t slice)
 {
     enum { MOST_BYTES = 2 << 20 };
-    if (!batch->lanes || slice == part.end)
-        return NULL;
     int home = nz_home_of(batch->flags[(int64_t)slice * batch->room]);
     const nz_shared_plan *plan = &batch->plan[home];
     bool pays = home < NZ_MOST_PLANS && plan->leader &&
@@ -100,7 +98,7 @@ static const nz_factors *factors_to_fetch(const nz_batch_state *batch, int32_t s
     return pays ? plan->factors[slice] : NULL;
 }
 
-static void go_to_slice(nz_crew *crew, int32_t slice, nz_part part)
+static void go_to_slice(nz_crew *crew, int32_t slice, bool followed)
 {
     const nz_batch_state *batch = crew->batch;
     nz_system *system = &crew->window.system;
@@ -112,7 +110,7 @@ static void go_to_slice(nz_crew *crew, int32_t slice, nz_part part)
     crew->records = batch->records + first;
     crew->ctx.slice =
         (nz_slice){batch->room > 1 ? crew->count : 0, batch->check_width, .room = batch->room,
-                   .next = factors_to_fetch(batch, slice + 1, part)};
+                   .next = followed ? factors_to_fetch(batch, slice + 1) : NULL};
     system->current = system->values =
         (char *)batch->values + (size_t)(first * batch->cells) * nz_type_size(system->type);
     system->row_scale = batch->scales + 2 * n * first;
@@ -164,31 +162,58 @@ static void halt(shift_of_work *all, const nz_crew *crew, nz_status status)
         memcpy(all->message, crew->ctx.message, sizeof crew->ctx.message);
 }
 
-/* Part 0 runs on the calling thread, and so tells the progress. Every slice is opened even after a
- * failure, so that no member keeps a factor of its old values. */
+/* Every slice is opened even after a failure, so that no member keeps a factor of its old values.
+ */
+static void work_on_slice(shift_of_work *all, nz_crew *crew, bool tells)
+{
+    if (all->job->opening)
+        nz_open_slice(crew);
+    if (all->failed)
+        return;
+    nz_status status = all->work(crew);
+    if (status == NZ_OK && tells) {
+        crew->ctx.progress = all->ctx->progress;
+        status = nz_progress(&crew->ctx, all->job->solving ? "solve" : "factor",
+                             (double)crew->slice / crew->past);
+        crew->ctx.progress = NULL;
+    }
+    if (status != NZ_OK)
+        halt(all, crew, status);
+}
+
+/* Gives `past` or more if none is left. */
+static int32_t claim(nz_crew *owner)
+{
+    if (owner->unclaimed >= owner->past)
+        return owner->past;
+    return atomic_fetch_add_explicit(&owner->unclaimed, 1, memory_order_relaxed);
+}
+
+/* Small members are fetched ahead, so their next slice is claimed before the present one is done.
+ */
+static void work_on_share(shift_of_work *all, nz_crew *crew, nz_crew *owner, bool tells)
+{
+    bool early = all->batch->lanes && crew == owner;
+    for (int32_t slice = claim(owner), next; slice < owner->past; slice = next) {
+        next = early ? claim(owner) : -1;
+        go_to_slice(crew, slice, next == slice + 1 && next < owner->past);
+        work_on_slice(all, crew, tells);
+        next = early ? next : claim(owner);
+    }
+}
+
+/* Part 0 runs on the calling thread, and so tells the progress. Cores and members differ in speed,
+ * so a thread that has done its share helps the others. */
 static void work_through(void *argument, nz_part part)
 {
     shift_of_work *all = argument;
-    nz_crew *crew = &all->batch->crews[part.index];
+    nz_crew *crews = all->batch->crews, *crew = &crews[part.index];
     bool tells = part.index == 0 && all->ctx->progress && all->batch->slices > 1;
     nz_lend_context(all->ctx, all->parts > 1, &crew->ctx);
     begin(crew, all->batch, all->job);
-    for (int32_t slice = part.begin; slice < part.end; slice++) {
-        go_to_slice(crew, slice, part);
-        if (all->job->opening)
-            nz_open_slice(crew);
-        if (all->failed)
-            continue;
-        nz_status status = all->work(crew);
-        if (status == NZ_OK && tells) {
-            crew->ctx.progress = all->ctx->progress;
-            status = nz_progress(&crew->ctx, all->job->solving ? "solve" : "factor",
-                                 (double)slice / part.end);
-            crew->ctx.progress = NULL;
-        }
-        if (status != NZ_OK)
-            halt(all, crew, status);
-    }
+    int shares = all->batch->slices > all->parts ? all->parts : 1;
+    for (int k = 0; k < shares; k++)
+        work_on_share(all, crew, &crews[(part.index + k) % all->parts], tells && k == 0);
     release_space(crew);
     nz_return_context(all->ctx, all->parts > 1, &crew->ctx);
 }
@@ -215,6 +240,10 @@ nz_status nz_for_slices(nz_context *ctx, nz_batch_state *batch, const nz_batch_j
 {
     shift_of_work all = {ctx, batch, job, work, count_parts(ctx, batch), .failed = NZ_OK};
     RETURN_IF_FAILED(hire(ctx, batch, all.parts));
+    for (int k = 0; k < all.parts; k++) {
+        batch->crews[k].unclaimed = nz_part_start(batch->slices, k, all.parts);
+        batch->crews[k].past = nz_part_start(batch->slices, k + 1, all.parts);
+    }
     nz_for_parts(all.parts, batch->slices, work_through, &all);
     if (all.failed != NZ_OK)
         return nz_fail(ctx, (nz_status)all.failed, "%s", all.message);

@@ -94,7 +94,8 @@ static nz_status serve_alone(nz_context *ctx, nz_batch_state *batch, const nz_ba
     nz_solver **own = &batch->records[m].own;
     nz_solver_stats before = *own ? (*own)->stats : (nz_solver_stats){0};
     bool unsolved = *flags & NZ_UNSOLVED;
-    nz_status status = *flags & NZ_HOLDS_VALUES ? nz_factor_alone(ctx, batch, m, own) : NZ_OK;
+    nz_status status =
+        *flags & NZ_HOLDS_VALUES || !*own ? nz_factor_alone(ctx, batch, m, own) : NZ_OK;
     if (status == NZ_OK && unsolved && job->determinants)
         status = nz_log_determinant(ctx, *own, &job->determinants[m]);
     else if (status == NZ_OK && unsolved)

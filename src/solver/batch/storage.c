@@ -54,8 +54,12 @@ static int32_t room_in_lanes(const nz_batch_state *batch)
 
 static void cut_into_slices(const nz_context *ctx, nz_batch_state *batch)
 {
-    if (ctx->device == NZ_CPU)
-        batch->lanes = lanes_for(batch, &batch->solver->plan);
+    enum { ENOUGH_SLICES = 16 };
+    const nz_plan *plan = &batch->solver->plan;
+    const nz_lanes *lanes = batch->lanes = ctx->device == NZ_CPU ? lanes_for(batch, plan) : NULL;
+    if (lanes && lanes->narrower && plan->symbolic->factor_entries > NZ_LANES_CACHED_ENTRIES &&
+        batch->members < ENOUGH_SLICES * lanes->count)
+        batch->lanes = lanes->narrower;
     batch->room = ctx->device != NZ_CPU ? batch->members : batch->lanes ? room_in_lanes(batch) : 1;
     batch->slices = (int32_t)nz_ceil_div(batch->members, batch->room);
 }
