@@ -1,5 +1,7 @@
 #include "ordering/dissection/landmarks.h"
 
+#include "core/parallel.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -117,67 +119,110 @@ bool nz_survey(const nz_level *graph, nz_arena *scratch, nz_position *position)
     return true;
 }
 
-/* Sums the weight at each distance from each landmark; the first and last places take the rest. */
-static int32_t tally(const nz_position *position, const nz_level *piece,
-                     const int32_t lowest[NZ_LANDMARKS], int32_t places,
-                     int32_t (*restrict weight_at)[NZ_LANDMARKS])
+typedef struct {
+    int32_t weight[NZ_LANDMARKS];
+} place;
+
+/* The weight at each distance from each landmark; the first and last places take the rest. */
+typedef struct {
+    const nz_position *position;
+    const nz_level *piece;
+    int32_t lowest[NZ_LANDMARKS], places;
+    place *at;
+    contour chosen;
+    uint8_t *side;
+} census;
+
+static void tally_part(const census *shared, int32_t begin, int32_t end, place *restrict at)
 {
-    int32_t total = 0;
-    memset(weight_at, 0, (size_t)places * sizeof *weight_at);
-    for (int32_t v = 0; v < piece->n; v++) {
-        if (v + 2 * NZ_LOOKAHEAD < piece->n)
-            __builtin_prefetch(&position[piece->vertex[v + 2 * NZ_LOOKAHEAD].origin]);
-        nz_vertex vertex = piece->vertex[v];
+    const census c = *shared;
+    const nz_vertex *vertex = c.piece->vertex;
+    memset(at, 0, (size_t)c.places * sizeof *at);
+    for (int32_t v = begin; v < end; v++) {
+        if (v + 2 * NZ_LOOKAHEAD < end)
+            __builtin_prefetch(&c.position[vertex[v + 2 * NZ_LOOKAHEAD].origin]);
         for (int k = 0; k < NZ_LANDMARKS; k++) {
-            int32_t place = NZ_MAX(position[vertex.origin].distance[k] - lowest[k], 0);
-            weight_at[NZ_MIN(place, places - 1)][k] += vertex.weight;
+            int32_t p = NZ_MAX(c.position[vertex[v].origin].distance[k] - c.lowest[k], 0);
+            at[NZ_MIN(p, c.places - 1)].weight[k] += vertex[v].weight;
         }
-        total += vertex.weight;
     }
+}
+
+/* Each part has places of its own at first. Gives the piece's weight. */
+static int32_t tally(const census *c, int parts)
+{
+    int32_t n = c->piece->n, total = 0;
+    if (parts == 1) {
+        tally_part(c, 0, n, c->at);
+    } else {
+#pragma omp taskloop grainsize(1)
+        for (int part = 0; part < parts; part++)
+            tally_part(c, nz_part_start(n, part, parts), nz_part_start(n, part + 1, parts),
+                       c->at + (int64_t)part * c->places);
+    }
+    for (const place *own = c->at + c->places; --parts > 0; own += c->places)
+        for (int32_t p = 0; p < c->places; p++)
+            for (int k = 0; k < NZ_LANDMARKS; k++)
+                c->at[p].weight[k] += own[p].weight[k];
+    for (int32_t p = 0; p < c->places; p++)
+        total += c->at[p].weight[0];
     return total;
 }
 
-static void trace(const nz_position *position, const nz_level *piece, contour line, nz_cut *cut)
+static void trace_chunk(void *data, int32_t begin, int32_t end)
 {
-    uint8_t *restrict side = cut->side;
-    cut->size = 0;
-    for (int32_t v = 0; v < piece->n; v++) {
-        int32_t own = position[piece->vertex[v].origin].distance[line.landmark];
-        side[v] = own > line.distance;
-        if (own == line.distance) {
-            side[v] = NZ_SEPARATOR;
-            cut->separator[cut->size++] = v;
-        }
+    const census c = *(census *)data;
+    const nz_vertex *vertex = c.piece->vertex;
+    for (int32_t v = begin; v < end; v++) {
+        int32_t own = c.position[vertex[v].origin].distance[c.chosen.landmark];
+        c.side[v] = own == c.chosen.distance ? NZ_SEPARATOR : own > c.chosen.distance;
     }
-    memcpy(cut->weight, line.weight, sizeof cut->weight);
 }
 
-bool nz_contour_cut(const nz_position *position, const nz_level *piece, const nz_arena *arena,
-                    nz_cut *cut)
+static void trace(census *c, int helpers, nz_cut *cut)
 {
-    /* A piece that spans more distances is long and thin, and easy to cut by other means. */
-    int32_t reach = (int32_t)(3 * sqrt(piece->n)), places = 2 * reach + 1, lowest[NZ_LANDMARKS];
-    nz_arena scratch = nz_arena_borrow(arena);
-    int32_t(*weight_at)[NZ_LANDMARKS] = nz_arena_take(&scratch, places, sizeof *weight_at);
-    if (!weight_at)
-        return false;
-    for (int k = 0; k < NZ_LANDMARKS; k++)
-        lowest[k] = position[piece->vertex[0].origin].distance[k] - reach;
-    int32_t total = tally(position, piece, lowest, places, weight_at);
+    const uint8_t *end = cut->side + c->piece->n;
+    c->side = cut->side;
+    nz_share_chunks(helpers, c->piece->n, trace_chunk, c);
+    cut->size = 0;
+    for (const uint8_t *next = cut->side; (next = memchr(next, NZ_SEPARATOR, end - next)); next++)
+        cut->separator[cut->size++] = (int32_t)(next - cut->side);
+    memcpy(cut->weight, c->chosen.weight, sizeof cut->weight);
+}
 
+static contour choose_contour(const census *c, int32_t total)
+{
     contour best = {.distance = -1, .weight = {0, total, 0}};
     double least = INFINITY;
     for (int k = 0; k < NZ_LANDMARKS; k++) {
-        int32_t below = weight_at[0][k];
-        for (int32_t place = 1; place < places - 1; below += weight_at[place++][k]) {
-            int32_t on = weight_at[place][k], weight[3] = {below, total - below - on, on};
+        int32_t below = c->at[0].weight[k];
+        for (int32_t p = 1; p < c->places - 1; below += c->at[p++].weight[k]) {
+            int32_t on = c->at[p].weight[k], weight[3] = {below, total - below - on, on};
             double cost = below > 0 && weight[1] > 0 ? nz_cut_cost(weight) : INFINITY;
             if (cost < least) {
                 least = cost;
-                best = (contour){k, lowest[k] + place, {weight[0], weight[1], on}};
+                best = (contour){k, c->lowest[k] + p, {weight[0], weight[1], on}};
             }
         }
     }
-    trace(position, piece, best, cut);
+    return best;
+}
+
+bool nz_contour_cut(const nz_position *position, const nz_level *piece, int helpers,
+                    const nz_arena *arena, nz_cut *cut)
+{
+    enum { LEAST_PART = 8192 };
+    /* A piece that spans more distances is long and thin, and easy to cut by other means. */
+    int32_t reach = (int32_t)(3 * sqrt(piece->n));
+    int parts = NZ_MIN(helpers, 1 + piece->n / LEAST_PART);
+    nz_arena scratch = nz_arena_borrow(arena);
+    census c = {position, piece, .places = 2 * reach + 1};
+    c.at = NZ_NEW(&scratch, place, (int64_t)parts * c.places);
+    if (!c.at)
+        return false;
+    for (int k = 0; k < NZ_LANDMARKS; k++)
+        c.lowest[k] = position[piece->vertex[0].origin].distance[k] - reach;
+    c.chosen = choose_contour(&c, tally(&c, parts));
+    trace(&c, parts, cut);
     return nz_arena_close(&scratch);
 }

@@ -17,5 +17,5 @@ typedef struct nz_position {
 bool nz_survey(const nz_level *graph, nz_arena *scratch, nz_position *position);
 
 /* Writes the best such cut of `piece`, whose origins are vertices of the surveyed graph. */
-bool nz_contour_cut(const nz_position *position, const nz_level *piece, const nz_arena *arena,
-                    nz_cut *cut);
+bool nz_contour_cut(const nz_position *position, const nz_level *piece, int helpers,
+                    const nz_arena *arena, nz_cut *cut);

@@ -23,8 +23,8 @@ enum {
 };
 
 /* Ratios of costs. */
-static const double USEFUL_GAIN = 0.97; /* of a flow that deserves another */
-static const double FLOW_REACH = 1.2;   /* a cut this far behind a rough contour may yet beat it */
+static const double USEFUL_GAIN = 0.8; /* of a flow that deserves another; a mesh gains less */
+static const double FLOW_REACH = 1.2;  /* a cut this far behind a rough contour may yet beat it */
 static const double ROUGH = 0.95; /* local moves gain this much on a contour outside a lattice */
 static const double CONTOUR_BONUS = 0.98; /* a contour leaves flat faces, which help later cuts */
 static const double CLOSE_CALL = 1.1;
@@ -163,7 +163,8 @@ bool nz_find_separator(nz_hierarchy *hierarchy, nz_search *search, nz_arena *are
     double rival = INFINITY;
     if (search->streak > HOPELESS_STREAK) {
         *cut = nz_cut_create(graph, arena);
-        if (arena->overflow.failed || !nz_contour_cut(search->position, graph, arena, cut))
+        if (arena->overflow.failed ||
+            !nz_contour_cut(search->position, graph, nz_helpers(search), arena, cut))
             return false;
         double raw = nz_cut_cost(cut->weight);
         if (!nz_refine_cut(graph, arena, cut))
