@@ -101,6 +101,9 @@ nz_status nz_pattern_complete(nz_context *ctx, nz_pattern *pattern, bool transpo
         *out = nz_pattern_retain(pattern);
         goto done;
     }
+    nz_rows rows;
+    TRY(nz_pattern_rows(ctx, pattern, NZ_CPU, false, NZ_BY_SCALARS, &rows));
+    job.from.map = rows.map;
     TRY(fill(ctx, &job, made));
     made->info.entries = pattern->info.entries;
     made->info.symmetry = pattern->info.symmetry;

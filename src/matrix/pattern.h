@@ -119,7 +119,7 @@ nz_dense nz_values_of(const nz_context *ctx, const nz_sparse_view *view);
 /* The scalar rows of a pattern in one device's memory, as the solver uses them. */
 typedef struct nz_structure {
     nz_csr csr;
-    nz_entry_map map; /* map.cells is the number of entries in `csr` */
+    nz_entry_map map; /* map.cells counts those of `csr`; only the context's device has the rest */
 
     /* Made on demand. Entry p of the transpose, in its column i, is entry offset[p] of row i. A
      * symmetric pattern shares its arrays with its transpose. */

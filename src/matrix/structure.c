@@ -129,21 +129,40 @@ static nz_status build(nz_context *ctx, const void *argument, nz_pool *pool, voi
     return shipment.status;
 }
 
+static nz_status download(nz_context *ctx, const void *on_card, nz_pool *pool, void *plan)
+{
+    const nz_rows *rows = on_card;
+    nz_shipment shipment = {ctx, ctx->device, NZ_CPU, pool, NZ_OK};
+    *(nz_csr *)plan = nz_ship_csr(&shipment, rows->csr, rows->map.cells);
+    return shipment.status;
+}
+
+/* The host only analyzes for a GPU, so the map, which is twice as large, stays on the card. */
+static nz_status get_rows(nz_context *ctx, nz_pattern *pattern, nz_device device, nz_rows *rows)
+{
+    static const nz_plan_kind kind = {.size = sizeof(nz_csr), .build = download};
+    if (device == ctx->device || pattern->device == NZ_CPU || pattern->gpu != ctx->gpu)
+        return nz_pattern_rows(ctx, pattern, device, false, NZ_BY_SCALARS, rows);
+    void *csr;
+    RETURN_IF_FAILED(nz_pattern_rows(ctx, pattern, ctx->device, false, NZ_BY_SCALARS, rows));
+    RETURN_IF_FAILED(
+        nz_plan_get(ctx, &pattern->plans, (nz_plan_key){&kind, 0, NZ_CPU}, rows, &csr));
+    *rows = (nz_rows){*(nz_csr *)csr, .map.cells = rows->map.cells};
+    return NZ_OK;
+}
+
 nz_status nz_pattern_structure(nz_context *ctx, nz_pattern *pattern, nz_device device,
                                bool with_transpose, nz_structure *out)
 {
     static const nz_plan_kind kind = {.size = sizeof(nz_structure), .build = build};
     nz_plan_key key = {&kind, 0, device};
+    nz_rows rows;
+    RETURN_IF_FAILED(get_rows(ctx, pattern, device, &rows));
     void *structure = nz_plan_find(ctx, &pattern->plans, key);
     if (!structure && with_transpose)
         RETURN_IF_FAILED(
             nz_plan_get(ctx, &pattern->plans, key, &(request){pattern, device}, &structure));
-    if (structure) {
-        *out = *(const nz_structure *)structure;
-        return NZ_OK;
-    }
-    nz_rows rows;
-    RETURN_IF_FAILED(nz_pattern_rows(ctx, pattern, device, false, NZ_BY_SCALARS, &rows));
-    *out = (nz_structure){.csr = rows.csr, .map = rows.map};
+    *out = structure ? *(const nz_structure *)structure : (nz_structure){.csr = rows.csr};
+    out->map = rows.map;
     return NZ_OK;
 }

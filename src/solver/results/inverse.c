@@ -29,10 +29,10 @@ static nz_status find_picks(nz_context *ctx, nz_solver *solver, nz_op op, bool f
     const nz_system *system = &solver->system;
     nz_selection *selection = current_selection(solver);
     nz_kind kind = solver->plan.kind;
-    nz_structure host;
+    nz_rows host;
     if (selection->picks[op])
         return NZ_OK;
-    RETURN_IF_FAILED(nz_pattern_structure(ctx, system->pattern, NZ_CPU, false, &host));
+    RETURN_IF_FAILED(nz_pattern_rows(ctx, system->pattern, NZ_CPU, false, NZ_BY_SCALARS, &host));
     nz_inverse_cells cells = {.csr = host.csr,
                               .map = host.map,
                               .entries = system->given->info.entries,
