@@ -2,6 +2,7 @@
 #include "io/market.h"
 
 #include "core/memory.h"
+#include "core/parallel.h"
 
 #include <string.h>
 
@@ -37,6 +38,17 @@ nz_status nz_market_refill(nz_context *ctx, nz_market *m)
     return nz_text_refill(ctx, in);
 }
 
+typedef struct {
+    char *to;
+    const char *from;
+} copy;
+
+static void copy_bytes(void *job, int64_t begin, int64_t end)
+{
+    const copy *c = job;
+    memcpy(c->to + begin, c->from + begin, (size_t)(end - begin));
+}
+
 /* Returns the larger array, or the old one with *failed set. */
 static void *grow(const nz_context *ctx, void *old, int64_t count, int64_t capacity, size_t size,
                   bool *failed)
@@ -47,7 +59,7 @@ static void *grow(const nz_context *ctx, void *old, int64_t count, int64_t capac
         return old;
     }
     if (old)
-        memcpy(larger, old, count * size);
+        nz_parallel_for(ctx, count * (int64_t)size, count, copy_bytes, &(copy){larger, old});
     nz_free(old);
     return larger;
 }

@@ -236,6 +236,7 @@ static void compile(const nz_context *ctx, nz_draft *d, const nz_front *front, s
 /* The most that any bundle has. */
 typedef struct {
     int64_t members, rows, squares, pivots;
+    int64_t share; /* about the least words that a thread will write */
 } needs;
 
 static void add_needs(const nz_symbolic *s, const nz_front *front, needs *most)
@@ -248,7 +249,7 @@ static void add_needs(const nz_symbolic *s, const nz_front *front, needs *most)
         squares += own * own;
     }
     *most = (needs){NZ_MAX(most->members, fronts.end - fronts.begin + 1), NZ_MAX(most->rows, rows),
-                    NZ_MAX(most->squares, squares), NZ_MAX(most->pivots, front->pivots)};
+                    NZ_MAX(most->squares, squares), NZ_MAX(most->pivots, front->pivots), 0};
 }
 
 /* One thread's share, if it is in a team. */
@@ -257,7 +258,7 @@ static void compile_some(const nz_context *ctx, nz_factors *plan, needs most, in
 {
     int32_t at_once = 1 + plan->front_count / 512;
     nz_pool scratch = {0};
-    shelf kept = {0};
+    shelf kept = {.taken = most.share};
     nz_draft d = {
         .plan = plan,
         .members = nz_take(ctx, &scratch, most.members, sizeof *d.members),
@@ -296,6 +297,7 @@ void nz_compile_bundles(const nz_context *ctx, nz_factors *plan)
     /* A critical section's lock is process-wide, and a fork could copy it while it is held. */
     pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
     int threads = nz_threads_for(ctx, 5 * pivots);
+    most.share = 4 * pivots / threads;
     if (threads > 1) {
 #pragma omp parallel num_threads(threads)
         compile_some(ctx, plan, most, &next, &pool_lock);

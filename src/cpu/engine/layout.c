@@ -1,4 +1,5 @@
 /* Numbers the rows of every front, and gives its panel a place. */
+#include "core/parallel.h"
 #include "cpu/engine/bundle.h"
 
 /* Gives each pivot its column, skipping a block's last one where a pair would start there. Returns
@@ -71,19 +72,30 @@ static void place_side(nz_factors *plan, int side)
     }
 }
 
-static void find_parent_rows(const nz_factors *plan, nz_front *front, int32_t *row)
+static void find_parent_rows(const nz_factors *plan, nz_front *front)
 {
+    int32_t *row = (int32_t *)front->parent_row;
     const nz_symbolic *symbolic = plan->symbolic;
-    const nz_front parent = plan->fronts[front->parent];
-    const int32_t *known = front->bundle || parent.bundle
+    const nz_front *parent = &plan->fronts[front->parent];
+    const int32_t *known = front->bundle || parent->bundle
                                ? NULL
                                : symbolic->border_slot + symbolic->border_start[front->root];
     for (int32_t i = 0; i < front->border; i++) {
-        int32_t slot = known ? known[i] : nz_slot_of_position(&parent, front->position[i]);
-        row[i] = nz_row_of_slot(&parent, slot, plan->lanes);
+        int32_t slot = known ? known[i] : nz_slot_of_position(parent, front->position[i]);
+        row[i] = nz_row_of_slot(parent, slot, plan->lanes);
     }
-    front->inner = nz_count_below(front->position, front->border, parent.first + parent.pivots);
-    front->parent_row = row;
+    front->inner = nz_count_below(front->position, front->border, parent->first + parent->pivots);
+}
+
+static void number_rows(void *job, int64_t begin, int64_t end)
+{
+    const nz_factors *plan = job;
+    for (nz_front *front = plan->fronts + begin; front < plan->fronts + end; front++) {
+        if (front->parent >= 0)
+            find_parent_rows(plan, front);
+        if (plan->paired && !front->bundle)
+            mark_pairs(plan, front);
+    }
 }
 
 void nz_lay_out_panels(const nz_context *ctx, nz_factors *plan)
@@ -98,12 +110,9 @@ void nz_lay_out_panels(const nz_context *ctx, nz_factors *plan)
     int32_t *rows = nz_take(ctx, &plan->pool, border, sizeof *rows);
     if (plan->paired)
         plan->diagonal.planned = nz_take(ctx, &plan->pool, plan->column_count, 1);
-    for (int32_t f = 0; f < plan->front_count && !plan->pool.failed; f++) {
-        nz_front *front = &plan->fronts[f];
-        if (front->parent >= 0)
-            find_parent_rows(plan, front, rows);
-        rows += front->border;
-        if (plan->paired && !front->bundle)
-            mark_pairs(plan, front);
-    }
+    if (plan->pool.failed)
+        return;
+    for (int32_t f = 0; f < plan->front_count; rows += plan->fronts[f++].border)
+        plan->fronts[f].parent_row = rows;
+    nz_parallel_for(ctx, plan->front_count, 2 * border, number_rows, plan);
 }
