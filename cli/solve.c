@@ -6,6 +6,7 @@
 #include <float.h>
 #include <math.h>
 #include <omp.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 /* The system in host memory, and its solution. */
@@ -200,11 +201,43 @@ static bool try_gpu(outcome *o, const request *r, const linear_system *s, result
     return true;
 }
 
+typedef struct opening {
+    const request *request;
+    outcome outcome;
+    nz_context *ctx;
+} opening;
+
+static void *open_named_device(void *argument)
+{
+    opening *job = argument;
+    nz_device device = job->request->device == DEVICE_CUDA ? NZ_CUDA : NZ_CPU;
+    open_context(&job->outcome, job->request, device, &job->ctx);
+    return NULL;
+}
+
+/* CUDA takes as long to start as a large file to read, so it starts meanwhile. */
+static bool open_and_read(outcome *o, const request *r, linear_system *s, attempt *t,
+                          results *found)
+{
+    opening job = {.request = r};
+    pthread_t thread;
+    bool beside =
+        r->device == DEVICE_CUDA && pthread_create(&thread, NULL, open_named_device, &job) == 0;
+    bool ok = read_system(o, r, s, found);
+    if (beside)
+        pthread_join(thread, NULL);
+    else
+        open_named_device(&job);
+    t->ctx = job.ctx;
+    if (job.outcome.status != NZ_OK)
+        *o = job.outcome;
+    return ok && job.outcome.status == NZ_OK;
+}
+
 static void solve_system(outcome *o, const request *r, linear_system *s, results *found)
 {
     attempt t = {0};
-    bool analyzed = open_context(o, r, r->device == DEVICE_CUDA ? NZ_CUDA : NZ_CPU, &t.ctx) &&
-                    read_system(o, r, s, found) && analyze(o, r, s, &t, found);
+    bool analyzed = open_and_read(o, r, s, &t, found) && analyze(o, r, s, &t, found);
     if (analyzed &&
         !(r->device == DEVICE_AUTO && gpu_is_faster(r, found) && try_gpu(o, r, s, found)))
         finish(o, r, s, &t, found);
