@@ -233,10 +233,10 @@ static nz_status read_block(nz_context *ctx, nz_market *m)
 
 nz_status nz_market_read_entries(nz_context *ctx, nz_market *m)
 {
-    RETURN_IF_FAILED(read_block(ctx, m));
-    while (m->in.next < m->in.end) {
+    while (m->in.next < m->in.end || !m->in.finished) {
         double done = (double)m->count / (double)NZ_MAX(m->declared, 1);
-        RETURN_IF_FAILED(nz_progress(ctx, "reading", done));
+        if (!m->in.finished)
+            RETURN_IF_FAILED(nz_progress(ctx, "reading", done));
         RETURN_IF_FAILED(read_block(ctx, m));
     }
     if (m->count < m->declared)
