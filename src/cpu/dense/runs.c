@@ -8,7 +8,7 @@ enum { LINE_BYTES = 64, SHORTEST_RUN_BYTES = 256, SHORT = 8 /* rows or columns *
 
 static bool is_crossed(const nz_dense *view)
 {
-    return view->data && view->row_stride != 0 && view->col_stride != 0 && nz_runs_across(*view);
+    return view->row_stride != 0 && view->col_stride != 0 && nz_runs_across(*view);
 }
 
 /* Pieces of single columns, unless those are short or an operand runs the other way. */
@@ -19,7 +19,7 @@ tiling nz_tiles_for_runs(const nz_dense *first, const nz_dense *x, const nz_dens
         size = 2 * NZ_MIN(size, (int64_t)nz_type_size(x->type));
     int64_t area = RUN_BYTES / NZ_MAX(size, 1);
     int64_t height = NZ_MIN(first->rows, area);
-    if (is_crossed(x) || is_crossed(y))
+    if ((x->data && is_crossed(x)) || (y->data && is_crossed(y)))
         height = NZ_MIN(height, area / NZ_MIN(first->cols, size < 8 ? 64 : 32));
     else if (height * size >= SHORTEST_RUN_BYTES)
         return tiles_of(first, height, 1);

@@ -56,9 +56,10 @@ INLINE int64_t interleaved(const crowd *members, int64_t k)
  * for the same place in the next slice's, which lies `distance` bytes on. */
 INLINE void fetch_ahead(const void *place, size_t bytes, int64_t distance)
 {
+    uintptr_t first = (uintptr_t)place + distance; /* which may lie in another object, or in none */
     UNROLLED_FOR (size_t line = 0; line < bytes; line += 64)
-        __builtin_prefetch((const void *)((uintptr_t)place + line + distance), 0,
-                           2); /* NOLINT(performance-no-int-to-ptr) */
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        __builtin_prefetch((const void *)(first + line), 0, 2);
 }
 
 INLINE doubles *scales_at(const crowd *members, const double *scales, int64_t i)
