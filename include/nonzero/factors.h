@@ -25,8 +25,8 @@ NZ_API nz_status nz_log_determinant(nz_context *ctx, nz_solver *solver, nz_deter
  * the pattern ignores get zero. With NZ_OP_TRANSPOSE this is the gradient of log det A.
  *
  * The first call plans and allocates, and the solver keeps both. NZ_OP_NONE on an unsymmetric
- * pattern needs entries that the factors lack, and so costs a second factorization, on the
- * pattern of A + A^T. */
+ * pattern needs entries that the factors lack. That costs a second analysis, and if the pivots lie
+ * far off the diagonal up to n solves. */
 NZ_API nz_status nz_selected_inverse(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense values);
 
 typedef enum nz_factor_form {

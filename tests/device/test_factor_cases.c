@@ -74,6 +74,28 @@ static void nearly_symmetric_patterns_need_one_factorization(void **state)
     test_context_close(ctx);
 }
 
+/* Shuffled rows put the wanted entries anywhere in the factors, which would have to be dense. */
+static void scrambled_rows_take_solves_and_little_memory(void **state)
+{
+    (void)state;
+    if (test_device() != NZ_CPU) /* a GPU would rather take dense factors of this size */
+        skip();
+    enum { N = 503 };
+    nz_context *ctx = test_context(NULL);
+    uint64_t seed = 0;
+    model a = model_create(N, N);
+    for (int i = 0; i < N; i++)
+        for (int j = NZ_MAX(i - 1, 0); j < NZ_MIN(i + 2, N); j++)
+            model_set(a, (i * i % N * i + 1) % N, j,
+                      random_value(&seed, NZ_COMPLEX128) + 3 * (i == j));
+    factored f = factored_create(ctx, a, NZ_COMPLEX128, NZ_GENERAL, by_lu, &seed);
+    size_t before = nz_context_memory(ctx, NZ_CPU).bytes;
+    check_inverse(&f, NZ_OP_NONE);
+    assert_true(nz_context_memory(ctx, NZ_CPU).bytes - before < N * N * sizeof(double complex) / 3);
+    factored_free(&f);
+    test_context_close(ctx);
+}
+
 /* The old pivots become zeros, which LU replaces and leaves to a solve's refinement. */
 static void values_that_spoil_the_pivots(void **state)
 {
@@ -315,6 +337,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(block_triangular_matrices),
         cmocka_unit_test(nearly_symmetric_patterns_need_one_factorization),
+        cmocka_unit_test(scrambled_rows_take_solves_and_little_memory),
         cmocka_unit_test(values_that_spoil_the_pivots),
         cmocka_unit_test(growth_that_no_multiplier_shows),
         cmocka_unit_test(mixed_precision_gives_full_precision),

@@ -75,15 +75,17 @@ static nz_status invert(nz_context *ctx, nz_solver *solver, nz_op op, nz_dense v
     return nz_apply_picks(ctx, results->selection.picks[op], results->inverse_cells, scale, values);
 }
 
-/* A matrix whose entries are the system's cells, on a pattern that has their mirror images too. */
-static nz_status complete_cells(nz_context *ctx, const nz_system *system, nz_sparse **out)
+/* A matrix whose entries are the system's cells, on a pattern that may have their mirror images
+ * too. */
+static nz_status complete_cells(nz_context *ctx, const nz_system *system, bool mirrored,
+                                nz_sparse **out)
 {
     nz_status status;
     nz_pattern *cells = nz_pattern_allocate(ctx, NZ_CPU), *completed = NULL;
     TRY(cells ? NZ_OK : nz_out_of_memory(ctx));
     nz_pattern_settle(
         cells, &(nz_rows){system->host, {.cells = nz_system_nnz(system)}, {1, 1, false}, 1}, false);
-    TRY(nz_pattern_complete(ctx, cells, true, false, &completed));
+    TRY(nz_pattern_complete(ctx, cells, mirrored, false, &completed));
     TRY(nz_sparse_on_pattern(
         ctx, completed, nz_vector(ctx->device, system->type, nz_system_nnz(system), system->values),
         NZ_BORROW, out));
@@ -97,7 +99,7 @@ static nz_status make_twin(nz_context *ctx, const nz_solver *solver, nz_selectio
 {
     const nz_system *system = &solver->system;
     if (!selection->completed)
-        RETURN_IF_FAILED(complete_cells(ctx, system, &selection->completed));
+        RETURN_IF_FAILED(complete_cells(ctx, system, !selection->by_rows, &selection->completed));
     if (!selection->twin_cells)
         selection->twin_cells = nz_take_on(ctx, &selection->pool, ctx->device,
                                            nz_system_nnz(system), nz_type_size(system->type));
@@ -107,6 +109,20 @@ static nz_status make_twin(nz_context *ctx, const nz_solver *solver, nz_selectio
     selection->twin->options.method = NZ_METHOD_LU;
     selection->twin->options.mixed_precision = false;
     return NZ_OK;
+}
+
+/* Pivots far off the diagonal scatter the new cells over the factors, which may then be nearly
+ * dense. The inversion takes thrice their flops, at a far higher rate than solves reach. */
+static bool solves_cost_less(nz_context *ctx, const nz_solver *solver, const nz_solver *twin)
+{
+    double advantage = ctx->device == NZ_CPU ? 4 : 30, bytes = 3.0 * (double)twin->stats.peak_bytes;
+    double n = nz_system_rows(&solver->system),
+           checks = (double)nz_system_nnz(&solver->system) + 4 * n;
+    double of_solves = 2 * n * ((double)solver->stats.factor_entries + checks);
+    if (3 * twin->stats.flops > advantage * of_solves)
+        return true;
+    return twin->stats.factor_entries > 2 * solver->stats.factor_entries &&
+           bytes > (double)NZ_MIN(nz_memory_left(ctx), ctx->backend->free_bytes(ctx));
 }
 
 /* A second solver has the larger pattern, so that this one's factorizations stay as fast. */
@@ -119,6 +135,14 @@ static nz_status factor_twin(nz_context *ctx, nz_solver *solver)
     }
     if (solver->plan.derived & NZ_TWINNED)
         return NZ_OK;
+    if (selection->twin->stage == NZ_STAGE_NEW && !selection->by_rows) {
+        RETURN_IF_FAILED(nz_analyze(ctx, selection->twin, selection->completed));
+        if (solves_cost_less(ctx, solver, selection->twin)) {
+            nz_selection_free(selection);
+            current_selection(solver)->by_rows = true;
+            RETURN_IF_FAILED(make_twin(ctx, solver, selection));
+        }
+    }
     return nz_factor(ctx, selection->twin, selection->completed);
 }
 
@@ -162,12 +186,15 @@ static nz_status invert_by_twin(nz_context *ctx, nz_solver *solver, nz_dense val
     const nz_system *system = &solver->system;
     nz_selection *selection = current_selection(solver);
     RETURN_IF_FAILED(factor_twin(ctx, solver));
-    nz_status status = nz_selected_inverse(
-        ctx, selection->twin, NZ_OP_NONE,
-        nz_vector(ctx->device, system->type, nz_system_nnz(system), selection->twin_cells));
+    nz_dense cells =
+        nz_vector(ctx->device, system->type, nz_system_nnz(system), selection->twin_cells);
+    nz_status status = selection->by_rows
+                           ? nz_invert_by_rows(ctx, selection->twin, cells)
+                           : nz_selected_inverse(ctx, selection->twin, NZ_OP_NONE, cells);
     if (status > NZ_NEAR_SINGULAR)
         return status;
-    if (twin_is_as_good(solver, selection->twin)) { /* its pivots have passed their tests by now */
+    /* Its pivots have passed their tests by now. */
+    if (!selection->by_rows && twin_is_as_good(solver, selection->twin)) {
         RETURN_IF_FAILED(become_twin(ctx, solver, selection->twin));
         return invert(ctx, solver, NZ_OP_NONE, values);
     }

@@ -2,7 +2,7 @@
  *
  *   hold.c         replaces the factor until trust.c is content, and locks it
  *   determinant.c
- *   inverse.c      with picks.c, which puts the result in the caller's order
+ *   inverse.c      with picks.c, which puts the result in the caller's order, and rows.c
  *   factors.c      with export.c and sweep.c */
 #pragma once
 
@@ -30,6 +30,7 @@ typedef struct nz_selection {
     nz_sparse *completed;
     nz_solver *twin;
     void *twin_cells;
+    bool by_rows; /* those would make too much fill, so the twin goes without them and solves */
 } nz_selection;
 
 /* What is kept for as long as the engine's plan. */
@@ -55,6 +56,9 @@ nz_status nz_test_factor(nz_context *ctx, nz_solver *solver, unsigned tests);
 nz_status nz_orient(nz_context *ctx, nz_solver *solver);
 nz_status nz_arrange(nz_context *ctx, nz_solver *solver, bool for_lists);
 void nz_selection_free(nz_selection *selection);
+
+/* rows.c. Writes the inverse's entry at each of the solver's cells. */
+nz_status nz_invert_by_rows(nz_context *ctx, nz_solver *solver, nz_dense cells);
 
 /* The scales of the rows (0) and the columns (1) of what was factored; NULL for ones. */
 static inline const double *nz_factored_scale(const nz_solver *solver, int side)
