@@ -60,3 +60,23 @@ def test_schur_complement(kit, rng, a):
     x2 = np.linalg.solve(complement, kit.numpy(schur.condense(kit.array(b))))
     kit.check(schur.expand(kit.array(b), kit.array(x2)), np.linalg.solve(a, b))
     assert schur.stats.analyses == 1
+
+
+def test_scales_that_suited_other_values_spoil_no_result(rng):
+    """Tiny entries leave wide scales, under which later values can be ill-conditioned."""
+    n = 4
+    pattern = nz.Pattern(tuple(np.indices((n, n)).reshape(2, -1)), (n, n))
+    sizes = rng.choice([0, 1e-9, 1, 1], (1500, n, n))
+    matrices = rng.standard_normal(sizes.shape) * sizes
+    matrices = matrices[np.linalg.cond(matrices) < 1e12]
+    f = nz.analyze(pattern)
+    for A in matrices:
+        f.refactor(A.ravel())
+        if np.linalg.cond(A) < 100:
+            assert abs(f.slogdet().logabsdet - np.linalg.slogdet(A).logabsdet) < 1e-9
+            inverse = np.linalg.inv(A).ravel()
+            assert abs(f.selected_inverse() - inverse).max() < 1e-9 * abs(inverse).max()
+
+    batch = nz.factorize((matrices.reshape(len(matrices), -1), pattern))
+    errors = batch.slogdet().logabsdet - np.linalg.slogdet(matrices).logabsdet
+    assert abs(errors[np.linalg.cond(matrices) < 100]).max() < 1e-9

@@ -42,7 +42,35 @@ static nz_status measure_error(nz_context *ctx, nz_solver *solver, nz_workspace 
                                   offsetof(nz_check, column) + sizeof check->column[0]);
 }
 
-/* A good factor will do, unless a matching's scales may be what magnifies its error. A middling one
+/* Many scalings equilibrate a matrix. One that was found for other values may do so, and yet make a
+ * well-conditioned matrix ill-conditioned, or hide errors that appear when it is undone. */
+static bool may_renew_scaling(const nz_solver *solver)
+{
+    return !solver->effort.matched && !nz_never_pivots(solver, solver->plan.kind) &&
+           solver->stats.flops < CHEAP_SEARCH_FLOPS;
+}
+
+/* By how much more the scales may shrink an entry than the matrix's size calls for. */
+static double excess_of_scaling(const nz_system *system)
+{
+    const nz_survey *rows = &system->found.rows;
+    const nz_survey *columns = system->two_sided ? &system->found.columns : rows;
+    return rows->inverse_scale * (columns->inverse_scale / rows->norm);
+}
+
+/* In a matrix that is badly scaled itself, only a large error gives such a scaling away. */
+static bool is_blamed_on_scaling(const nz_solver *solver, double forward)
+{
+    const nz_system *system = &solver->system;
+    double epsilon = nz_epsilon(system->type);
+    if (!may_renew_scaling(solver))
+        return false;
+    if (excess_of_scaling(system) > GREAT_CHANGE)
+        return forward > ALLOWED_FACTOR_ERROR(system->type) * epsilon;
+    return forward > sqrt(epsilon) && nz_system_spread(system) > GREAT_CHANGE;
+}
+
+/* A good factor will do, unless its scales may be what magnifies its error. A middling one
  * will do if no pivoting can better it, or if that is costly or turned off and the matrix hardly
  * magnifies its error. */
 static bool will_do(const nz_solver *solver, double backward, double forward)
@@ -51,6 +79,8 @@ static bool will_do(const nz_solver *solver, double backward, double forward)
     double allowed = ALLOWED_FACTOR_ERROR(solver->system.type) * epsilon;
     bool has_remedy = nz_can_escalate(solver), fair = backward <= FAIR_FACTOR_ERROR * epsilon;
     bool harmless = fair || forward <= allowed;
+    if (is_blamed_on_scaling(solver, forward))
+        return false;
     if (backward <= AIMED_FACTOR_ERROR * epsilon)
         return forward <= sqrt(epsilon) || !has_remedy || !nz_may_blame_scaling(solver);
     if (solver->system.room > 0) /* any remedy would take the member out of its batch */
@@ -117,6 +147,9 @@ nz_status nz_test_factor(nz_context *ctx, nz_solver *solver, unsigned tests)
 {
     if (solver->narrow || (solver->system.found.report.tiny > 0 && solver->effort.searches == 0))
         return nz_fail(ctx, NZ_ERR_INACCURATE, "the factors are only approximate");
+    if (solver->makeshift && may_renew_scaling(solver) &&
+        excess_of_scaling(&solver->system) > ALLOWED_FACTOR_ERROR(solver->system.type))
+        return nz_fail(ctx, NZ_ERR_INACCURATE, "the scaling is that of other values");
     if (tests & NZ_TESTED) {
         nz_workspace *space;
         RETURN_IF_FAILED(
