@@ -81,11 +81,16 @@ void nz_scratch_leave(nz_context *ctx)
             chunk->used = 0;
 }
 
+void nz_scratch_free(nz_context *ctx)
+{
+    free_chunks(ctx, true);
+}
+
 void nz_context_trim(nz_context *ctx)
 {
     if (!ctx || !ctx->backend)
         return;
-    free_chunks(ctx, true);
+    nz_scratch_free(ctx);
     if (ctx->backend->trim)
         ctx->backend->trim(ctx);
     nz_heap_trim(ctx->heap);

@@ -11,3 +11,6 @@ void *nz_scratch(nz_context *ctx, int64_t count, size_t size);
 
 void nz_scratch_enter(nz_context *ctx);
 void nz_scratch_leave(nz_context *ctx);
+
+/* Gives it all back to the heap. */
+void nz_scratch_free(nz_context *ctx);

@@ -1,5 +1,6 @@
 /* What a thread needs to take slices through the single solver's steps. */
 #include "core/parallel.h"
+#include "core/scratch.h"
 #include "solver/batch/batch.h"
 
 #include <stdatomic.h>
@@ -18,7 +19,7 @@ void nz_lend_context(const nz_context *ctx, bool among_others, nz_context *copy)
 void nz_return_context(nz_context *ctx, bool among_others, nz_context *copy)
 {
     if (among_others)
-        nz_context_trim(copy);
+        nz_scratch_free(copy);
     else
         ctx->scratch = copy->scratch;
 }
