@@ -135,7 +135,7 @@ static void convert_result(nz_context *ctx, uint64_t *seed, nz_sparse **c)
 static void sample(bool product, int rounds, int64_t most_cols)
 {
     nz_context *ctx = test_context(NULL);
-    for (int round = 0; round < (test_is_brief() ? rounds / 4 : rounds); round++) {
+    for (int round = 0; round < test_samples(rounds / 4, rounds); round++) {
         uint64_t seed = round + most_cols;
         problem p = draw_problem(ctx, &seed, product, most_cols, round % 3 == 2);
         nz_sparse *c = NULL;

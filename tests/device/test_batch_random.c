@@ -189,7 +189,7 @@ static void no_member_is_wrong_or_refused_without_cause(void **state)
 {
     (void)state;
     const char *wanted = getenv("NZ_RANDOM_BATCHES");
-    long count = wanted ? strtol(wanted, NULL, 10) : test_is_brief() ? 8 : 200;
+    long count = wanted ? strtol(wanted, NULL, 10) : test_samples(8, 200);
     nz_context *ctx = test_context(NULL);
     for (long number = 0; number < count; number++) {
         uint64_t seed = (uint64_t)number;

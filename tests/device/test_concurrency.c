@@ -70,7 +70,7 @@ static void run_side_by_side(const operation *op, uint64_t variant, bool large)
 
 static void threads_share_their_inputs(void **op)
 {
-    for (uint64_t variant = 0; variant < (test_effort() == LOW_EFFORT ? 1 : 4); variant++)
+    for (uint64_t variant = 0; variant < (test_effort() <= LOW_EFFORT ? 1 : 4); variant++)
         run_side_by_side(*op, variant, false);
     if (!test_is_brief())
         run_side_by_side(*op, 0, true);

@@ -53,7 +53,7 @@ static void estimates_are_close_lower_bounds(void **state)
     (void)state;
     nz_context *ctx = test_context(NULL);
     uint64_t seed = 11;
-    int rounds = test_is_brief() ? 36 : 720, exact = 0;
+    int rounds = test_samples(36, 720), exact = 0;
     for (int round = 0; round < rounds; round++) {
         nz_type type = round % 4;
         nz_method method = NZ_METHOD_CHOLESKY + round / 4 % 3;

@@ -34,7 +34,7 @@ static void for_random_matrices(void (*check)(nz_context *, uint64_t *, test_spa
 {
     nz_context *ctx = test_context(NULL);
     uint64_t seed = 2;
-    for (int round = 0; round < (test_is_brief() ? 120 : 500); round++) {
+    for (int round = 0; round < test_samples(120, 500); round++) {
         test_sparse a = any_sparse(ctx, &seed);
         check(ctx, &seed, &a);
         test_sparse_redraw(ctx, &seed, &a);

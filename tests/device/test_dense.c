@@ -93,7 +93,7 @@ static void check_reductions(const test_dense *x, const test_dense *y)
 static void sums_and_reductions_match(void **state)
 {
     (void)state;
-    for (int round = 0; round < 200; round++) {
+    for (int round = 0; round < test_samples(150, 200); round++) {
         nz_type type = random_type(&seed, false);
         int64_t rows = random_size(&seed, round % 20 ? 70 : 20000), batch = one_in(3) ? 3 : 1;
         int64_t cols = random_size(&seed, round % 20 ? 70 : 8);
@@ -252,11 +252,12 @@ static void products_match(void **state)
     (void)state;
     static const int64_t shapes[][3] = {{3000, 1, 9}, {2, 1100, 40},  {5, 3, 9000},   {9, 7, 9000},
                                         {40, 1, 700}, {140, 11, 300}, {260, 250, 130}};
-    for (int round = 0; round < 200; round++)
+    for (int round = 0; round < test_samples(150, 200); round++)
         check_product(random_size(&seed, 40), random_size(&seed, 20), random_size(&seed, 50),
                       one_in(3) ? 2 : 1);
-    for (size_t k = 0; k < 8 * sizeof shapes / sizeof *shapes; k++)
-        check_product(shapes[k / 8][0], shapes[k / 8][1], shapes[k / 8][2], one_in(4) ? 2 : 1);
+    for (size_t k = 0; k < sizeof shapes / sizeof *shapes; k++)
+        for (int round = 0; round < test_samples(6, 8); round++)
+            check_product(shapes[k][0], shapes[k][1], shapes[k][2], one_in(4) ? 2 : 1);
 }
 
 static void results_ignore_the_number_of_threads(void **state)
@@ -341,7 +342,7 @@ static nz_index_set *set_of(int64_t count, const int32_t *indices)
 static void copies_of_rows_match(void **state)
 {
     (void)state;
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < test_samples(75, 100); round++) {
         enum { MOST = 83 }; /* a prime, so that multiples do not repeat */
         nz_type type = random_type(&seed, true);
         bool gathers = one_in(2), scatters = one_in(2);

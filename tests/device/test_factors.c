@@ -41,7 +41,7 @@ static void very_sparse_matrices(void **state)
     nz_context *ctx = test_context(NULL);
     uint64_t seed = 1;
     FOR_EACH_CASE(type, kind)
-    for (int k = 0; k < 5; k++)
+    for (int k = 0; k < 5; k += test_effort() == LEAST_EFFORT ? 3 : 1)
         check_all(ctx, random_matrix(&seed, type, sizes[k], kind->method, kind->symmetry), type,
                   *kind, NZ_ORDERING_AUTO, k == 2 ? 35 : 1 + k % 3, &seed);
     test_context_close(ctx);

@@ -52,7 +52,7 @@ static void random_matrices(void **state)
 {
     (void)state;
     const char *wanted = getenv("NZ_RANDOM_SYSTEMS");
-    long count = wanted ? strtol(wanted, NULL, 10) : test_is_brief() ? 24 : 200, checked = 0;
+    long count = wanted ? strtol(wanted, NULL, 10) : test_samples(24, 200), checked = 0;
     nz_context *ctx = test_context(NULL);
     for (long number = 0; number < count; number++) {
         uint64_t seed = (uint64_t)number;

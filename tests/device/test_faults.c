@@ -21,8 +21,11 @@ static void strike_at_each_turn(const operation *op, trial_setup setup, int64_t 
 
 static void strike_small(const operation *op, fault kind, uint64_t variants)
 {
-    bool quick = test_effort() == LOW_EFFORT;
-    int64_t most_turns = !quick ? INT64_MAX : test_device() == NZ_CPU ? 25 : 3;
+    bool quick = test_effort() <= LOW_EFFORT;
+    int64_t most_turns = !quick                        ? INT64_MAX
+                         : test_device() == NZ_CPU     ? 25
+                         : test_effort() == LOW_EFFORT ? 3
+                                                       : 1;
     for (uint64_t variant = 0; variant < (quick ? 1 : variants); variant++)
         strike_at_each_turn(op, (trial_setup){variant, .fault = kind}, most_turns);
 }

@@ -249,7 +249,7 @@ static void entries_come_out_sorted_and_merged(void **state)
     (void)state;
     nz_context *ctx = test_context(&(nz_context_options){.threads = 3});
     uint64_t seed = 1;
-    for (int round = 0; round < (test_is_brief() ? 150 : 600); round++)
+    for (int round = 0; round < test_samples(150, 600); round++)
         check_drawn(ctx, &seed, round % 2 ? 6 : 60, round % 3 ? 300 : 4);
     for (int round = 0; round < 16; round++)
         check_drawn(ctx, &seed, round % 2 ? 200 : 30000, test_is_brief() ? 24000 : 200000);

@@ -46,7 +46,7 @@ static void products_with_dense_matrices(void **state)
 {
     (void)state;
     nz_context *ctx = test_context(NULL);
-    for (uint64_t round = 0; round < (test_is_brief() ? 30 : 100); round++) {
+    for (uint64_t round = 0; round < test_samples(30, 100); round++) {
         uint64_t seed = round;
         const nz_type type = random_type(&seed, true);
         const nz_product_options options = {(nz_op)(round % 3), .plan = true};
@@ -71,7 +71,7 @@ static void sampled_products(void **state)
     (void)state;
     const nz_product_options outer = {.op_b = NZ_OP_TRANSPOSE, .plan = true};
     nz_context *ctx = test_context(NULL);
-    for (uint64_t round = 0; round < (test_is_brief() ? 12 : 40); round++) {
+    for (uint64_t round = 0; round < test_samples(12, 40); round++) {
         uint64_t seed = round;
         const nz_type type = random_type(&seed, true);
         test_sparse c = draw_matrix(ctx, &seed, type, 240, 240);
@@ -93,7 +93,7 @@ static void kept_products_and_sums(void **state)
     (void)state;
     enum { SIDE = 120 };
     nz_context *ctx = test_context(NULL);
-    for (uint64_t round = 0; round < (test_is_brief() ? 16 : 60); round++) {
+    for (uint64_t round = 0; round < test_samples(16, 60); round++) {
         uint64_t seed = round;
         const nz_type type = random_type(&seed, true);
         const nz_op op_a = (nz_op)random_below(&seed, 3), op_b = (nz_op)random_below(&seed, 3);
@@ -123,7 +123,7 @@ static void triangular_solves(void **state)
 {
     (void)state;
     nz_context *ctx = test_context(NULL);
-    for (uint64_t round = 0; round < (test_is_brief() ? 12 : 40); round++) {
+    for (uint64_t round = 0; round < test_samples(12, 40); round++) {
         uint64_t seed = round;
         const nz_type type = random_type(&seed, false);
         const nz_triangular_options options = {NZ_LOWER, .op = (nz_op)(round % 3),

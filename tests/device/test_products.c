@@ -168,13 +168,13 @@ static void sample(nz_context *ctx, uint64_t seed, int small, int large)
 static void small_operands(void **state)
 {
     (void)state;
-    sample(test_context(NULL), 1, test_is_brief() ? 400 : 1500, 0);
+    sample(test_context(NULL), 1, test_samples(400, 1500), 0);
 }
 
 static void large_operands(void **state)
 {
     (void)state;
-    sample(test_context(NULL), 2, 0, test_is_brief() ? 90 : 150);
+    sample(test_context(NULL), 2, 0, test_samples(90, 150));
 }
 
 static nz_isa isa_under_test;

@@ -45,7 +45,7 @@ static void the_cutoff_is_lapacks(void **state)
     (void)state;
     static const double margins[] = {3, 5, 10, 30, 300, 0.1};
     nz_context *ctx = test_context(NULL);
-    for (uint64_t trial = 0; trial < (test_is_brief() ? 3 : 120); trial++) {
+    for (uint64_t trial = 0; trial < test_samples(3, 120); trial++) {
         uint64_t seed = trial;
         nz_type type = (nz_type)random_below(&seed, NZ_COMPLEX64 + 1);
         int rows = 20 + (int)random_below(&seed, 40), cols = 20 + (int)random_below(&seed, 40);

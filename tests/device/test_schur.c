@@ -237,7 +237,7 @@ static void check_random_case(int round, int n, int count)
 static void random_systems_match(void **state)
 {
     (void)state;
-    for (int round = 0; round < (test_is_brief() ? 48 : 360); round++) {
+    for (int round = 0; round < test_samples(48, 360); round++) {
         int n = below(round % 5 ? 50 : 6);
         check_random_case(round, n, below(n + 1));
     }
@@ -496,7 +496,7 @@ static void check_scaled(nz_schur *schur, model a, const split *s, nz_type type,
 static void hard_systems_are_right(void **state)
 {
     (void)state;
-    int rounds = (test_is_brief() ? 16 : 800) * (test_effort() == FULL_EFFORT ? 50 : 1);
+    int rounds = test_samples(16, 800) * (test_effort() == FULL_EFFORT ? 50 : 1);
     for (int round = 0; round < rounds; round++) {
         nz_type type = round % 4;
         bool symmetric = round / 4 % 2;

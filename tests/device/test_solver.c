@@ -6,7 +6,7 @@
 
 static int trials(int usual)
 {
-    return test_is_brief() ? usual / 8 : usual;
+    return test_samples(usual / 8, usual);
 }
 
 /* A copy of `a` within a larger array: by rows or columns, with gaps, reversed, on either device.
@@ -161,7 +161,7 @@ static void least_squares_finds_small_singular_values(void **state)
         nz_solver *solver = NULL;
         assert_ok(ctx, nz_solver_create(ctx, NULL, &solver));
         assert_ok(ctx, nz_factor(ctx, solver, matrix));
-        for (int round = 0; round < 3; round++)
+        for (int round = 0; round < test_samples(2, 3); round++)
             assert_solves(ctx, &seed, solver, a, NZ_FLOAT64,
                           decades < 15 ? 1e-13 * pow(10, decades) : 1e-9);
         nz_solver_destroy(solver);

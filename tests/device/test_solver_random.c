@@ -303,7 +303,7 @@ static void never_wrong_and_never_timid(void **state)
 {
     (void)state;
     int64_t first = setting("NZ_RANDOM_FIRST", 0),
-            systems = setting("NZ_RANDOM_SYSTEMS", test_is_brief() ? 120 : 2000);
+            systems = setting("NZ_RANDOM_SYSTEMS", test_samples(120, 2000));
     nz_context *ctx = test_context(NULL);
     for (int64_t k = 0; k * ROUNDS < systems; k++)
         run_seed(ctx, first + k);

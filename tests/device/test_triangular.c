@@ -74,7 +74,7 @@ static void solves_match_the_dense_reference(void **state)
 {
     (void)state;
     nz_context *ctx = test_context(NULL);
-    for (uint64_t round = 0; round < (test_is_brief() ? 60 : 600); round++) {
+    for (uint64_t round = 0; round < test_samples(60, 600); round++) {
         uint64_t seed = round;
         problem p = draw_problem(ctx, &seed, round % 20 ? 50 : 330);
         assert_ok(ctx, solve(ctx, &p, p.x.view));

@@ -18,13 +18,20 @@ effort test_effort(void)
 {
     const char *asked = getenv("NZ_TEST_EFFORT");
     if (asked)
-        return strcmp(asked, "full") == 0 ? FULL_EFFORT : LOW_EFFORT;
+        return !strcmp(asked, "full")    ? FULL_EFFORT
+               : !strcmp(asked, "least") ? LEAST_EFFORT
+                                         : LOW_EFFORT;
     return test_on_shim() ? LOW_EFFORT : USUAL_EFFORT;
 }
 
 bool test_is_brief(void)
 {
-    return test_on_shim() || test_effort() == LOW_EFFORT;
+    return test_on_shim() || test_effort() <= LOW_EFFORT;
+}
+
+uint16_t test_samples(int brief, int usual)
+{
+    return test_effort() == LEAST_EFFORT ? (brief + 4) / 5 : test_is_brief() ? brief : usual;
 }
 
 nz_device test_device(void)

@@ -15,13 +15,16 @@ nz_device test_device(void);
 
 bool test_on_shim(void);
 
-/* NZ_TEST_EFFORT may be "low", for slow tools, or "full". It is low by default on the shim, which
- * is hundreds of times slower than a card. */
-typedef enum effort { LOW_EFFORT, USUAL_EFFORT, FULL_EFFORT } effort;
+/* NZ_TEST_EFFORT may be "least" or "low", for slow tools, or "full". It is low by default on the
+ * shim, which is hundreds of times slower than a card. */
+typedef enum effort { LEAST_EFFORT, LOW_EFFORT, USUAL_EFFORT, FULL_EFFORT } effort;
 effort test_effort(void);
 
 /* Whether tests shrink their operands and take fewer samples. */
 bool test_is_brief(void);
+
+/* How many random samples to take. With the least effort, a fifth of the brief number. */
+uint16_t test_samples(int brief, int usual);
 
 /* A context on the device under test, with `options` (which may be NULL) otherwise. */
 nz_context *test_context(const nz_context_options *options);
