@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-typedef enum { ADD, QUOTIENT, SCALE, DOT, TRANSPOSE, KINDS } entrywise;
+typedef enum { ADD, QUOTIENT, SCALE, SCALE_COLUMNS, DOT, TRANSPOSE, NORM, SEARCH, KINDS } entrywise;
 
 static nz_status call_entrywise(nz_context *ctx, entrywise kind, nz_dense x, nz_dense y, nz_dense z)
 {
-    nz_scalar dot;
+    nz_scalar found;
     switch (kind) {
     case ADD:
         return nz_dense_add(ctx, nz_real(1), x, nz_real(0.5), y, z);
@@ -15,7 +15,15 @@ static nz_status call_entrywise(nz_context *ctx, entrywise kind, nz_dense x, nz_
     case SCALE:
         return nz_dense_scale(ctx, nz_real(-1), z);
     case DOT:
-        return nz_dense_dot(ctx, x, y, &dot);
+        return nz_dense_dot(ctx, x, y, &found);
+    case SCALE_COLUMNS:
+        return nz_dense_combine(ctx, NZ_PRODUCT, x,
+                                nz_broadcast(nz_row_range(y, 0, 1), z.rows, z.cols), z);
+    case NORM:
+        return nz_dense_norm(ctx, x, NZ_NORM_MAX, &found.re);
+    case SEARCH:
+        return nz_dense_extreme(ctx, nz_vector(x.device, x.type, x.rows * x.cols, x.data),
+                                NZ_LARGEST_MODULUS, &found.re, NULL);
     default:
         return nz_dense_copy(ctx, x, nz_column_major(z.device, z.type, z.rows, z.cols, z.data));
     }
@@ -32,15 +40,20 @@ static void report_beside_copy(const workload *w, result row, nz_dense from, nz_
 
 static void time_entrywise(const workload *w, entrywise kind, nz_type type)
 {
-    static const char *const names[] = {"dense_add", "dense_quotient", "dense_scale", "dense_dot",
-                                        "dense_transpose"};
+    static const char *const names[] = {"dense_add",           "dense_quotient", "dense_scale",
+                                        "dense_scale_columns", "dense_dot",      "dense_transpose",
+                                        "dense_norm",          "dense_search"};
     if (!wanted(names[kind], type))
         return;
     int64_t cols = 128, rows = entry_count(&w->a) / cols + 1;
     size_t bytes = rows * cols * nz_type_size(type);
     nz_dense x = random_matrix(w, type, rows, cols), y = random_matrix(w, type, rows, cols);
     nz_dense z = random_matrix(w, type, rows, cols);
-    result row = {names[kind], type, .floor_bytes = (kind < SCALE ? 3.0 : 2.0) * (double)bytes};
+    result row = {names[kind], type,
+                  .floor_bytes = (kind < SCALE  ? 3.0
+                                  : kind < NORM ? 2.0
+                                                : 1.0) *
+                                 (double)bytes};
     TIME_REPEATED(w, row.ours.repeated, OURS(w, call_entrywise(w->ctx, kind, x, y, z)));
     report_beside_copy(w, row, x, z);
 }
@@ -97,10 +110,9 @@ static void time_product(const workload *w, const char *name, nz_op op, int64_t 
 
 void time_dense(const workload *w)
 {
-    for (entrywise kind = 0; kind < KINDS; kind++) {
-        time_entrywise(w, kind, NZ_FLOAT64);
-        time_entrywise(w, kind, NZ_FLOAT32);
-    }
+    for (entrywise kind = 0; kind < KINDS; kind++)
+        for (nz_type type = NZ_FLOAT64; type <= NZ_COMPLEX64; type++)
+            time_entrywise(w, kind, type);
     time_conversion(w);
     time_gather(w);
     int64_t tall = entry_count(&w->a) / 8 + 1, side = (int64_t)sqrt(entry_count(&w->a));

@@ -19,11 +19,12 @@ tiling nz_tiles_for_runs(const nz_dense *first, const nz_dense *x, const nz_dens
         size = 2 * NZ_MIN(size, (int64_t)nz_type_size(x->type));
     int64_t area = RUN_BYTES / NZ_MAX(size, 1);
     int64_t height = NZ_MIN(first->rows, area);
-    if ((x->data && is_crossed(x)) || (y->data && is_crossed(y)))
-        height = NZ_MIN(height, area / NZ_MIN(first->cols, size < 8 ? 64 : 32));
-    else if (height * size >= SHORTEST_RUN_BYTES)
-        return tiles_of(first, height, 1);
-    return tiles_of(first, height, area / height);
+    if (!(x->data && is_crossed(x)) && !(y->data && is_crossed(y)))
+        return tiles_of(first, height, height * size >= SHORTEST_RUN_BYTES ? 1 : area / height);
+    height = NZ_MIN(height, area / NZ_MIN(first->cols, size < 8 ? 64 : 32));
+    tiling tiles = tiles_of(first, height, area / height);
+    tiles.by_rows = first->cols < first->rows; /* short lines are used up while they are cached */
+    return tiles;
 }
 
 /* A tile in memory, with strides in scalars. */

@@ -12,6 +12,7 @@ nz_status nz_cpu_dense_multiply(nz_context *ctx, const nz_gemm_job *job);
 typedef struct {
     int64_t height, width; /* of a whole tile */
     int64_t down, across, count;
+    bool by_rows; /* the tiles are numbered across first */
 } tiling;
 
 typedef struct {
@@ -22,12 +23,13 @@ static inline tiling tiles_of(const nz_dense *view, int64_t height, int64_t widt
 {
     int64_t down = view->rows <= height ? 1 : nz_ceil_div(view->rows, height);
     int64_t across = view->cols <= width ? 1 : nz_ceil_div(view->cols, width);
-    return (tiling){height, width, down, across, down * across * view->batch};
+    return (tiling){height, width, down, across, down * across * view->batch, false};
 }
 
 static inline tile tile_number(const tiling *t, const nz_dense *view, int64_t k)
 {
-    int64_t row = k % t->down * t->height, col = k / t->down % t->across * t->width;
+    int64_t row = (t->by_rows ? k / t->across : k) % t->down * t->height;
+    int64_t col = (t->by_rows ? k : k / t->down) % t->across * t->width;
     return (tile){row, col, k / t->down / t->across, NZ_MIN(t->height, view->rows - row),
                   NZ_MIN(t->width, view->cols - col)};
 }
