@@ -51,7 +51,10 @@ nz_dense nz_row_range(nz_dense view, int64_t first, int64_t count)
 
 nz_dense nz_column_range(nz_dense view, int64_t first, int64_t count)
 {
-    return nz_transposed(nz_row_range(nz_transposed(view), first, count));
+    if (!is_range(first, count, view.cols))
+        return no_such_part(view);
+    view.cols = count;
+    return advanced(view, first, view.col_stride);
 }
 
 nz_dense nz_column(nz_dense view, int64_t col)
