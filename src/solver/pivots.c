@@ -97,15 +97,33 @@ static nz_status match_rows(nz_context *ctx, const nz_system *system, const doub
     return NZ_OK;
 }
 
-static uint64_t digest(uint64_t sum, const double *numbers, int64_t count)
+typedef struct {
+    const double *numbers;
+    uint64_t seed;
+    _Atomic uint64_t sum;
+} digest_job;
+
+static void digest_range(void *argument, int64_t begin, int64_t end)
 {
-    for (int64_t k = 0; k < count; k++) {
+    const uint64_t odd = 0x9E3779B97F4A7C15U;
+    digest_job *job = argument;
+    uint64_t sum = 0;
+    for (int64_t k = begin; k < end; k++) {
         uint64_t bits;
-        memcpy(&bits, &numbers[k], sizeof bits);
-        bits = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15U;
-        sum = (sum << 5 | sum >> 59) + (bits ^ bits >> 29) + (uint64_t)k;
+        memcpy(&bits, &job->numbers[k], sizeof bits);
+        bits += (job->seed + (uint64_t)k) * odd;
+        bits = (bits ^ bits >> 32) * odd;
+        sum += bits ^ bits >> 29;
     }
-    return sum | 1;
+    job->sum += sum;
+}
+
+/* Never 0. */
+static uint64_t digest(const nz_context *ctx, uint64_t seed, const double *numbers, int64_t count)
+{
+    digest_job job = {numbers, seed, 0};
+    nz_parallel_for(ctx, count, count / 4, digest_range, &job);
+    return job.sum | 1;
 }
 
 static double spread_of(const double *sizes, int64_t n)
@@ -182,9 +200,10 @@ nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bo
     size_t scale_bytes = (size_t)scales * sizeof(double);
     const void *present;
     TRY(on_host(ctx, &pool, system->row_scale, scale_bytes, &present));
-    uint64_t of_values = digest(kind, job.magnitude, nnz);
+    uint64_t of_values = digest(ctx, kind, job.magnitude, nnz);
     *changed = false;
-    if (kind == solver->plan.kind && solver->plan.matched == digest(of_values, present, scales)) {
+    if (kind == solver->plan.kind &&
+        solver->plan.matched == digest(ctx, of_values, present, scales)) {
         note_matching(solver, 0, solver->plan.overscaled);
         goto done;
     }
@@ -198,7 +217,7 @@ nz_status nz_renew_matching(nz_context *ctx, nz_solver *solver, nz_kind kind, bo
         TRY(nz_plan_with_match(ctx, solver, kind, found.match, changed));
     *changed |= memcmp(present, found.row_scale, scale_bytes) != 0;
     TRY(ctx->backend->upload(ctx, system->row_scale, found.row_scale, scale_bytes));
-    solver->plan.matched = singular ? 0 : digest(of_values, found.row_scale, scales);
+    solver->plan.matched = singular ? 0 : digest(ctx, of_values, found.row_scale, scales);
     note_matching(solver, a->rows - found.rank,
                   !singular && is_overscaled(system, job.magnitude, &found, peaks));
     if (singular && kind == NZ_KIND_LU)
