@@ -184,7 +184,7 @@ INLINE void FN(multiply_vector)(const nz_product_part *part, nz_type format)
     const nz_blocks blocks = part->job->a.rows.blocks;
     const nz_bundle_plan *plan = part->job->plan;
     /* Waiting for scattered unknowns then hides the wrong branches. */
-    const bool is_far = FN(bytes)(format, part->job->b.rows * PARTS) > CACHED_BYTES / 2;
+    const bool is_far = FN(bytes)(format, part->job->b.rows * PARTS) >= CACHED_BYTES / 4;
     const int side =
         blocks.rows == blocks.cols && !IS_COMPLEX && !nz_is_half(format) ? blocks.rows : 0;
     if (side == 2)
