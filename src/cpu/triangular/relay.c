@@ -22,6 +22,7 @@ static int32_t add_leg(relay *r, int32_t begin, int32_t known, int32_t after)
 {
     const nz_counted_triangle *t = r->t;
     nz_row_schedule *plan = r->plan;
+    const int32_t previous = nz_task_begin(plan, NZ_MAX(plan->task_count - 2, 0));
     int32_t late[NZ_MOST_LATE_ROWS], late_rows = 0, early_end = begin, place = begin;
     for (int64_t work = 0; place < t->rows && late_rows < NZ_MOST_LATE_ROWS && work < LEG_WORK;
          place++) {
@@ -29,7 +30,8 @@ static int32_t add_leg(relay *r, int32_t begin, int32_t known, int32_t after)
         int32_t recent = 0;
         bool waits = false;
         for (int32_t e = t->count[i] - 1, needed;
-             e >= 0 && (needed = nz_needed_place(t, i, e)) >= known; e--, recent++)
+             e >= 0 && (needed = nz_needed_place(t, i, e)) >= known;
+             e--, recent += needed >= previous)
             waits |= needed < begin || r->is_late[needed];
         r->is_late[place] = waits;
         *(waits ? &late[late_rows++] : &plan->order[early_end++]) = i;

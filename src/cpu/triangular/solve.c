@@ -111,12 +111,36 @@ static row_range rows_of_task(const nz_row_schedule *plan, int32_t k)
                        plan->script ? plan->script + plan->tasks[k].script : NULL};
 }
 
-/* Waits until the tasks before `needed` are finished. Those before *known are. */
-static void await_tasks(const atomic_bool *finished, int32_t *known, int32_t needed)
+/* Asks for what row i reads. Of blocks, each row asks for its share of the values. */
+static void fetch_row(const sweep *s, int32_t i)
 {
-    for (int spins = 0; *known < needed;)
+    const nz_triangular_job *job = s->job;
+    const nz_rows *a = &job->a.rows;
+    const int64_t size = (int64_t)nz_type_size(job->a.type),
+                  cells = s->plan->count[i] / a->blocks.cols + 1;
+    const int64_t first = nz_edge_cell(a, i, job->upper) - (job->upper ? cells - 1 : 0);
+    const int64_t share = s->member * job->a.batch_stride +
+                          (first * a->blocks.rows + i % a->blocks.rows * cells) * a->blocks.cols;
+    for (int64_t at = 0; at < cells * a->blocks.cols * size; at += LINE)
+        nz_fetch(job->a.values, share * size + at);
+    for (int64_t at = 0; at < cells; at += LINE / sizeof *a->csr.col)
+        nz_fetch(a->csr.col, (first + at) * (int64_t)sizeof *a->csr.col);
+    nz_fetch(job->b.data, (s->member * job->b.batch_stride + i * job->b.row_stride +
+                           s->column * job->b.col_stride) *
+                              size);
+}
+
+/* Waits for what task `own` needs. Those before *known are done. Its rows are fetched meanwhile, so
+ * that memory is not on the longest path. */
+static void await_tasks(const sweep *s, const atomic_bool *finished, int32_t *known, int32_t own)
+{
+    const nz_row_schedule *plan = s->plan;
+    int32_t next = nz_task_begin(plan, own);
+    for (int spins = 0; *known < plan->tasks[own].after;)
         if (atomic_load_explicit(&finished[*known], memory_order_acquire))
             ++*known;
+        else if (next < plan->tasks[own].end)
+            fetch_row(s, plan->order[next++]);
         else
             idle(&spins);
 }
@@ -130,7 +154,7 @@ static void share_tasks(sweep *s, int threads, atomic_bool *finished)
 #pragma omp parallel num_threads(threads)
     if (omp_get_thread_num() < plan->threads)
         for (int32_t k, known = 0; (k = atomic_fetch_add(&taken, 1)) < plan->task_count;) {
-            await_tasks(finished, &known, plan->tasks[k].after);
+            await_tasks(s, finished, &known, k);
             solve_range(s, rows_of_task(plan, k));
             atomic_store_explicit(&finished[k], true, memory_order_release);
         }

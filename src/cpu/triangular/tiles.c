@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-enum { TASK_WORK = 1024, STAGE_WORK = 1500, CHUNKS_PER_THREAD = 16, BANDS_PER_THREAD = 4 };
+enum { TASK_WORK = 1024, STAGE_WORK = 1500, BANDS_PER_THREAD = 4 };
 
 /* A row's level exceeds that of a row that it needs by their distance, up to this. So the bands of
  * a grid hold whole lines. */
@@ -144,8 +144,8 @@ double nz_find_tiles(nz_context *ctx, const nz_counted_triangle *t, nz_pool *poo
 {
     nz_pool temporary = {0};
     double gain = 0;
-    const int32_t chunks = CHUNKS_PER_THREAD * ctx->threads,
-                  bands = BANDS_PER_THREAD * ctx->threads;
+    const int64_t bands = BANDS_PER_THREAD * (int64_t)ctx->threads;
+    const int64_t chunks = 2 * bands * ctx->threads; /* as measured with 2 threads and with 16 */
     tiling g = {t, .rows = t->a->csr.rows};
     g.level = nz_take(ctx, &temporary, g.rows, sizeof *g.level);
     g.stage = nz_take(ctx, &temporary, g.rows, sizeof *g.stage);
