@@ -101,8 +101,8 @@ static double *random_signs(uint64_t *seed, int64_t count)
 static nz_dense typed_copy(nz_context *ctx, nz_type type, int64_t rows, int64_t cols,
                            const double *values)
 {
-    const nz_dense copy =
-        nz_row_major(NZ_CPU, type, rows, cols, malloc(rows * cols * nz_type_size(type)));
+    nz_dense copy = nz_row_major(NZ_CPU, type, rows, cols, NULL);
+    copy.data = malloc(rows * cols * nz_type_size(type));
     assert_ok(ctx, nz_dense_copy(ctx, nz_row_major(NZ_CPU, NZ_FLOAT64, rows, cols, values), copy));
     return copy;
 }

@@ -7,9 +7,9 @@ INLINE void FN(multiply_rows)(const nz_product_part *part, nz_type format, const
     const void *values = part->values, *x = part->b;
     const REAL sign = part->job->conjugate_left ? -1 : 1;
     /* A pack may overlap earlier rows too, and then most short ones take no branch. */
-    const nz_rows *a = &part->job->a.rows;
-    const bool in_packs = !IS_COMPLEX && !nz_is_half(format) &&
-                          a->map.cells > LEAST_PACKED_MEAN * (int64_t)a->csr.rows;
+    const bool in_packs =
+        !IS_COMPLEX && !nz_is_half(format) &&
+        part->job->a.rows.map.cells > LEAST_PACKED_MEAN * (int64_t)part->job->a.rows.csr.rows;
     const fetching lead = {part->is_large, 0};
     for (int64_t i = part->first; i < part->past; i++) {
         const void *row = FN(entry_at)(format, values, start[i]);
