@@ -87,7 +87,7 @@ nz_status nz_pattern_complete(nz_context *ctx, nz_pattern *pattern, bool transpo
     RETURN_IF_FAILED(nz_pattern_structure(ctx, pattern, NZ_CPU, job.transpose, &job.from));
     job.transpose = job.transpose && !nz_is_symmetric_structure(&job.from);
     if (!job.transpose && !diagonal) {
-        *out = nz_pattern_retain(pattern);
+        *out = nz_pattern_share(pattern);
         return NZ_OK;
     }
     int32_t n = job.from.csr.rows;
@@ -98,7 +98,7 @@ nz_status nz_pattern_complete(nz_context *ctx, nz_pattern *pattern, bool transpo
     nz_parallel_for(ctx, n, job.from.map.cells, complete_rows, &job);
     nz_prefix_sums(job.start, n);
     if (job.start[n] == job.from.map.cells) {
-        *out = nz_pattern_retain(pattern);
+        *out = nz_pattern_share(pattern);
         goto done;
     }
     nz_rows rows;

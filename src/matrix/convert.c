@@ -20,7 +20,7 @@ static nz_status allocate_on_form(nz_context *ctx, const nz_sparse *a, const nz_
     if (a->pattern->borrowed || nz_is_spelled_out(form))
         rows.csr = nz_ship_csr(&copies, rows.csr, rows.map.cells);
     else
-        pattern->lender = nz_pattern_retain(a->pattern);
+        pattern->lender = nz_pattern_share(a->pattern);
     TRY(copies.status);
     nz_pattern_settle(pattern, &rows, by_columns);
     pattern->info.symmetry = a->pattern->info.symmetry;

@@ -1,11 +1,6 @@
 /* Inverts a pattern's map from cells to the caller's entries. */
 #include "matrix/pattern.h"
 
-nz_pattern *nz_pattern_share(nz_pattern *pattern)
-{
-    return pattern ? nz_pattern_retain(pattern) : NULL;
-}
-
 static int64_t entry_at(const nz_entry_map *map, int64_t place)
 {
     return map->source ? map->source[place] / 2 : place;

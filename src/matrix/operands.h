@@ -16,8 +16,6 @@
 #include "matrix/forms.h"
 #include "matrix/mask.h"
 
-nz_pattern *nz_pattern_retain(nz_pattern *pattern);
-
 /* Where plans hang. A matrix that borrows its values has no such place, and gives NULL. */
 nz_plans *nz_pattern_plans(nz_pattern *pattern);
 nz_plans *nz_sparse_plans(const nz_sparse *a);
@@ -35,6 +33,12 @@ nz_status nz_sparse_allocate(nz_context *ctx, nz_pattern *pattern, nz_type type,
 
 /* Must follow every change to values that may already have been used. */
 nz_status nz_sparse_values_changed(nz_context *ctx, nz_sparse *a);
+
+/* What a coefficient of zero multiplies is not read. */
+static inline bool nz_scalar_is_zero(nz_scalar x)
+{
+    return x.re == 0 && x.im == 0;
+}
 
 typedef struct nz_call {
     nz_context *ctx;

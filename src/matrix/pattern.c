@@ -42,9 +42,10 @@ nz_status nz_pattern_adopt(nz_context *ctx, const nz_rows *rows, nz_pool *pool, 
     return NZ_OK;
 }
 
-nz_pattern *nz_pattern_retain(nz_pattern *pattern)
+nz_pattern *nz_pattern_share(nz_pattern *pattern)
 {
-    pattern->references++;
+    if (pattern)
+        pattern->references++;
     return pattern;
 }
 

@@ -45,7 +45,7 @@ static nz_status allocate(nz_context *ctx, nz_pattern *pattern, nz_dense values,
         nz_pool_free(&pool);
         return nz_out_of_memory(ctx);
     }
-    *a = (nz_sparse){pool,      nz_pattern_retain(pattern), nz_plain_view(values), ctx->gpu,
+    *a = (nz_sparse){pool,      nz_pattern_share(pattern), nz_plain_view(values), ctx->gpu,
                      ownership, .plans = NZ_NO_PLANS};
     *out = a;
     return NZ_OK;

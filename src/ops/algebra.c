@@ -151,7 +151,7 @@ static nz_status record_origin(nz_context *ctx, const void *argument, nz_pool *p
     const origin_request *request = argument;
     origin *o = plan;
     o->plan = request->plan;
-    o->twin = request->twin ? nz_pattern_retain(request->twin) : NULL;
+    o->twin = nz_pattern_share(request->twin);
     for (int k = 0; k < OPERANDS; k++) {
         const nz_sparse *a = request->e->matrix[k];
         o->transposed[k] = request->e->op[k] != NZ_OP_NONE;

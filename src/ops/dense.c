@@ -5,11 +5,6 @@
 
 #include <nonzero/dense_ops.h>
 
-static bool is_zero(nz_scalar x)
-{
-    return x.re == 0 && x.im == 0;
-}
-
 /* An input with the type of `model`, and a batch that suits it. */
 static nz_status check_operand(nz_context *ctx, nz_dense view, int64_t rows, int64_t cols,
                                nz_dense model, const char *name)
@@ -51,11 +46,11 @@ static nz_status add(nz_context *ctx, nz_add_job job)
 {
     if (nz_scalars_in(job.z) == 0)
         return NZ_OK;
-    if (is_zero(job.alpha)) /* Y moves up, so that only the first term is ever alone */
+    if (nz_scalar_is_zero(job.alpha)) /* Y moves up, so that only the first term is ever alone */
         job = (nz_add_job){job.z, job.y, .alpha = job.beta};
-    if (is_zero(job.alpha))
+    if (nz_scalar_is_zero(job.alpha))
         job.x.data = NULL;
-    if (is_zero(job.beta))
+    if (nz_scalar_is_zero(job.beta))
         job.y.data = NULL;
     nz_status status;
     nz_call call = nz_call_begin(ctx);
@@ -155,13 +150,13 @@ nz_status nz_dense_multiply(nz_context *ctx, nz_scalar alpha, nz_op op_a, nz_den
     RETURN_IF_FAILED(check_result(ctx, alpha, beta, c));
     RETURN_IF_FAILED(check_operand(ctx, a, c.rows, a.cols, c, "op(A)"));
     RETURN_IF_FAILED(check_operand(ctx, b, a.cols, c.cols, c, "op(B)"));
-    if (is_zero(alpha) || a.cols == 0 || nz_scalars_in(c) == 0)
+    if (nz_scalar_is_zero(alpha) || a.cols == 0 || nz_scalars_in(c) == 0)
         return add(ctx, (nz_add_job){c, c, .alpha = beta});
     bool conjugate_a = op_a == NZ_OP_ADJOINT && nz_is_complex(c.type);
     bool conjugate_b = op_b == NZ_OP_ADJOINT && nz_is_complex(c.type);
     nz_status status;
     nz_call call = nz_call_begin(ctx);
-    TRY(nz_call_output(&call, &c, !is_zero(beta)));
+    TRY(nz_call_output(&call, &c, !nz_scalar_is_zero(beta)));
     TRY(nz_call_input(&call, &a));
     TRY(nz_call_input(&call, &b));
     nz_gemm_job job = {a, b, c, conjugate_a, conjugate_b, alpha, beta};

@@ -52,11 +52,6 @@ static nz_status check_settings(nz_context *ctx, const nz_product_options *optio
     return nz_check_scalar(ctx, beta, type, "beta");
 }
 
-static bool is_zero(nz_scalar value)
-{
-    return value.re == 0 && value.im == 0;
-}
-
 /* Replaces a view by scratch for `batch` members with contiguous rows `pitch` apart. */
 static nz_status take_rows(nz_context *ctx, nz_dense *view, int64_t batch, int64_t pitch)
 {
@@ -190,7 +185,7 @@ static nz_status multiply_into_dense(nz_context *ctx, nz_product_job *job)
     nz_dense c = job->c;
     if (!is_stackable(c, members)) {
         RETURN_IF_FAILED(take_rows(ctx, &job->c, members, c.cols));
-        if (!is_zero(job->beta))
+        if (!nz_scalar_is_zero(job->beta))
             RETURN_IF_FAILED(nz_queue_copy(ctx, c, job->c));
     }
     nz_dense written = job->c;
@@ -242,7 +237,7 @@ nz_status nz_multiply(nz_context *ctx, const nz_product_options *options, nz_sca
 
     nz_status status;
     nz_call call = nz_call_begin(ctx);
-    TRY(nz_call_output(&call, &job.c, !is_zero(beta)));
+    TRY(nz_call_output(&call, &job.c, !nz_scalar_is_zero(beta)));
     TRY(nz_call_input(&call, &job.b));
     TRY(nz_call_sparse(&call, a, transposed ? NZ_OP_TRANSPOSE : NZ_OP_NONE,
                        ctx->backend->products->grain, &job.a));
@@ -286,7 +281,7 @@ nz_status nz_multiply_sampled(nz_context *ctx, const nz_product_options *options
 
     nz_status status;
     nz_call call = nz_call_begin(ctx);
-    TRY(nz_call_result(&call, c, ctx->backend->products->grain, !is_zero(beta), &job.a));
+    TRY(nz_call_result(&call, c, ctx->backend->products->grain, !nz_scalar_is_zero(beta), &job.a));
     if (job.a.rows.map.cells == 0)
         goto done;
     job.batch = job.a.batch;

@@ -40,7 +40,7 @@ nz_status nz_system_bind(nz_context *ctx, nz_system *system, nz_pattern *given, 
         nz_pool_absorb(&system->value_pool, &value_pool);
         system->values = values;
     }
-    nz_pattern_retain(given);
+    nz_pattern_share(given);
     nz_pattern_destroy(system->given);
     nz_pattern_destroy(system->twin);
     nz_pattern_destroy(system->pattern);
@@ -48,7 +48,7 @@ nz_status nz_system_bind(nz_context *ctx, nz_system *system, nz_pattern *given, 
     system->type = type;
     system->given = given;
     system->twin = NULL;
-    system->pattern = nz_pattern_retain(pattern);
+    system->pattern = nz_pattern_share(pattern);
     system->symmetrized = symmetrize;
     system->has_diagonal = diagonal;
     system->self_transposed = self_transposed;
@@ -82,7 +82,7 @@ bool nz_system_adopts(nz_context *ctx, nz_system *system, nz_pattern *pattern)
     if (nz_pattern_stored_alike(ctx, pattern, system->given, &alike) != NZ_OK || !alike)
         return false;
     nz_pattern_destroy(system->twin);
-    system->twin = nz_pattern_retain(pattern);
+    system->twin = nz_pattern_share(pattern);
     return true;
 }
 

@@ -17,7 +17,7 @@ static nz_selection *current_selection(nz_solver *solver)
     nz_selection *selection = &solver->plan.results->selection;
     if (selection->pattern != solver->system.pattern) {
         nz_selection_free(selection);
-        selection->pattern = nz_pattern_retain(solver->system.pattern);
+        selection->pattern = nz_pattern_share(solver->system.pattern);
     }
     return selection;
 }
