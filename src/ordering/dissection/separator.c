@@ -15,6 +15,7 @@ enum {
     MAX_TRIALS = 10,
     MAX_FLOWS = 6,
     SEPARATOR_PER_FLOW = 100,
+    SOLID_SQUARE = 8,    /* a flat mesh has about as many vertices as its separator squared */
     FLOW_VERTICES = 500, /* in smaller pieces local moves do as well */
     PARALLEL_VERTICES = 100,
     TRUSTED_STREAK = 4,
@@ -24,6 +25,7 @@ enum {
 
 /* Ratios of costs. */
 static const double USEFUL_GAIN = 0.8; /* of a flow that deserves another; a mesh gains less */
+static const double SOLID_GAIN = 0.97; /* likewise, where the flops go with the separator's cube */
 static const double FLOW_REACH = 1.2;  /* a cut this far behind a rough contour may yet beat it */
 static const double ROUGH = 0.95; /* local moves gain this much on a contour outside a lattice */
 static const double CONTOUR_BONUS = 0.98; /* a contour leaves flat faces, which help later cuts */
@@ -77,11 +79,12 @@ static int rank_cuts(nz_cut *cuts, int count)
 static bool narrow(const nz_level *graph, double effort, const nz_arena *arena, nz_cut *cut)
 {
     double flows = NZ_MIN(MAX_FLOWS * effort, (double)cut->size / SEPARATOR_PER_FLOW);
+    bool solid = (double)cut->size * cut->size > SOLID_SQUARE * (double)graph->n;
     for (int k = 0; k <= flows; k++) {
         double before = nz_cut_cost(cut->weight);
         if (!nz_narrow_cut(graph, arena, cut) || (flows >= 1 && !nz_refine_cut(graph, arena, cut)))
             return false;
-        if (nz_cut_cost(cut->weight) > USEFUL_GAIN * before)
+        if (nz_cut_cost(cut->weight) > (solid ? SOLID_GAIN : USEFUL_GAIN) * before)
             break;
     }
     return true;
