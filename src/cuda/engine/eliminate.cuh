@@ -175,11 +175,12 @@ DEVICE void replace_if_unusable(T *pivot, nz_kind kind, const pivot_rule<T> &rul
     __syncthreads();
 }
 
+/* Reads first, since the stores of all tiles to one word would queue up. */
 template <typename T, int SIZE>
 DEVICE void report_shears(const pivot_log<T, SIZE> &log, const pivot_rule<T> &rule)
 {
     for (int i = threadIdx.x; i < log.SHEARS; i += blockDim.x)
-        if (abs1(log.shears[i].factor) > 0)
+        if (abs1(log.shears[i].factor) > 0 && !rule.reports[grid_layer()].sheared)
             rule.reports[grid_layer()].sheared = 1;
 }
 
