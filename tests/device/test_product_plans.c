@@ -8,28 +8,35 @@
 
 static const nz_product_options planned = {.plan = true};
 
-/* Rows 64 to 129 are empty. */
-static plain_rows pruned(uint64_t *seed, int rows, int cols, double density)
+/* Plans are chosen by the work for each processor, of which the shim has one. */
+static bool fills_a_card(void)
 {
-    plain_rows a = rows_create(rows, cols, (int64_t)rows * cols);
+    return test_device() == NZ_CUDA && !test_on_shim() && !test_is_brief();
+}
+
+/* Each row has a random share of `window` columns, which move on slowly. Rows 64 to 129 are empty.
+ */
+static plain_rows pruned(uint64_t *seed, int rows, int window, double density)
+{
+    plain_rows a = rows_create(rows, window + rows / 8, (int64_t)rows * window);
     for (int i = 0, p = 0; i < rows; a.start[++i] = p)
-        for (int j = 0; j < cols && (i < 64 || i >= 130); j++)
+        for (int j = 0; j < window && (i < 64 || i >= 130); j++)
             if (random_uniform(seed, 0, 1) < density)
-                a.col[p++] = j;
+                a.col[p++] = i / 8 + j;
     return a;
 }
 
 /* Rows of all lengths, from none to thousands, whose entries favour every 64th column. */
-static plain_rows power_law(uint64_t *seed, int rows)
+static plain_rows power_law(uint64_t *seed, int rows, int cols)
 {
-    enum { COLS = 1 << 17, LONGEST = 3000 };
+    enum { LONGEST = 3000 };
     int64_t *lengths = calloc(rows, sizeof *lengths), entries = 0;
     for (int i = 0; i < rows; i++)
         entries += lengths[i] = (int64_t)fmin(6 / random_uniform(seed, 1e-4, 1) - 5, LONGEST);
-    plain_rows a = rows_create(rows, COLS, entries);
+    plain_rows a = rows_create(rows, cols, entries);
     for (int i = 0, p = 0; i < rows; a.start[++i] = p)
         for (int64_t k = 0; k < lengths[i] - 1; k++) {
-            int64_t room = COLS / lengths[i], j = k * room + random_below(seed, room);
+            int64_t room = cols / lengths[i], j = k * room + random_below(seed, room);
             a.col[p++] = j - j % 64 >= k * room ? j - j % 64 : j;
         }
     free(lengths);
@@ -45,7 +52,8 @@ static nz_sparse *with_random_values(nz_context *ctx, uint64_t *seed, plain_rows
     nz_dense values, host = nz_vector(NZ_CPU, NZ_FLOAT64, entries, a->value);
     assert_ok(ctx, nz_dense_create(ctx, test_device(), type, entries, 1, &values));
     assert_ok(ctx, nz_dense_copy(ctx, host, values));
-    assert_ok(ctx, nz_dense_copy(ctx, values, host));
+    if (type != NZ_COMPLEX128)
+        assert_ok(ctx, nz_dense_copy(ctx, values, host));
     nz_sparse *pattern = sparse_of_rows(ctx, a), *matrix = NULL;
     assert_ok(ctx, nz_sparse_on_pattern(ctx, nz_sparse_pattern(pattern), values, NZ_COPY, &matrix));
     nz_sparse_destroy(pattern);
@@ -83,13 +91,14 @@ static void assert_agree(reference *got, reference *wanted, nz_type type)
     reference_free(wanted);
 }
 
-static void check_product(uint64_t *seed, plain_rows *a, nz_type type, int64_t width, int64_t batch)
+/* `matrix` has the entries of `a`. */
+static void check_matrix(nz_context *ctx, uint64_t *seed, const nz_sparse *matrix,
+                         const plain_rows *a, nz_type type, int64_t width, int64_t batch, bool plan)
 {
-    nz_context *ctx = test_context(NULL);
-    nz_sparse *matrix = with_random_values(ctx, seed, a, nz_is_complex(type) ? NZ_FLOAT64 : type);
+    const nz_product_options options = {.plan = plan};
     test_dense b = random_factor(ctx, seed, type, a->cols, width, batch);
     test_dense c = random_dense(ctx, seed, type, a->rows, width, batch);
-    assert_ok(ctx, nz_multiply(ctx, &planned, nz_real(-1), matrix, b.view, nz_real(1), c.view));
+    assert_ok(ctx, nz_multiply(ctx, &options, nz_real(-1), matrix, b.view, nz_real(1), c.view));
     reference got = read_dense(ctx, c.view), wanted = reference_op(&c.twin, NZ_OP_NONE);
     for (int64_t row = 0; row < batch * a->rows; row++) {
         const int64_t member = row / a->rows, i = row % a->rows;
@@ -102,6 +111,16 @@ static void check_product(uint64_t *seed, plain_rows *a, nz_type type, int64_t w
     assert_agree(&got, &wanted, type);
     test_dense_free(&b);
     test_dense_free(&c);
+}
+
+static void check_product(uint64_t *seed, plain_rows *a, nz_type type, int64_t width, int64_t batch)
+{
+    nz_context *ctx = test_context(NULL);
+    nz_sparse *matrix =
+        with_random_values(ctx, seed, a, nz_is_complex(type) && width == 1 ? NZ_FLOAT64 : type);
+    check_matrix(ctx, seed, matrix, a, type, width, batch, true);
+    if (width == 1)
+        check_matrix(ctx, seed, matrix, a, type, width, batch, false);
     nz_sparse_destroy(matrix);
     test_context_close(ctx);
 }
@@ -135,26 +154,32 @@ static void rows_that_share_columns(void **state)
 {
     (void)state;
     static const nz_type types[] = {NZ_FLOAT32, NZ_BFLOAT16, NZ_FLOAT16};
-    static const int widths[] = {96, 102, 128, 137};
+    static const int widths[] = {32, 64, 128, 137, 102};
+    const int rows = fills_a_card() ? 34003 : 275;
     uint64_t seed = 1;
-    plain_rows matrices[] = {lattice(7, 6, 5), pruned(&seed, 230, 90, 0.6),
-                             pruned(&seed, 200, 400, 0.15)};
+    plain_rows matrices[] = {lattice(5, 5, rows / 25), pruned(&seed, rows, 70, 0.75),
+                             pruned(&seed, rows, 100, 0.4)};
     for (int k = 0; k < 9; k++) {
-        check_product(&seed, &matrices[k / 3], types[k % 3], widths[k % 4], 1 + (k % 5 == 0));
-        check_sampled(&seed, &matrices[k / 3], types[k % 3], widths[(k + 1) % 4]);
+        plain_rows *a = &matrices[k / 3];
+        check_product(&seed, a, types[k % 3], widths[(k + 2) % 5], 1 + (k % 5 == 3));
+        check_sampled(&seed, a, types[k % 3], widths[(k + 1) % 5]);
     }
-    for (int k = 0; k < 3; k++)
+    for (int k = 0; k < 3; k++) {
+        check_product(&seed, &matrices[k], NZ_FLOAT64, 5 + 3 * k, 1 + k % 2);
         rows_free(&matrices[k]);
+    }
 }
 
 static void large_lattices(void **state)
 {
     (void)state;
     uint64_t seed = 2;
-    plain_rows flat = lattice(190, 175, 1), solid = lattice(33, 35, 30);
-    check_sampled(&seed, &flat, NZ_BFLOAT16, 32);
-    if (!test_on_shim())
+    plain_rows flat = lattice(190, 181, 1), solid = lattice(33, 35, 30);
+    check_product(&seed, &flat, NZ_FLOAT64, 8, 1);
+    if (!test_on_shim()) {
         check_product(&seed, &solid, NZ_FLOAT32, 96, 1);
+        check_sampled(&seed, &solid, NZ_BFLOAT16, 32);
+    }
     check_product(&seed, &solid, NZ_FLOAT64, 1, 1);
     rows_free(&flat);
     rows_free(&solid);
@@ -164,12 +189,68 @@ static void graphs_with_hubs(void **state)
 {
     (void)state;
     uint64_t seed = 3;
-    const bool on_card = test_device() == NZ_CUDA && !test_on_shim();
-    plain_rows a = power_law(&seed, on_card ? 150000 : 2000);
+    const int rows = fills_a_card() ? 150000 : 2000;
+    plain_rows a = power_law(&seed, rows, 1 << 17), narrow = power_law(&seed, rows, 4000);
     check_product(&seed, &a, NZ_FLOAT32, 1, 2);
     check_product(&seed, &a, NZ_COMPLEX128, 1, 1);
     check_product(&seed, &a, NZ_BFLOAT16, 1, 1);
+    check_product(&seed, &narrow, NZ_FLOAT32, 70, 1);
+    check_product(&seed, &narrow, NZ_COMPLEX128, 16, 2);
     rows_free(&a);
+    rows_free(&narrow);
+}
+
+/* Gives each cell a block of random numbers, which go to `values` in the blocks' own order. */
+static plain_rows spelled_out(uint64_t *seed, const plain_rows *cells, nz_blocks blocks,
+                              double *values)
+{
+    const int64_t size = (int64_t)blocks.rows * blocks.cols;
+    plain_rows a = rows_create(cells->rows * blocks.rows, cells->cols * blocks.cols,
+                               cells->start[cells->rows] * size);
+    for (int64_t i = 0, p = 0; i < a.rows; a.start[++i] = p)
+        for (int64_t k = cells->start[i / blocks.rows]; k < cells->start[i / blocks.rows + 1]; k++)
+            for (int64_t r = i % blocks.rows, c = 0; c < blocks.cols; c++, p++) {
+                a.col[p] = cells->col[k] * blocks.cols + c;
+                a.value[p] = (double)(random_below(seed, 64) - 32) / 32;
+                values[k * size + (blocks.column_major ? c * blocks.rows + r
+                                                       : r * blocks.cols + c)] = a.value[p];
+            }
+    return a;
+}
+
+static void many_blocks_times_a_vector(void **state)
+{
+    (void)state;
+    static const nz_blocks shapes[] = {{3, 3, false}, {2, 5, true}, {4, 1, false}, {1, 3, true}};
+    static const nz_type types[] = {NZ_FLOAT64, NZ_FLOAT32, NZ_COMPLEX128, NZ_BFLOAT16};
+    uint64_t seed = 4;
+    nz_context *ctx = test_context(NULL);
+    plain_rows cells = pruned(&seed, fills_a_card() ? 40000 : 500, 40, 0.3);
+    for (int k = 0; k < 4; k++) {
+        const int64_t count = cells.start[cells.rows] * shapes[k].rows * shapes[k].cols;
+        double *host = calloc(count, sizeof *host);
+        plain_rows a = spelled_out(&seed, &cells, shapes[k], host);
+        const nz_indices indices = {NZ_BSR,
+                                    a.rows,
+                                    a.cols,
+                                    cells.start[cells.rows],
+                                    cells.start,
+                                    cells.col,
+                                    .index_type = NZ_INT64,
+                                    .blocks = shapes[k]};
+        nz_dense values;
+        nz_sparse *matrix = NULL;
+        assert_ok(ctx, nz_dense_create(ctx, test_device(), types[k], count, 1, &values));
+        assert_ok(ctx, nz_dense_copy(ctx, nz_vector(NZ_CPU, NZ_FLOAT64, count, host), values));
+        assert_ok(ctx, nz_sparse_create(ctx, &indices, values, &matrix));
+        check_matrix(ctx, &seed, matrix, &a, types[k], 1, 1, true);
+        nz_sparse_destroy(matrix);
+        nz_dense_destroy(&values);
+        rows_free(&a);
+        free(host);
+    }
+    rows_free(&cells);
+    test_context_close(ctx);
 }
 
 static size_t bytes_held(nz_context *ctx)
@@ -222,9 +303,8 @@ static void blocks_are_used_in_place(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(rows_that_share_columns),
-        cmocka_unit_test(large_lattices),
-        cmocka_unit_test(graphs_with_hubs),
+        cmocka_unit_test(rows_that_share_columns),  cmocka_unit_test(large_lattices),
+        cmocka_unit_test(graphs_with_hubs),         cmocka_unit_test(many_blocks_times_a_vector),
         cmocka_unit_test(blocks_are_used_in_place),
     };
     return RUN_TESTS(tests);

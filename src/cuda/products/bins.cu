@@ -1,7 +1,7 @@
 /* Products by bins: a team of lanes, from one to a whole block, takes each group of rows. */
 #include "cuda/products/bins.cuh"
 
-enum { FEW_THREADS = 256, MANY_THREADS = 512 };
+enum { FEW_THREADS = 256, MANY_THREADS = 512, MOST_THREADS = 1024 };
 
 /* A term as it is stored: to convert it would be to wait for it. */
 template <typename A, int R>
@@ -45,14 +45,6 @@ DEVICE bool add_across_team(Sum &sum, void *space, int lanes_log, int team)
         return add_across_warps(sum, (Sum *)space, lanes_log, team);
     add_across(sum, 1 << lanes_log, team);
     return (threadIdx.x & (team - 1)) >> lanes_log == 0;
-}
-
-/* Lets the next kernel's blocks start, up to where they await this one. */
-DEVICE void admit_next_kernel()
-{
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
-#endif
 }
 
 /* A small product takes as long as its chains of loads. So columns are read a turn ahead, and the
@@ -103,10 +95,10 @@ static __global__ void __launch_bounds__(MANY_THREADS, 2)
 /* Each lane reads one column of the group into shared memory, and then the lanes across the slab
  * use it. The next columns are already on their way. */
 template <typename A, typename X, int R>
-static __global__ void __launch_bounds__(R == 1 ? 1024 : 768) /* 64 or 80 registers */
+static __global__ void __launch_bounds__(R == 1 ? MOST_THREADS : 768, 1) /* 64 or 80 registers */
     multiply_matrix(product<A, X> p, const __grid_constant__ schedule plan)
 {
-    enum { AT_ONCE = R == 1 && sizeof(X) == sizeof(float) ? 8 : 4 };
+    constexpr bool EAGER = R == 1 && sizeof(X) == sizeof(float);
     term<A, R> *terms = (term<A, R> *)dynamic_shared_memory();
     const share<A, X> s = share_of(p);
     const assignment own = assignment_of(plan, s.block);
@@ -116,6 +108,7 @@ static __global__ void __launch_bounds__(R == 1 ? 1024 : 768) /* 64 or 80 regist
     const char *b = (const char *)(s.b + (column < p.width ? column : 0));
     group_view g = open_group<R>(p.csr, plan, own.first, own.past);
     await_earlier_kernels();
+    admit_next_kernel();
 #pragma unroll 1
     for (int pass = 1;; pass++) {
         sums<X> sum[R] = {};
@@ -127,8 +120,8 @@ static __global__ void __launch_bounds__(R == 1 ? 1024 : 768) /* 64 or 80 regist
             const int first = lane >> p.lanes_log, count = min(left, in_warp);
             left = max(left - team, 0);
             next = read_term<R>(s.values, plan, g, g.length - left + lane);
-            add_terms<AT_ONCE, X>(terms + threadIdx.x - lane + first, count - first,
-                                  in_warp >> p.lanes_log, b, p.b_pitch, sum);
+            add_terms<EAGER, X>(terms + threadIdx.x - lane + first, count - first,
+                                in_warp >> p.lanes_log, b, p.b_pitch, sum);
             __syncwarp();
         }
 #pragma unroll
@@ -141,13 +134,25 @@ static __global__ void __launch_bounds__(R == 1 ? 1024 : 768) /* 64 or 80 regist
     }
 }
 
+/* A large block finishes the longest row sooner. If all rows are long, its warps go through the
+ * dense rows together, and find them in the first cache. */
+static int threads_for(const nz_context *ctx, const nz_product_job *job, const bin_plan *bins,
+                       int group_rows)
+{
+    const int64_t share = cells_per_processor(ctx, job);
+    if (nz_is_vector_product(job))
+        return bins->longest > 16 * LONGEST_WHOLE_ROW ? MANY_THREADS : FEW_THREADS;
+    if (group_rows == 1 && has_long_rows(job) && share > SMALL_SHARE)
+        return MOST_THREADS;
+    return bins->longest > NZ_MAX(share, (int64_t)LONGEST_WHOLE_ROW) ? MANY_THREADS : FEW_THREADS;
+}
+
 template <typename A, typename X, int R>
 static nz_status run(nz_context *ctx, const nz_product_job *job, const bin_plan *bins)
 {
     const bool is_vector = nz_is_vector_product(job);
     const product<A, X> p = describe<A, X>(job);
-    const int threads =
-        bins->longest > (is_vector ? 16 : 1) * LONGEST_WHOLE_ROW ? MANY_THREADS : FEW_THREADS;
+    const int threads = threads_for(ctx, job, bins, R);
     const int least_team_log = R > 1 ? NZ_MIN(p.lanes_log + 2, log2_up(WARP)) : p.lanes_log;
     const appetite wish = is_vector
                               ? appetite{threads, 0, R > 1 ? 8.0 : 16.0, 1}

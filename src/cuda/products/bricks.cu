@@ -52,17 +52,21 @@ static lattice guess_lattice(offsets *row)
     return middles[0] && middles[1] % middles[0] == 0 ? lattice{middles[0], middles[1]} : lattice{};
 }
 
-/* Bricks are 4 by 4 by 4, or 8 by 8. In three dimensions a band of lines is followed through all
- * planes, so that what two layers of bricks share is still in the cache. */
+/* Bricks are 4 by 4 by 4, or 8 by 8, and each quarter of one is a strip. In three dimensions a band
+ * of lines is followed through all planes, so that what two layers of bricks share is still in the
+ * cache. */
 static __global__ void key_by_bricks(int32_t rows, lattice grid, uint64_t *keys)
 {
     enum { BAND = 32 };
-    const uint64_t side = grid.plane ? 4 : 8, planes = grid.plane ? rows / grid.plane + 1 : 1;
+    const uint64_t side = grid.plane ? 4 : 8,
+                   planes = grid.plane ? rows / grid.plane / side + 1 : 1;
     FOR_EACH_ITEM (i, rows) {
         const uint32_t z = grid.plane ? (uint32_t)i / grid.plane : 0, within = i - z * grid.plane;
         const uint32_t y = within / grid.line, x = within % grid.line;
         const uint64_t line = ((y / BAND) * planes + z / side) * (BAND / side) + y % BAND / side;
-        keys[i] = (line * (grid.line / side + 1) + x / side) << 31 | (uint64_t)i;
+        const uint64_t brick = line * (grid.line / side + 1) + x / side;
+        const uint32_t quarter = grid.plane ? (z & 2) | (y & 2) / 2 : (y & 4) / 2 | (x & 4) / 4;
+        keys[i] = (4 * brick + quarter) << 31 | (uint64_t)i;
     }
 }
 

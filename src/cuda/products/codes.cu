@@ -142,33 +142,13 @@ nz_status nz_cuda_plan_codes(nz_context *ctx, const nz_product_job *job, nz_pool
         return nz_out_of_memory(ctx);
     size_t bytes = (tiles.items + 1) * (sizeof(record) + sizeof(uint16_t));
     RETURN_IF_FAILED(nz_cuda_fill(ctx, found, 0, sizeof most));
+    RETURN_IF_FAILED(nz_cuda_fill(ctx, codes, 0, (tiles.cells + CHUNK_BYTES) * sizeof *codes));
     RETURN_IF_FAILED(nz_cuda_find_cuts(ctx, &tiles, cuts));
     RETURN_IF_FAILED(launch(ctx, encode, {tiles.count, THREADS, bytes}, tiles, cuts, codes, records,
                             pages, found));
     RETURN_IF_FAILED(ctx->backend->download(ctx, most, found, sizeof most));
     *plan = {cuts, codes, records, pages, tiles.count, most[0], most[1]};
     return NZ_OK;
-}
-
-/* Starts to copy values to shared memory, where they keep their alignment within a chunk. */
-template <typename A>
-DEVICE const A *stage_values(const A *from, int count, char *space)
-{
-    const int skew = (uintptr_t)from % CHUNK_BYTES / sizeof(A);
-    const int lead = min((per_chunk<A> - skew) % per_chunk<A>, count);
-    const int rest = count - (count - lead) % per_chunk<A>;
-    A *to = (A *)space + skew;
-    for (int k = lead + threadIdx.x * per_chunk<A>; k < rest; k += THREADS * per_chunk<A>)
-        copy_async<CHUNK_BYTES>(to + k, from + k, true);
-    int odd = (int)threadIdx.x < lead ? threadIdx.x : rest + threadIdx.x - lead;
-    if constexpr (sizeof(A) >= 4) {
-        if (odd < count)
-            copy_async<sizeof(A)>(to + odd, from + odd, true);
-    } else if (odd < count) {
-        to[odd] = from[odd];
-    }
-    close_copy_group();
-    return to;
 }
 
 /* Whole chunks are decoded, so some columns before and after the tile's are nonsense. */
@@ -223,7 +203,7 @@ static __global__ void __launch_bounds__(THREADS, sizeof(X) < 8 ? 12 : 10)
     const cut from = plan.cuts[s.block];
     const tile t = tile_between(from, plan.cuts[s.block + 1]);
     await_earlier_kernels();
-    const A *values = stage_values(s.values + t.entry, t.entries, space);
+    const A *values = stage_values<THREADS>(s.values + t.entry, t.entries, space);
 
     const int team_log = team_log_for<THREADS>(t.rows, 0), team = 1 << team_log;
     const int member = threadIdx.x & (team - 1), step = THREADS >> team_log;
@@ -256,8 +236,7 @@ nz_status nz_cuda_multiply_codes(nz_context *ctx, const nz_product_job *job, con
     return with_types(job, [=](auto a, auto x) {
         typedef decltype(a) A;
         typedef decltype(x) X;
-        int value_bytes =
-            (int)nz_round_up(plan->most_entries * sizeof(A), CHUNK_BYTES) + CHUNK_BYTES;
+        int value_bytes = staged_bytes<A>(plan->most_entries);
         size_t bytes = value_bytes + (plan->most_codes + 2 * per_chunk<uint16_t>)*sizeof(int32_t);
         return launch_product(ctx, multiply_coded<A, X>, {plan->tiles, THREADS, bytes}, job->batch,
                               describe<A, X>(job), *plan, value_bytes);

@@ -26,27 +26,6 @@ DEVICE fragment<X, N> fragment_of(const uint32_t (&words)[N])
     return ready;
 }
 
-/* c[j] += a b[j]. The N products are interleaved, since each must wait for the last on its sum.
- * Those of floats are added to c outside the tensor cores, which round towards zero. */
-template <typename X, int N>
-DEVICE void add_products(float (*c)[4], const fragment<X, 4> &a, const fragment<X, 2> (&b)[N])
-{
-    if constexpr (std::is_same_v<X, float>) {
-        float product[N][4] = {};
-#pragma unroll
-        for (int k = 0; k < 3 * N; k++)
-            mma_words<X>(product[k % N], k < N ? a.low : a.high,
-                         k / N == 1 ? b[k % N].low : b[k % N].high);
-#pragma unroll
-        for (int k = 0; k < 4 * N; k++)
-            c[k / 4][k % 4] += product[k / 4][k % 4];
-    } else {
-#pragma unroll
-        for (int j = 0; j < N; j++)
-            mma_words<X>(c[j], a.high, b[j].high);
-    }
-}
-
 /* A sum of so few products that their rounding does no harm, if the small parts are kept apart. */
 template <typename X>
 struct short_sum {

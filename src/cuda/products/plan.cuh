@@ -4,10 +4,12 @@
  *   bins    rows sorted by length, so that each gets as many lanes as suit it
  *   codes   for vectors only: tiles whose columns take few bytes
  *   hubs    for vectors only: the most used entries of x stay in shared memory
- *   panels  rows that share columns, as small dense matrices on the tensor cores */
+ *   blocks  for vectors only: tiles of a pattern of blocks
+ *   strips  rows that share columns, as small dense matrices on the tensor cores */
 #pragma once
 
 #include "cuda/products/product.cuh"
+#include "cuda/team.cuh"
 
 /* Consecutive rows with the same columns, which are multiplied together. With blocks, a block row.
  */
@@ -34,8 +36,9 @@ struct bin_plan {
 struct alignas(16) cut {
     int64_t entry;
     int32_t row;
-    bool splits;   /* `entry` lies within the row */
-    int16_t codes; /* in a coded tile, their number; 0 if it uses the pattern's own columns */
+    bool splits;    /* `entry` lies within the row */
+    bool is_banded; /* the row has its diagonal entry; only plans find out */
+    int16_t codes;  /* in a coded tile, their number; 0 if it uses the pattern's own columns */
 };
 
 struct tiling {
@@ -45,7 +48,10 @@ struct tiling {
     int slack; /* the longest row that is never split */
     int count;
     bool may_split;
-    const cut *cuts; /* count + 1; if NULL, each block finds its own */
+    bool is_scattered; /* the matrix is large and skewed, as a graph is, and the dense rows wide */
+    bool is_planned;   /* else the kernel before may still be writing the cuts */
+    int searchers;     /* the first blocks, which find their own cuts */
+    const cut *cuts;   /* count + 1; NULL if all blocks search */
 };
 
 struct code_plan {
@@ -56,14 +62,13 @@ struct code_plan {
     int tiles, most_entries, most_codes;
 };
 
-struct panel_plan {
-    int panels; /* 0 if there is no such plan */
-    int64_t page_count;
-    int32_t *order;      /* of the rows; NULL for their own */
-    int64_t *first_page; /* panels + 1 */
-    struct page *pages;
-    int32_t *cols; /* by page */
-    struct page_entry *entries;
+struct strip_plan {
+    int strips;     /* 0 if there is no such plan */
+    bool is_banded; /* most rows have their diagonal entry */
+    int64_t patch_count;
+    int32_t *order;       /* of the rows; NULL for their own */
+    int64_t *first_patch; /* strips + 1 */
+    struct patch *patches;
 };
 
 struct hub_plan {
@@ -74,15 +79,45 @@ struct hub_plan {
     uint32_t *span_pieces, *row_pieces; /* the first of each */
 };
 
+/* Then the dense row of the same number is worth asking for before the columns are known. */
+DEVICE bool has_diagonal(const nz_csr &a, int32_t i)
+{
+    const int64_t end = a.start[i + 1], at = first_at_least(a.col, a.start[i], end, i);
+    return at < end && a.col[at] == i;
+}
+
+enum { LONG_MEAN = 128, SMALL_SHARE = 8192 };
+
+static inline int64_t cells_per_processor(const nz_context *ctx, const nz_product_job *job)
+{
+    return job->a.rows.map.cells / session_of(ctx)->processors;
+}
+
+static inline bool has_long_rows(const nz_product_job *job)
+{
+    return job->a.rows.map.cells > LONG_MEAN * (int64_t)job->a.rows.csr.rows;
+}
+
+/* The chunks of its left rows that a sampled product by strips keeps in registers. */
+enum { SLICE = 16 };
+
+static inline bool fills_one_slice(const nz_product_job *job)
+{
+    return job->b.cols * nz_type_size(job->b.type) == SLICE * CHUNK_BYTES;
+}
+
 /* If no row is longer, tiles split none. */
 enum { LONGEST_WHOLE_ROW = 512 };
 
-/* Tiles that suit the job, without cuts, given that no row is longer than `longest`. */
+/* Tiles that suit the job, without cuts. `longest` is a plan's bound on the rows, or 0 if there is
+ * no plan. For blocks there are no tiles if that is too long. */
 tiling nz_cuda_choose_tiles(const nz_context *ctx, const nz_product_job *job, int64_t longest);
+tiling nz_cuda_choose_block_tiles(const nz_product_job *job, int64_t longest);
 
 /* Queues the search for all cuts, into `cuts`, which is NULL if memory ran out. */
 nz_status nz_cuda_find_cuts(nz_context *ctx, tiling *tiles, void *cuts);
 nz_status nz_cuda_multiply_tiles(nz_context *ctx, const nz_product_job *job, const tiling &tiles);
+nz_status nz_cuda_multiply_blocks(nz_context *ctx, const nz_product_job *job, const tiling &tiles);
 nz_status nz_cuda_sample_tiles(nz_context *ctx, const nz_product_job *job, const tiling &tiles);
 
 /* A plan without its list of groups, and what making that takes, in scratch. */
@@ -100,16 +135,16 @@ nz_status nz_cuda_multiply_bins(nz_context *ctx, const nz_product_job *job, cons
 nz_status nz_cuda_sample_bins(nz_context *ctx, const nz_product_job *job, const bin_plan *bins);
 
 /* These two leave the plan zero if it would not pay. */
-nz_status nz_cuda_plan_panels(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
-                              panel_plan *plan);
+nz_status nz_cuda_plan_strips(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
+                              strip_plan *plan);
 nz_status nz_cuda_plan_hubs(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
                             hub_plan *plan);
 
 /* An order of the rows in scratch, or NULL if they form no lattice. */
 nz_status nz_cuda_order_by_bricks(nz_context *ctx, const nz_csr &a, int32_t **order);
-nz_status nz_cuda_multiply_panels(nz_context *ctx, const nz_product_job *job,
-                                  const panel_plan *plan);
-nz_status nz_cuda_sample_panels(nz_context *ctx, const nz_product_job *job, const panel_plan *plan);
+nz_status nz_cuda_multiply_strips(nz_context *ctx, const nz_product_job *job,
+                                  const strip_plan *plan);
+nz_status nz_cuda_sample_strips(nz_context *ctx, const nz_product_job *job, const strip_plan *plan);
 nz_status nz_cuda_multiply_hubs(nz_context *ctx, const nz_product_job *job, const hub_plan *plan);
 
 nz_status nz_cuda_plan_codes(nz_context *ctx, const nz_product_job *job, nz_pool *pool,

@@ -13,7 +13,7 @@ extern "C" {
 }
 
 /* Dense rows are moved in chunks of 16 bytes, one a lane. */
-constexpr int CHUNK_BYTES = 16;
+constexpr int CHUNK_BYTES = 16, LINE_BYTES = 128;
 
 template <typename T, int N>
 struct alignas(N * sizeof(T) < CHUNK_BYTES ? N * sizeof(T) : CHUNK_BYTES) pack {
@@ -77,11 +77,11 @@ static T on_host(nz_scalar value)
 }
 
 template <typename A, typename X>
-static product<A, X> describe(const nz_product_job *job)
+static product<A, X> describe(const nz_product_job *job, int most_lanes = WARP)
 {
     const nz_dense &b = job->b, &c = job->c;
     const int64_t size = sizeof(X), chunks = nz_ceil_div(b.cols, per_chunk<X>);
-    int lanes_log = NZ_MIN(log2_up(chunks), log2_up(WARP));
+    int lanes_log = NZ_MIN(log2_up(chunks), log2_up(most_lanes));
     int64_t places = (intptr_t)c.data | c.row_stride * size | c.batch_stride * size | c.cols * size;
     return {
         .csr = job->a.rows.csr,
@@ -120,6 +120,14 @@ static nz_status launch_product(nz_context *ctx, void (*kernel)(product<A, X>, R
     shape.blocks *= p.slabs * batch;
     shape.starts_early = true;
     return launch(ctx, kernel, shape, p, arguments...);
+}
+
+/* Lets the next kernel's blocks start, up to where they await this one. */
+DEVICE void admit_next_kernel()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }
 
 /* A block's share of a product. */
@@ -161,12 +169,32 @@ DEVICE computed_in<A> left_factor(const product<A, X> &p, A value)
 }
 
 template <typename A, typename X>
-DEVICE void finish(const product<A, X> &p, X *to, computed_in<X> sum)
+DEVICE void finish(const product<A, X> &p, bool reads, X *to, computed_in<X> sum)
 {
     computed_in<X> result = p.alpha * conjugate_if(p.conjugate_sum, sum);
-    if (p.reads)
+    if (reads)
         result += p.beta * loaded(*to);
     *to = stored<X>(result);
+}
+
+template <typename A, typename X>
+DEVICE void finish(const product<A, X> &p, X *to, computed_in<X> sum)
+{
+    finish(p, p.reads, to, sum);
+}
+
+template <typename A, typename X>
+DEVICE void finish_whole_chunk(const product<A, X> &p, bool reads, X *to, sums<X> sum)
+{
+    raw_chunk raw;
+    chunk<X> result;
+    if (reads)
+        raw = *(const raw_chunk *)to, memcpy(&result, &raw, sizeof raw);
+#pragma unroll
+    for (int n = 0; n < per_chunk<X>; n++)
+        finish(p, reads, &result.at[n], sum.at[n]);
+    memcpy(&raw, &result, sizeof raw);
+    store_streaming(to, raw.at);
 }
 
 template <typename A, typename X>
@@ -175,16 +203,9 @@ DEVICE void finish_chunk(const product<A, X> &p, X *c, int64_t row, int64_t colu
     if (column >= p.width)
         return;
     if (p.c_in_chunks) {
-        raw_chunk raw, *to = (raw_chunk *)(c + row * p.c_row + column);
-        chunk<X> result;
-        if (p.reads)
-            raw = *to, memcpy(&result, &raw, sizeof raw);
-#pragma unroll
-        for (int n = 0; n < per_chunk<X>; n++)
-            finish(p, &result.at[n], sum.at[n]);
-        memcpy(&raw, &result, sizeof raw);
-        store_streaming(to, raw.at);
-        return;
+        X *to = c + row * p.c_row + column;
+        return p.reads ? finish_whole_chunk(p, true, to, sum)
+                       : finish_whole_chunk(p, false, to, sum);
     }
 #pragma unroll
     for (int n = 0; n < per_chunk<X>; n++)
@@ -232,15 +253,29 @@ DEVICE bool add_across_warps(Sum &sum, Sum *parts, int lanes_log, int team)
     return member < lanes;
 }
 
-/* A column of R sparse rows, as kernels stage it in shared memory. */
+/* A column of R sparse rows, as kernels stage it in shared memory. What it takes there the first
+ * cache loses, so that of one double is not padded. */
 template <typename A, int R>
-struct alignas((R + 1) * sizeof(computed_in<A>) > 8 ? 16 : 8) term {
+constexpr int term_alignment = (R + 1) * sizeof(computed_in<A>) <= 8   ? 8
+                               : R == 1 && sizeof(computed_in<A>) == 8 ? 4
+                                                                       : 16;
+
+template <typename A, int R>
+struct __attribute__((packed, aligned(term_alignment<A, R>))) term {
     computed_in<A> value[R];
     unsigned col;
 };
 
-/* All loads are started before the first is used. */
-template <int COUNT, bool WHOLE, typename X, typename A, int R>
+/* Stops the compiler from moving loads down to their use, where each would be waited for alone.
+ * That takes registers, so only EAGER kernels ask for it. */
+DEVICE void start_loads()
+{
+#ifdef __CUDA_ARCH__
+    __syncwarp(__activemask());
+#endif
+}
+
+template <int COUNT, bool WHOLE, bool EAGER, typename X, typename A, int R>
 DEVICE void add_some_terms(const term<A, R> *terms, int left, int step, const char *b,
                            unsigned pitch, sums<X> (&sum)[R])
 {
@@ -252,6 +287,8 @@ DEVICE void add_some_terms(const term<A, R> *terms, int left, int step, const ch
             own[u] = terms[u * step];
             got[u] = *(const raw_chunk *)(b + (uint64_t)own[u].col * pitch);
         }
+    if (EAGER)
+        start_loads();
 #pragma unroll
     for (int u = 0; u < COUNT; u++) {
         sums<X> x = unpacked<X>(got[u]);
@@ -262,17 +299,16 @@ DEVICE void add_some_terms(const term<A, R> *terms, int left, int step, const ch
 }
 
 /* Adds every `step`-th of `left` terms times its row's chunk, of which `b` is that of row 0. */
-template <int AT_ONCE, typename X, typename A, int R>
+template <bool EAGER, typename X, typename A, int R>
 DEVICE void add_terms(const term<A, R> *terms, int left, int step, const char *b, unsigned pitch,
                       sums<X> (&sum)[R])
 {
+    enum { AT_ONCE = 4 };
 #pragma unroll 1
     for (; left > (AT_ONCE - 1) * step; left -= AT_ONCE * step, terms += AT_ONCE * step)
-        add_some_terms<AT_ONCE, true, X>(terms, left, step, b, pitch, sum);
-    if (AT_ONCE > 4 && left > 3 * step)
-        add_some_terms<AT_ONCE - 1, false, X>(terms, left, step, b, pitch, sum);
-    else if (left > 0)
-        add_some_terms<3, false, X>(terms, left, step, b, pitch, sum);
+        add_some_terms<AT_ONCE, true, EAGER, X>(terms, left, step, b, pitch, sum);
+    if (left > 0)
+        add_some_terms<AT_ONCE - 1, false, EAGER, X>(terms, left, step, b, pitch, sum);
 }
 
 /* Calls `body` with a value of each of the job's two types. */

@@ -10,7 +10,7 @@ struct product_plan {
     tiling tiles;
     bin_plan bins;
     code_plan codes;
-    panel_plan panels;
+    strip_plan strips;
     hub_plan hubs;
 };
 
@@ -25,26 +25,25 @@ static bool may_group(const nz_product_job *job)
     return !nz_is_complex(job->b.type) && !has_blocks(job);
 }
 
-static bool may_use_panels(const nz_product_job *job)
+/* The tensor cores take real numbers, in rows neither too narrow to fill them nor, for doubles, so
+ * wide that a strip would be read many times. */
+static bool may_use_strips(const nz_product_job *job)
 {
-    const bool is_real_single = job->b.type == NZ_FLOAT32 || nz_is_half(job->b.type);
-    return is_real_single && !has_blocks(job) && job->b.cols >= (job->sampled ? 32 : 96);
+    const int64_t width = job->b.cols;
+    if (has_blocks(job) || nz_is_complex(job->b.type))
+        return false;
+    if (job->b.type == NZ_FLOAT64)
+        return !job->sampled && width > 4 && width <= 16;
+    return width >= 32;
 }
 
 /* All that the choice of a plan depends on. */
 static int plan_variant(const nz_product_job *job)
 {
-    int kind = job->sampled                ? 0
-               : nz_is_vector_product(job) ? 1 + (job->a.type != job->b.type)
-                                           : 3 + log2_up(job->b.cols);
-    return (kind * 8 + job->b.type) * 2 + may_use_panels(job);
-}
-
-enum { LONG_MEAN = 128, SMALL_SHARE = 8192 };
-
-static int64_t cells_per_processor(const nz_context *ctx, const nz_product_job *job)
-{
-    return job->a.rows.map.cells / session_of(ctx)->processors;
+    int kind = job->sampled                ? fills_one_slice(job)
+               : nz_is_vector_product(job) ? 2 + (job->a.type != job->b.type)
+                                           : 4 + log2_up(job->b.cols);
+    return (kind * 8 + job->b.type) * 2 + may_use_strips(job);
 }
 
 static bool has_even_rows(const bin_plan &bins)
@@ -55,15 +54,20 @@ static bool has_even_rows(const bin_plan &bins)
     return bins.bins[bins.count - 1].cells > listed / 4 * 3;
 }
 
-/* One block takes all of a panel, and one warp plans it. Floats take three products on the
- * tensor cores, and gain more from groups. */
-static bool suits_panels(const nz_context *ctx, const nz_product_job *job, const bin_plan &bins)
+/* One warp takes all of a strip, so no row may be long beside a processor's share. A small product
+ * is over so soon that only 16-bit numbers gain. Groups sample floats faster, unless those fill one
+ * slice. */
+static bool suits_strips(const nz_context *ctx, const nz_product_job *job, const bin_plan &bins)
 {
-    enum { LONGEST_ROW = 8192, LEAST_ROWS = 128 }; /* for a processor */
-    const int64_t slabs = job->sampled ? 1 : (int64_t)1 << log2_up(nz_ceil_div(job->b.cols, 128));
-    return may_use_panels(job) && (bins.group_rows == 1 || nz_is_half(job->b.type)) &&
-           job->a.rows.csr.rows * slabs >= LEAST_ROWS * session_of(ctx)->processors &&
-           has_even_rows(bins) && bins.longest <= LONGEST_ROW;
+    enum { MANY_ROWS = 256, SHORT_ROW = 32, ROWS_IN_SHARE = 64, LONGEST_ROW = 8192 };
+    if (!may_use_strips(job) || !has_even_rows(bins) || bins.longest > LONGEST_ROW)
+        return false;
+    if (job->sampled && job->b.type == NZ_FLOAT32 && bins.group_rows > 1 && !fills_one_slice(job))
+        return false;
+    if (job->a.rows.csr.rows < MANY_ROWS * session_of(ctx)->processors)
+        return nz_is_half(job->b.type) && !job->sampled && bins.longest <= SHORT_ROW;
+    return bins.longest <=
+           NZ_MAX(cells_per_processor(ctx, job) / ROWS_IN_SHARE, (int64_t)SHORT_ROW);
 }
 
 /* x must be too long for the first cache, and the entries many enough to repay three kernels. */
@@ -84,11 +88,6 @@ static bool suits_codes(const nz_context *ctx, const nz_product_job *job, const 
            cells_per_processor(ctx, job) > SMALL_SHARE / 2;
 }
 
-static bool has_long_rows(const nz_product_job *job)
-{
-    return job->a.rows.map.cells > LONG_MEAN * (int64_t)job->a.rows.csr.rows;
-}
-
 /* Whether one block finishes such a row about as soon as the others do the rest. */
 static bool fits_a_block(const nz_context *ctx, const nz_product_job *job, int64_t length)
 {
@@ -96,18 +95,25 @@ static bool fits_a_block(const nz_context *ctx, const nz_product_job *job, int64
     return length <= NZ_MAX((int64_t)QUICK_ROW, 2 * cells_per_processor(ctx, job));
 }
 
-/* Tiles spend less on each row. Bins win with groups, with long rows, with wide 16-bit rows of
- * uneven length, and where a second kernel for split rows would take as long as the first. They
- * give a row one block at most, though. */
+/* Tiles spend less on each row. Bins win with groups, with long rows, and with skewed ones if the
+ * dense rows are narrow or the product is soon over. They give a row one block at most, though. */
 static bool suits_bins(const nz_context *ctx, const nz_product_job *job, const bin_plan &bins)
 {
     enum { NARROW_BYTES = 64 };
+    const bool is_narrow = job->b.cols * nz_type_size(job->b.type) <= NARROW_BYTES;
     const int64_t share = cells_per_processor(ctx, job);
-    const bool is_narrow = !job->sampled && job->b.cols * nz_type_size(job->b.type) <= NARROW_BYTES;
-    const bool is_wide = !job->sampled && !is_narrow, is_skewed = bins.longest > LONGEST_WHOLE_ROW;
-    const bool wins = bins.group_rows > 1 || (is_skewed && is_wide && nz_is_half(job->b.type)) ||
-                      has_long_rows(job) || (is_narrow && share < SMALL_SHARE && is_skewed);
+    const bool takes_skew = nz_is_vector_product(job)
+                                ? share < SMALL_SHARE
+                                : is_narrow || (nz_is_half(job->b.type) && share < 4 * SMALL_SHARE);
+    const bool wins = bins.group_rows > 1 || has_long_rows(job) ||
+                      (!job->sampled && takes_skew && bins.longest > LONGEST_WHOLE_ROW);
     return has_blocks(job) || (fits_a_block(ctx, job, bins.longest) && wins);
+}
+
+static bool suits_block_tiles(const nz_context *ctx, const nz_product_job *job)
+{
+    return has_blocks(job) && nz_is_vector_product(job) &&
+           cells_per_processor(ctx, job) * nz_block_size(job->a.rows.blocks) > SMALL_SHARE;
 }
 
 static nz_status make_plan(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
@@ -121,15 +127,19 @@ static nz_status make_plan(nz_context *ctx, const nz_product_job *job, nz_pool *
     *out = plan;
     if (suits_codes(ctx, job, survey.plan))
         return nz_cuda_plan_codes(ctx, job, pool, &plan->codes);
-    if (suits_panels(ctx, job, survey.plan))
-        RETURN_IF_FAILED(nz_cuda_plan_panels(ctx, job, pool, &plan->panels));
+    if (suits_strips(ctx, job, survey.plan))
+        RETURN_IF_FAILED(nz_cuda_plan_strips(ctx, job, pool, &plan->strips));
     if (suits_hubs(ctx, job, survey.plan))
         RETURN_IF_FAILED(nz_cuda_plan_hubs(ctx, job, pool, &plan->hubs));
-    if (plan->panels.panels || plan->hubs.hubs)
+    if (plan->strips.strips || plan->hubs.hubs)
         return NZ_OK;
-    if (suits_bins(ctx, job, survey.plan))
+    const int64_t longest = NZ_MAX(survey.plan.longest, (int64_t)1);
+    if (suits_block_tiles(ctx, job))
+        plan->tiles = nz_cuda_choose_block_tiles(job, longest);
+    else if (!suits_bins(ctx, job, survey.plan))
+        plan->tiles = nz_cuda_choose_tiles(ctx, job, longest);
+    if (plan->tiles.count == 0)
         return nz_cuda_fill_bins(ctx, &job->a.rows, &survey, pool, &plan->bins);
-    plan->tiles = nz_cuda_choose_tiles(ctx, job, survey.plan.longest);
     return nz_cuda_find_cuts(ctx, &plan->tiles,
                              nz_take_on(ctx, pool, NZ_CUDA, plan->tiles.count + 1, sizeof(cut)));
 }
@@ -141,12 +151,15 @@ static nz_status by_bins(nz_context *ctx, const nz_product_job *job, const bin_p
 
 static nz_status by_tiles(nz_context *ctx, const nz_product_job *job, const tiling &tiles)
 {
+    if (has_blocks(job))
+        return nz_cuda_multiply_blocks(ctx, job, tiles);
     return (job->sampled ? nz_cuda_sample_tiles : nz_cuda_multiply_tiles)(ctx, job, tiles);
 }
 
 static nz_status multiply_unplanned(nz_context *ctx, const nz_product_job *job)
 {
-    enum { TILES_AT_ONCE = 16 }; /* on a processor; more would each wait for their own search */
+    /* For a processor. If it has many tiles, only the first search for their own cuts. */
+    enum { TILES_AT_ONCE = 16, SEARCHERS = 10 };
     const nz_rows &a = job->a.rows;
     const bool is_nearly_dense = a.map.cells >= (int64_t)a.csr.rows * a.csr.cols / 16;
     if (has_blocks(job) ||
@@ -155,8 +168,11 @@ static nz_status multiply_unplanned(nz_context *ctx, const nz_product_job *job)
             NULL, 1, 1, has_blocks(job) ? 0 : LONGEST_WHOLE_ROW, {{a.csr.rows, a.map.cells}}};
         return by_bins(ctx, job, &one_bin);
     }
-    tiling tiles = nz_cuda_choose_tiles(ctx, job, a.csr.cols);
-    if (tiles.count > TILES_AT_ONCE * session_of(ctx)->processors)
+    tiling tiles = nz_cuda_choose_tiles(ctx, job, 0);
+    const int processors = session_of(ctx)->processors;
+    tiles.searchers =
+        tiles.count > TILES_AT_ONCE * processors ? SEARCHERS * processors : tiles.count;
+    if (tiles.searchers < tiles.count)
         RETURN_IF_FAILED(
             nz_cuda_find_cuts(ctx, &tiles, nz_scratch(ctx, tiles.count + 1, sizeof(cut))));
     return by_tiles(ctx, job, tiles);
@@ -167,9 +183,9 @@ static nz_status multiply(nz_context *ctx, const nz_product_job *job)
     const product_plan *plan = (const product_plan *)job->plan;
     if (!plan)
         return multiply_unplanned(ctx, job);
-    if (plan->panels.panels)
-        return (job->sampled ? nz_cuda_sample_panels : nz_cuda_multiply_panels)(ctx, job,
-                                                                                &plan->panels);
+    if (plan->strips.strips)
+        return (job->sampled ? nz_cuda_sample_strips : nz_cuda_multiply_strips)(ctx, job,
+                                                                                &plan->strips);
     if (plan->hubs.hubs)
         return nz_cuda_multiply_hubs(ctx, job, &plan->hubs);
     if (plan->codes.cuts)

@@ -2,18 +2,11 @@
  * time, and each lane ends up with one column's. */
 #include "cuda/products/bins.cuh"
 #include "cuda/products/tiles.cuh"
-#include "cuda/team.cuh"
 
-enum { CREW = 8, CREW_BYTES = CREW * CHUNK_BYTES, THREADS = 256 };
-
-/* Stops the compiler from moving loads down to their use, where each would be waited for alone. */
-DEVICE void keep_order()
-{
-    asm volatile("" : : : "memory");
-}
+enum { CREW = 8, CREW_BYTES = CREW * CHUNK_BYTES, THREADS = 128 };
 
 /* Adds CHUNKS chunks a lane. `left_row(e, r)` is asked for column 0, and where `changes(e)`. */
-template <int CHUNKS, typename X, int R, typename Left, typename Changes>
+template <int CHUNKS, bool EAGER, typename X, int R, typename Left, typename Changes>
 DEVICE void add_chunks(const product<X, X> &p, unsigned at, Left left_row, Changes changes,
                        const X *b, const unsigned (&col)[CREW], computed_in<X> (&dot)[R][CREW])
 {
@@ -30,7 +23,8 @@ DEVICE void add_chunks(const product<X, X> &p, unsigned at, Left left_row, Chang
         got[n / CHUNKS][n % CHUNKS] =
             *(const raw_chunk *)(right + (uint64_t)col[n / CHUNKS] * p.b_pitch +
                                  n % CHUNKS * CREW_BYTES);
-    keep_order();
+    if (EAGER)
+        start_loads();
 #pragma unroll
     for (int e = 0; e < CREW; e++)
 #pragma unroll
@@ -63,7 +57,7 @@ DEVICE T own_total(T (&dot)[CREW])
     return dot[0];
 }
 
-template <int R, typename X, typename Left, typename Changes>
+template <bool EAGER, int R, typename X, typename Left, typename Changes>
 DEVICE void inner_products(const product<X, X> &p, bool wanted, Left left_row, Changes changes,
                            const X *b, const unsigned (&col)[CREW], computed_in<X> (&total)[R])
 {
@@ -73,23 +67,24 @@ DEVICE void inner_products(const product<X, X> &p, bool wanted, Left left_row, C
     unsigned at = threadIdx.x % CREW * CHUNK_BYTES;
 #pragma unroll 1
     for (; at + (CHUNKS - 1) * CREW_BYTES < end; at += CHUNKS * CREW_BYTES)
-        add_chunks<CHUNKS>(p, at, left_row, changes, b, col, dot);
+        add_chunks<CHUNKS, EAGER>(p, at, left_row, changes, b, col, dot);
     if (CHUNKS > 1 && at < end)
-        add_chunks<1>(p, at, left_row, changes, b, col, dot);
+        add_chunks<1, EAGER>(p, at, left_row, changes, b, col, dot);
 #pragma unroll
     for (int r = 0; r < R; r++)
         total[r] = own_total(dot[r]);
 }
 
 /* A crew takes consecutive entries, whichever rows they are in. */
-template <typename X>
-static __global__ void __launch_bounds__(THREADS, 2) sample_tile(product<X, X> p, tiling tiles)
+template <typename X, bool EAGER>
+static __global__ void __launch_bounds__(THREADS, 4) sample_tile(product<X, X> p, tiling tiles)
 {
     unsigned *col = (unsigned *)dynamic_shared_memory();
     uint16_t *row = (uint16_t *)(col + tiles.items), *start = row + tiles.items;
-    await_earlier_kernels();
     const share<X, X> s = share_of(p);
     const tile t = open_tile(tiles, s.block);
+    prefetch_rows(t, p.csr.cols, s.b, p.b_pitch, (int)p.width * sizeof(X));
+    prefetch_rows(t, p.csr.rows, s.c, p.c_row * sizeof(X), (int)p.width * sizeof(X));
     const int padded = (t.entries + WARP - 1) & -WARP;
     for (int k = threadIdx.x; k < padded; k += THREADS)
         copy_async<sizeof *col>(col + k, p.csr.col + t.entry + min(k, t.entries - 1), true);
@@ -100,13 +95,14 @@ static __global__ void __launch_bounds__(THREADS, 2) sample_tile(product<X, X> p
         row[k] = (uint16_t)(first_at_least(start, 1, t.rows, (uint16_t)(k + 1)) - 1);
     wait_for_copies<0>();
     __syncwarp();
+    await_operands(tiles);
     const X *left = s.c + t.row * p.c_row;
     const unsigned pitch = (unsigned)p.c_row;
     for (int k = threadIdx.x; k < padded; k += THREADS) {
         const auto cols = *(const pack<unsigned, CREW> *)(col + (k & -CREW));
         const auto rows = *(const pack<uint16_t, CREW> *)(row + (k & -CREW));
         computed_in<X> total[1];
-        inner_products(
+        inner_products<EAGER>(
             p, true, [&](int e, int) { return left + (uint64_t)rows.at[e] * pitch; },
             [&](int e) { return rows.at[e] != rows.at[e - 1]; }, s.b, cols.at, total);
         if (k < t.entries)
@@ -115,13 +111,14 @@ static __global__ void __launch_bounds__(THREADS, 2) sample_tile(product<X, X> p
 }
 
 template <typename X, int R>
-static __global__ void __launch_bounds__(THREADS, 2)
+static __global__ void __launch_bounds__(2 * THREADS, 2) /* 128 registers */
     sample_groups(product<X, X> p, const __grid_constant__ schedule plan)
 {
     const share<X, X> s = share_of(p);
     const assignment own = assignment_of(plan, s.block);
     const unsigned team = 1 << own.team_log;
     await_earlier_kernels();
+    admit_next_kernel();
 #pragma unroll 1
     for (int pass = 0; pass < own.passes; pass++) {
         const group_view g = open_group<R>(p.csr, plan, own.first + pass * own.step, own.past);
@@ -140,7 +137,7 @@ static __global__ void __launch_bounds__(THREADS, 2)
             for (int e = 0; e < CREW; e++)
                 cols[e] = shuffle(at.col, (threadIdx.x & ~(CREW - 1U)) + e);
             computed_in<X> total[R];
-            inner_products(
+            inner_products<false>(
                 p, k - k % CREW < length,
                 [&](int, int r) { return s.c + (g.row + (r < g.rows ? r : 0)) * p.c_row; },
                 [](int) { return false; }, s.b, cols, total);
@@ -157,14 +154,15 @@ nz_status nz_cuda_sample_tiles(nz_context *ctx, const nz_product_job *job, const
     size_t bytes = (tiles.items + 2) * (sizeof(unsigned) + 2 * sizeof(uint16_t));
     return with_types(job, [=](auto, auto x) {
         typedef decltype(x) X;
-        return launch_product(ctx, sample_tile<X>, {tiles.count, THREADS, bytes}, job->batch,
-                              describe<X, X>(job), tiles);
+        return launch_product(
+            ctx, tiles.is_scattered ? sample_tile<X, true> : sample_tile<X, false>,
+            {tiles.count, THREADS, bytes}, job->batch, describe<X, X>(job), tiles);
     });
 }
 
 nz_status nz_cuda_sample_bins(nz_context *ctx, const nz_product_job *job, const bin_plan *bins)
 {
-    const appetite wish = {THREADS / 2, log2_up(CREW), bins->longest > THREADS ? 16.0 : 4.0, 1};
+    const appetite wish = {THREADS, log2_up(CREW), bins->longest > 2 * THREADS ? 16.0 : 4.0, 1};
     schedule plan;
     launch_shape shape = {make_schedule(ctx, job, bins, wish, 1, &plan), wish.threads};
     return with_types(job, [&](auto, auto x) {

@@ -1,13 +1,15 @@
 /* Products by tiles. Each piece of a split row leaves its sum in scratch, and a second kernel adds
  * those in order. */
-#include "cuda/products/tiles.cuh"
-#include "cuda/team.cuh"
+#include "cuda/products/runs.cuh"
 
 extern "C" {
 #include "core/scratch.h"
 }
 
 enum { VECTOR_THREADS = 128, MATRIX_THREADS = 256, NO_ROW = -1 };
+
+/* A slab for runs is so narrow that the second cache holds more of a graph's frequent rows. */
+enum { RUN_BYTES = 256 };
 
 /* Every step of a search waits for memory, so it starts with guesses from the mean length. */
 DEVICE int64_t row_with_item(const tiling &tiles, int64_t item)
@@ -31,9 +33,13 @@ DEVICE int64_t row_with_item(const tiling &tiles, int64_t item)
 
 static __global__ void find_cuts(tiling tiles, cut *cuts)
 {
+    admit_next_kernel();
     FOR_EACH_ITEM (index, tiles.count + 1) {
         const int64_t item = item_at(tiles, index);
-        cuts[index] = cut_at(tiles, item, row_with_item(tiles, item));
+        cut own = cut_at(tiles, item, row_with_item(tiles, item));
+        own.is_banded =
+            tiles.is_planned && own.row < tiles.csr.rows && has_diagonal(tiles.csr, own.row);
+        cuts[index] = own;
     }
 }
 
@@ -44,27 +50,43 @@ nz_status nz_cuda_find_cuts(nz_context *ctx, tiling *tiles, void *cuts)
                 : nz_out_of_memory(ctx);
 }
 
+/* Rounded up, since widths of one power of two share a plan. */
+static int64_t row_bytes(const nz_product_job *job)
+{
+    return (int64_t)nz_type_size(job->b.type) << log2_up(job->b.cols);
+}
+
 /* For a vector, what the threads load in one turn. Small tiles of wide rows share more of the first
  * cache, but split more rows. */
-static int best_items(const nz_product_job *job, bool is_wide, int64_t longest)
+static int best_items(const nz_product_job *job, bool is_even)
 {
+    const int64_t bytes = row_bytes(job);
     if (nz_is_vector_product(job))
-        return nz_type_size(job->b.type) == 4 ? 1728 : 960;
+        return bytes == 4 ? 1728 : 960;
     if (job->sampled)
-        return 1024;
-    return !is_wide ? 1536 : longest <= LONGEST_WHOLE_ROW ? 512 : 1024;
+        return is_even ? 384 : 1024;
+    return bytes < RUN_BYTES ? 1536 : (bytes == RUN_BYTES ? 1024 : 512) / (is_even ? 2 : 1);
 }
 
 tiling nz_cuda_choose_tiles(const nz_context *ctx, const nz_product_job *job, int64_t longest)
 {
-    const bool is_wide = !job->sampled && job->b.cols * nz_type_size(job->b.type) > 256;
-    const int busy = (job->sampled ? 8 : 4) * session_of(ctx)->processors;
-    int items = best_items(job, is_wide, longest);
-    while (items >= (is_wide ? 256 : 512) && tiling_of(job->a.rows, items, 0).count < busy)
+    enum { LEAST_RUN_TILES = 16 }; /* for a processor */
+    const int run_items = job->b.type == NZ_COMPLEX128 ? 1280 : 2560;
+    const int processors = session_of(ctx)->processors;
+    const bool is_wide = !job->sampled && row_bytes(job) >= RUN_BYTES;
+    const bool is_scattered =
+        (is_wide || job->sampled) && longest > LONGEST_WHOLE_ROW &&
+        tiling_of(job->a.rows, run_items, 0).count >= LEAST_RUN_TILES * processors;
+    const int64_t bound = longest ? longest : job->a.rows.csr.cols;
+    const int busy = (job->sampled ? 12 : 4) * processors;
+    const int fewest = job->sampled ? 192 : is_wide ? 256 : 512; /* that may still be halved */
+    int items = is_scattered ? run_items : best_items(job, bound <= LONGEST_WHOLE_ROW);
+    while (items >= fewest && tiling_of(job->a.rows, items, 0).count < busy)
         items /= 2;
-    int slack = longest <= LONGEST_WHOLE_ROW ? (int)longest : items / 4;
+    int slack = bound <= LONGEST_WHOLE_ROW ? (int)bound : items / 4;
     tiling tiles = tiling_of(job->a.rows, items, job->sampled ? 0 : slack);
-    tiles.may_split = tiles.count > 1 && longest > tiles.slack;
+    tiles.may_split = tiles.count > 1 && bound > tiles.slack;
+    tiles.is_scattered = is_scattered, tiles.is_planned = longest > 0;
     return tiles;
 }
 
@@ -150,17 +172,19 @@ static __global__ void __launch_bounds__(VECTOR_THREADS, 10)
     enum { AT_ONCE = sizeof(X) > 8 ? 4 : sizeof(X) == 4 ? 14 : 8 };
     computed_in<X> *products = (computed_in<X> *)dynamic_shared_memory();
     uint16_t *start = (uint16_t *)(products + tiles.items + tiles.slack);
-    await_earlier_kernels();
     const share<A, X> s = share_of(p);
     const tile t = open_tile(tiles, s.block);
     const int64_t first = first_start(tiles, t);
+    auto has = [&](int k) { return (unsigned)k < (unsigned)t.entries; };
+    await_operands(tiles);
 #pragma unroll 1
-    for (int k = threadIdx.x; k < t.entries; k += AT_ONCE * VECTOR_THREADS) {
+    for (int k = threadIdx.x - (int)(t.entry & (WARP - 1)) /* whole lines */; k < t.entries;
+         k += AT_ONCE * VECTOR_THREADS) {
         int32_t col[AT_ONCE] = {};
         A value[AT_ONCE] = {};
 #pragma unroll
         for (int u = 0; u < AT_ONCE; u++)
-            if (k + u * VECTOR_THREADS < t.entries) {
+            if (has(k + u * VECTOR_THREADS)) {
                 col[u] = load_once(p.csr.col + t.entry + k + u * VECTOR_THREADS);
                 value[u] = load_once(s.values + t.entry + k + u * VECTOR_THREADS);
             }
@@ -170,7 +194,7 @@ static __global__ void __launch_bounds__(VECTOR_THREADS, 10)
             x[u] = s.b[(unsigned)col[u]];
 #pragma unroll
         for (int u = 0; u < AT_ONCE; u++)
-            if (k + u * VECTOR_THREADS < t.entries)
+            if (has(k + u * VECTOR_THREADS))
                 products[k + u * VECTOR_THREADS] = left_factor(p, value[u]) * loaded(x[u]);
     }
     stage_starts<VECTOR_THREADS>(tiles, t, first, start);
@@ -188,16 +212,20 @@ static __global__ void __launch_bounds__(VECTOR_THREADS, 10)
                              }));
 }
 
-template <typename A, typename X>
-static __global__ void __launch_bounds__(MATRIX_THREADS, scalar<X>::is_complex ? 4 : 5)
+template <typename A, typename X, bool BY_RUNS>
+static __global__ void __launch_bounds__(MATRIX_THREADS, BY_RUNS || scalar<X>::is_complex ? 4 : 5)
     multiply_matrix(product<A, X> p, tiling tiles, pieces<sums<X>> kept)
 {
     term<A, 1> *terms = (term<A, 1> *)dynamic_shared_memory();
     uint16_t *start = (uint16_t *)(terms + tiles.items + tiles.slack);
-    await_earlier_kernels();
     const share<A, X> s = share_of(p);
     const tile t = open_tile(tiles, s.block);
     const int64_t first = first_start(tiles, t), column = own_column(p, s);
+    const int64_t skipped = (int64_t)(s.slab << p.lanes_log) * per_chunk<X>;
+    prefetch_rows(
+        t, p.csr.cols, s.b + skipped, p.b_pitch,
+        (int)min((p.width - skipped) * (int64_t)sizeof(X), (int64_t)CHUNK_BYTES << p.lanes_log));
+    await_operands(tiles);
 #pragma unroll 4
     for (int k = threadIdx.x; k < t.entries; k += MATRIX_THREADS)
         terms[k] = {{left_factor(p, load_once(s.values + t.entry + k))},
@@ -205,17 +233,21 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, scalar<X>::is_complex ?
     stage_starts<MATRIX_THREADS>(tiles, t, first, start);
     __syncthreads();
     const char *b = (const char *)(s.b + (column < p.width ? column : 0));
-    auto add = [&](int k, int end, int step) {
-        sums<X> sum[1] = {};
-        add_terms<4, X>(terms + k, end - k, step, b, p.b_pitch, sum);
-        return sum[0];
-    };
     auto deliver = delivery(t, kept, p.lanes_log, [&](int row, const sums<X> &sum) {
         finish_chunk(p, s.c, row, column, sum);
     });
-    int longest = max(t.entries / (MATRIX_THREADS / WARP), 16 * WARP >> p.lanes_log);
-    sum_rows<MATRIX_THREADS>(t, start, p.lanes_log, longest, add, deliver);
-    sum_long_rows<MATRIX_THREADS>(t, start, p.lanes_log, longest, add, deliver);
+    if constexpr (BY_RUNS) {
+        sum_runs<MATRIX_THREADS, X>(t, terms, start, p.lanes_log, b, p.b_pitch, deliver);
+    } else {
+        auto add = [&](int k, int end, int step) {
+            sums<X> sum[1] = {};
+            add_terms<false, X>(terms + k, end - k, step, b, p.b_pitch, sum);
+            return sum[0];
+        };
+        int longest = max(t.entries / (MATRIX_THREADS / WARP), 16 * WARP >> p.lanes_log);
+        sum_rows<MATRIX_THREADS>(t, start, p.lanes_log, longest, add, deliver);
+        sum_long_rows<MATRIX_THREADS>(t, start, p.lanes_log, longest, add, deliver);
+    }
 }
 
 /* A warp looks after the split row that begins in one of the first kernel's blocks. */
@@ -223,6 +255,7 @@ template <typename A, typename X, int N>
 static __global__ void join_pieces(product<A, X> p, tiling tiles, pieces<sums<X, N>> kept,
                                    int64_t blocks)
 {
+    admit_next_kernel();
     await_earlier_kernels();
     const int64_t block = ((int64_t)blockIdx.x * blockDim.x + threadIdx.x) / WARP;
     const int row = block < blocks ? kept.opens[block] : NO_ROW;
@@ -249,7 +282,7 @@ static nz_status run(nz_context *ctx, const nz_product_job *job,
                      void (*kernel)(product<A, X>, tiling, pieces<sums<X, N>>), const tiling &tiles,
                      int threads, size_t entry_bytes)
 {
-    product<A, X> p = describe<A, X>(job);
+    product<A, X> p = describe<A, X>(job, tiles.is_scattered ? RUN_BYTES / CHUNK_BYTES : WARP);
     p.blocks = tiles.count;
     const int64_t blocks = job->batch * p.slabs * tiles.count;
     pieces<sums<X, N>> kept = {};
@@ -274,6 +307,8 @@ nz_status nz_cuda_multiply_tiles(nz_context *ctx, const nz_product_job *job, con
         if (nz_is_vector_product(job))
             return run(ctx, job, multiply_vector<A, X>, tiles, VECTOR_THREADS,
                        sizeof(computed_in<X>));
-        return run(ctx, job, multiply_matrix<A, X>, tiles, MATRIX_THREADS, sizeof(term<A, 1>));
+        return run(ctx, job,
+                   tiles.is_scattered ? multiply_matrix<A, X, true> : multiply_matrix<A, X, false>,
+                   tiles, MATRIX_THREADS, sizeof(term<A, 1>));
     });
 }

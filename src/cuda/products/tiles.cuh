@@ -7,8 +7,12 @@
 
 static inline tiling tiling_of(const nz_rows &rows, int items, int slack)
 {
-    int count = (int)nz_ceil_div(rows.map.cells + rows.csr.rows, items);
-    return {rows.csr, rows.map.cells, items, slack, count, false, NULL};
+    tiling tiles = {};
+    tiles.csr = rows.csr, tiles.cells = rows.map.cells;
+    tiles.items = items, tiles.slack = slack;
+    tiles.count = (int)nz_ceil_div(rows.map.cells + rows.csr.rows, items);
+    tiles.is_planned = true;
+    return tiles;
 }
 
 DEVICE int64_t item_at(const tiling &tiles, int64_t index)
@@ -21,7 +25,7 @@ DEVICE cut cut_at(const tiling &tiles, int64_t item, int64_t row)
 {
     const int64_t *start = tiles.csr.start, begin = start[row];
     bool splits = item - row > begin && start[row + 1] - begin > tiles.slack;
-    return {splits ? item - row : begin, (int32_t)row, splits, 0};
+    return {splits ? item - row : begin, (int32_t)row, splits, false, 0};
 }
 
 /* A whole warp searches, which takes few steps. */
@@ -42,19 +46,29 @@ struct tile {
     int64_t entry;
     int row, rows, entries;
     bool head, tail; /* the first row began earlier; the last one goes on */
+    bool is_banded;
 };
 
 DEVICE tile tile_between(cut from, cut to)
 {
-    return {from.entry,  from.row, to.row - from.row + to.splits, (int)(to.entry - from.entry),
-            from.splits, to.splits};
+    return {from.entry,
+            from.row,
+            to.row - from.row + to.splits,
+            (int)(to.entry - from.entry),
+            from.splits,
+            to.splits,
+            from.is_banded};
 }
 
 /* For a whole block of at least two warps. */
 DEVICE tile open_tile(const tiling &tiles, unsigned index)
 {
     __shared__ cut found[2];
-    if (tiles.cuts)
+    const bool searches = index < (unsigned)tiles.searchers;
+    /* A search for all cuts began after earlier work, so a block that needs none does not wait. */
+    if (!tiles.is_planned && !(searches && tiles.cuts))
+        await_earlier_kernels();
+    if (!searches)
         return tile_between(tiles.cuts[index], tiles.cuts[index + 1]);
     if (threadIdx.x < 2 * WARP) {
         cut own = find_cut(tiles, index + threadIdx.x / WARP);
@@ -63,6 +77,14 @@ DEVICE tile open_tile(const tiling &tiles, unsigned index)
     }
     __syncthreads();
     return tile_between(found[0], found[1]);
+}
+
+/* A plan is read while the kernel before still runs. Without one, `open_tile` has waited. */
+DEVICE void await_operands(const tiling &tiles)
+{
+    if (tiles.is_planned)
+        await_earlier_kernels();
+    admit_next_kernel();
 }
 
 /* Where each of the tile's rows begins within it, and then where the last ends. A thread asks for
@@ -82,9 +104,53 @@ DEVICE void stage_starts(const tiling &tiles, const tile &t, int64_t first, uint
     }
 }
 
+/* Asks for `bytes` of each of the dense rows that have the numbers of the tile's own. */
+DEVICE void prefetch_rows(const tile &t, int rows, const void *dense, int64_t pitch, int bytes)
+{
+    const int lines_log = log2_up((bytes + LINE_BYTES - 1) / LINE_BYTES);
+    const int count = t.is_banded ? min(t.rows, rows - t.row) << lines_log : 0;
+#pragma unroll 1
+    for (int k = threadIdx.x; k < count; k += blockDim.x)
+        prefetch_line((const char *)dense + (t.row + (k >> lines_log)) * pitch +
+                      min((k & ((1 << lines_log) - 1)) * LINE_BYTES, bytes - 1));
+}
+
 /* Log2 of the lanes that a row gets, so that all rows take one pass if they can. */
 template <int THREADS>
 DEVICE int team_log_for(int rows, int least)
 {
     return min(max(log2_up(THREADS) - log2_up(rows), least), 5);
+}
+
+template <typename T>
+DEVICE void stage_one(T *to, const T *from)
+{
+    if constexpr (sizeof(T) >= 4)
+        copy_async<sizeof(T)>(to, from, true);
+    else
+        *to = *from;
+}
+
+/* Starts to copy values to shared memory, where they keep their alignment within a line. */
+template <int THREADS, typename A>
+DEVICE const A *stage_values(const A *from, int count, char *space)
+{
+    const int skew = (uintptr_t)from % LINE_BYTES / sizeof(A);
+    const int lead = min(-skew & (per_chunk<A> - 1), count);
+    const int rest = count - (count - lead) % per_chunk<A>;
+    A *to = (A *)(space + -(uintptr_t)space % LINE_BYTES) + skew;
+    for (int k = threadIdx.x * per_chunk<A> - skew; k < rest; k += THREADS * per_chunk<A>)
+        if (k >= 0)
+            copy_async<CHUNK_BYTES>(to + k, from + k, true);
+    int odd = (int)threadIdx.x < lead ? threadIdx.x : rest + threadIdx.x - lead;
+    if (odd < count)
+        stage_one(to + odd, from + odd);
+    close_copy_group();
+    return to;
+}
+
+template <typename A>
+static int staged_bytes(int64_t count)
+{
+    return (int)nz_round_up(count * sizeof(A), CHUNK_BYTES) + 2 * LINE_BYTES;
 }
