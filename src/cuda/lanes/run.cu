@@ -26,12 +26,13 @@ struct lane_team {
     }
 };
 
-/* The next steps are on their way while these run. */
+/* The next steps are on their way while these run. They travel as whole words, since the compiler
+ * would wait for a struct in order to sort its fields into registers. */
 template <typename Perform>
 DEVICE void run_program(const lane_program &program, const lane_team &team, Perform perform)
 {
-    const lane_step *steps = program.steps + team.lane;
-    lane_step next[ROUNDS_TOGETHER];
+    const uint64_t *steps = (const uint64_t *)program.steps + team.lane;
+    uint64_t next[ROUNDS_TOGETHER];
 #pragma unroll
     for (int k = 0; k < ROUNDS_TOGETHER; k++)
         next[k] = steps[k * team.size];
@@ -40,7 +41,9 @@ DEVICE void run_program(const lane_program &program, const lane_team &team, Perf
         steps += ROUNDS_TOGETHER * team.size;
 #pragma unroll
         for (int k = 0; k < ROUNDS_TOGETHER; k++) {
-            lane_step step = next[k];
+            uint64_t word = next[k];
+            lane_step step = {(uint16_t)word, (uint16_t)(word >> 16), (uint16_t)(word >> 32),
+                              (uint16_t)(word >> 48)};
             next[k] = steps[k * team.size];
             if (team.live && step.to != NO_CELL)
                 perform(step);
