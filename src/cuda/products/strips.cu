@@ -47,9 +47,9 @@ DEVICE pack<cell<X>, QUAD> read_cells(const X *row_values, patch_row row)
  *
  * The lanes of a quad read different rows, and would all meet in the same banks of the cache. So
  * the bands give a quad different places, and odd lanes read the second band first. */
-template <typename X, int BANDS>
+template <typename X, int WIDTH>
 struct slab_work {
-    enum { COLS = BANDS * QUADS * per_chunk<X>, CHUNKS = BANDS * 2 * HALVES };
+    enum { BANDS = WIDTH, COLS = BANDS * QUADS * per_chunk<X>, CHUNKS = BANDS * 2 * HALVES };
     const char *b[BANDS];
     raw_chunk got[BANDS][QUAD];
     float sum[BANDS][HALVES][per_chunk<X> / 2][4];
@@ -143,7 +143,7 @@ struct slab_work {
 /* A slab of doubles is one product wide. */
 template <>
 struct slab_work<double, 1> {
-    enum { COLS = QUADS, CHUNKS = HALVES };
+    enum { BANDS = 1, COLS = QUADS, CHUNKS = HALVES };
     const char *b;
     double got[QUAD], sum[4];
 
@@ -225,11 +225,13 @@ DEVICE void deliver(const product<X, X> &p, const share<X, X> &s, const int32_t 
         const int width = (int)(p.width - first);
         auto write = [&](bool reads) {
 #pragma unroll
-            for (int k = 0; k < Work::CHUNKS; k++)
-                if (Work::column_of(k) < width)
-                    finish_whole_chunk(p, reads,
-                                       c + rows[Work::row_of(k)] * p.c_row + Work::column_of(k),
-                                       work.chunk(k));
+            for (int band = 0; band < Work::BANDS; band++)
+                if (Work::column_of(band) < width)
+#pragma unroll
+                    for (int k = band; k < Work::CHUNKS; k += Work::BANDS)
+                        finish_whole_chunk(p, reads,
+                                           c + rows[Work::row_of(k)] * p.c_row + Work::column_of(k),
+                                           work.chunk(k));
         };
         p.reads ? write(true) : write(false);
         return;
@@ -295,14 +297,14 @@ DEVICE void multiply_strip(const product<X, X> &p, const share<X, X> &s, const s
     }
     __syncwarp();
     deliver(p, s, rows_of_warps + threadIdx.x / WARP * WARP, work);
-    __syncwarp();
 }
+
+template <typename X, int BANDS>
+constexpr int resident_blocks = sizeof(X) == 8 ? 16 : 12 - 2 * BANDS; /* 64, 96 or 128 registers */
 
 /* The slabs of a strip run side by side, so that its patches and values are fetched once. */
 template <typename X, int BANDS>
-static __global__ void __launch_bounds__(THREADS, sizeof(X) == 8 ? 16
-                                                  : BANDS == 1   ? 10
-                                                                 : 8)
+static __global__ void __launch_bounds__(THREADS, (resident_blocks<X, BANDS>))
     multiply_strips(product<X, X> p, strip_plan plan)
 {
     const unsigned turn = blockIdx.x / p.slabs, member = turn / p.blocks;
