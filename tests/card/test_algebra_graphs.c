@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-enum { ROWS = 30000 };
-
 typedef struct {
     nz_context *ctx;
     nz_sparse *a, *product, *sum;
@@ -26,29 +24,30 @@ static void queue_work(pipeline *p)
 
 static void draw_values(pipeline *p, uint64_t *seed, plain_rows *rows)
 {
-    for (int64_t i = 0; i < ROWS; i++)
+    for (int64_t i = 0; i < rows->rows; i++)
         for (int64_t k = rows->start[i]; k < rows->start[i + 1]; k++)
             rows->value[k] = random_uniform(seed, 0, 0.01) + (rows->col[k] == i);
-    nz_dense values = nz_vector(NZ_CPU, NZ_FLOAT64, rows->start[ROWS], rows->value);
+    nz_dense values = nz_vector(NZ_CPU, NZ_FLOAT64, rows->start[rows->rows], rows->value);
     assert_ok(p->ctx, nz_sparse_set_values(p->ctx, p->a, values));
-    assert_ok(p->ctx, nz_dense_copy(p->ctx, nz_row_range(values, 0, ROWS), p->b));
+    assert_ok(p->ctx, nz_dense_copy(p->ctx, nz_row_range(values, 0, rows->rows), p->b));
 }
 
 static void a_graph_gives_the_bits_of_plain_calls(void **state)
 {
     (void)state;
     uint64_t seed = 5;
+    const int64_t n = test_is_brief() ? 2500 : 30000;
     cudaStream_t stream;
     assert_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     pipeline p = {.ctx = test_context(&(nz_context_options){.stream = stream})};
     nz_context *ctx = p.ctx;
-    plain_rows rows = rows_create(ROWS, ROWS, 4 * ROWS);
-    for (int64_t i = 0, k = 0; i < ROWS; rows.start[++i] = k)
-        for (int64_t j = i, left = 4; left-- > 0 && j < ROWS; j += 1 + random_below(&seed, 900))
+    plain_rows rows = rows_create(n, n, 4 * n);
+    for (int64_t i = 0, k = 0; i < n; rows.start[++i] = k)
+        for (int64_t j = i, left = 4; left-- > 0 && j < n; j += 1 + random_below(&seed, 900))
             rows.col[k++] = j;
     p.a = sparse_of_rows(ctx, &rows);
-    assert_ok(ctx, nz_dense_create(ctx, NZ_CUDA, NZ_FLOAT64, ROWS, 1, &p.b));
-    assert_ok(ctx, nz_dense_create(ctx, NZ_CUDA, NZ_FLOAT64, ROWS, 1, &p.x));
+    assert_ok(ctx, nz_dense_create(ctx, NZ_CUDA, NZ_FLOAT64, n, 1, &p.b));
+    assert_ok(ctx, nz_dense_create(ctx, NZ_CUDA, NZ_FLOAT64, n, 1, &p.x));
     assert_ok(ctx, nz_dense_create(ctx, NZ_CUDA, NZ_FLOAT64, 1, 1, &p.singular_row));
     assert_ok(ctx, nz_sparse_multiply(ctx, nz_real(1), NZ_OP_TRANSPOSE, p.a, NZ_OP_NONE, p.a,
                                       nz_real(0), NULL, &p.product));
@@ -61,17 +60,17 @@ static void a_graph_gives_the_bits_of_plain_calls(void **state)
     queue_work(&p);
     assert_cuda(cudaStreamEndCapture(stream, &graph));
     assert_cuda(cudaGraphInstantiate(&replay, graph, 0));
-    double *replayed = malloc(2 * ROWS * sizeof *replayed), *called = replayed + ROWS;
-    for (int round = 0; round < 20; round++) {
+    double *replayed = malloc(2 * n * sizeof *replayed), *called = replayed + n;
+    for (int round = 0; round < test_samples(2, 20); round++) {
         int64_t row = 0;
         draw_values(&p, &seed, &rows);
         assert_cuda(cudaGraphLaunch(replay, stream));
-        assert_ok(ctx, nz_dense_copy(ctx, p.x, nz_vector(NZ_CPU, NZ_FLOAT64, ROWS, replayed)));
+        assert_ok(ctx, nz_dense_copy(ctx, p.x, nz_vector(NZ_CPU, NZ_FLOAT64, n, replayed)));
         assert_ok(ctx, nz_dense_copy(ctx, p.singular_row, nz_vector(NZ_CPU, NZ_FLOAT64, 1, &row)));
         assert_int_equal(row, -1);
         queue_work(&p);
-        assert_ok(ctx, nz_dense_copy(ctx, p.x, nz_vector(NZ_CPU, NZ_FLOAT64, ROWS, called)));
-        assert_memory_equal(replayed, called, ROWS * sizeof *called);
+        assert_ok(ctx, nz_dense_copy(ctx, p.x, nz_vector(NZ_CPU, NZ_FLOAT64, n, called)));
+        assert_memory_equal(replayed, called, n * sizeof *called);
     }
     free(replayed);
     assert_cuda(cudaGraphExecDestroy(replay));

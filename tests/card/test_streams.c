@@ -44,6 +44,7 @@ static void fetch(const rig *r)
 static rig rig_open(int32_t side, int32_t block, nz_method method)
 {
     rig r = {0};
+    side = test_is_brief() ? (side + 3) / 4 : side;
     nz_csr grid = grid_pattern(side, block);
     int64_t n = grid.rows, nnz = grid.start[n], *col = malloc(nnz * sizeof *col);
     assert_cuda(cudaStreamCreateWithFlags(&r.stream, cudaStreamNonBlocking));
@@ -121,7 +122,7 @@ static void work_follows_a_stream_that_changes(void **state)
 {
     (void)state;
     rig r = rig_open(10, 1, NZ_METHOD_LU);
-    for (int round = 1; round <= 100; round++) {
+    for (int round = 1; round <= test_samples(10, 100); round++) {
         assert_cuda(cudaStreamDestroy(r.stream));
         assert_cuda(cudaStreamCreateWithFlags(&r.stream, cudaStreamNonBlocking));
         nz_context_set_stream(r.ctx, r.stream);
@@ -228,7 +229,7 @@ static void bits_repeat_on_a_busy_card(void **state)
         assert_int_equal(pthread_create(&threads[k], NULL, repeat, &rigs[k]), 0);
     for (int k = 0; k < METHODS; k++)
         while (pthread_tryjoin_np(threads[k], NULL) != 0) {
-            for (int queued = 0; queued < 20; queued++)
+            for (int queued = 0; queued < test_samples(5, 20); queued++)
                 assert_ok(rival.ctx, nz_factor_async(rival.ctx, rival.solver, rival.a));
             assert_ok(rival.ctx, nz_solver_wait(rival.ctx, rival.solver));
         }

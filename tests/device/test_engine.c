@@ -364,7 +364,8 @@ static void run_variants(void **state)
     for (v.isa = 0; v.isa <= (test_device() == NZ_CPU ? nz_widest_isa() : 0); v.isa++)
         for (v.kind = NZ_KIND_CHOLESKY; v.kind <= NZ_KIND_LU; v.kind++)
             for (v.type = NZ_FLOAT64; v.type <= NZ_COMPLEX64; v.type++)
-                if (v.kind != NZ_KIND_LDLT || nz_is_complex(v.type))
+                if ((v.kind != NZ_KIND_LDLT || nz_is_complex(v.type)) &&
+                    (4 * v.kind + v.type) % test_stride() == 0)
                     (*test)(&v);
     test_context_close(v.ctx);
 }

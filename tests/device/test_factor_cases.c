@@ -31,7 +31,7 @@ static void block_triangular_matrices(void **state)
 {
     (void)state;
     nz_context *ctx = test_context(NULL);
-    for (uint64_t seed = 0, round = 0; round < 8; round++) {
+    for (uint64_t seed = 0, round = 0; round < 8; round += test_stride()) {
         nz_type type = (nz_type)(round % 4);
         int n = 45 + (int)round;
         model a = model_create(n, n);
@@ -53,7 +53,7 @@ static void nearly_symmetric_patterns_need_one_factorization(void **state)
 {
     (void)state;
     nz_context *ctx = test_context(NULL);
-    for (uint64_t seed = 0, round = 0; round < 4; round++) {
+    for (uint64_t seed = 0, round = 0; round < 4; round += test_stride()) {
         nz_type type = (nz_type)round;
         int n = 60;
         model a = model_create(n, n);
@@ -101,7 +101,7 @@ static void values_that_spoil_the_pivots(void **state)
 {
     (void)state;
     nz_context *ctx = test_context(NULL);
-    for (uint64_t seed = 0, round = 0; round < 8; round++) {
+    for (uint64_t seed = 0, round = 0; round < 8; round += test_stride()) {
         nz_type type = (nz_type)(round % 4);
         int n = 120;
         model a = model_create(n, n);
@@ -145,7 +145,7 @@ static void mixed_precision_gives_full_precision(void **state)
     (void)state;
     nz_context *ctx = test_context(NULL);
     uint64_t seed = 2;
-    for (nz_method method = NZ_METHOD_CHOLESKY; method <= NZ_METHOD_LU; method++) {
+    for (nz_method method = NZ_METHOD_CHOLESKY; method <= NZ_METHOD_LU; method += test_stride()) {
         model a = random_matrix(&seed, NZ_FLOAT64, 50, method, NZ_GENERAL);
         factored f = factored_create(ctx, a, NZ_FLOAT64, NZ_GENERAL,
                                      (nz_solver_options){.mixed_precision = true}, &seed);
@@ -161,7 +161,7 @@ static void shifts_other_formats_and_queued_factorizations(void **state)
     (void)state;
     nz_context *ctx = test_context(NULL);
     uint64_t seed = 3;
-    for (nz_method method = NZ_METHOD_CHOLESKY; method <= NZ_METHOD_LU; method++) {
+    for (nz_method method = NZ_METHOD_CHOLESKY; method <= NZ_METHOD_LU; method += test_stride()) {
         model a = random_matrix(&seed, NZ_COMPLEX128, 40, method, NZ_GENERAL);
         factored f =
             factored_create(ctx, a, NZ_COMPLEX128, NZ_GENERAL, (nz_solver_options){0}, &seed);
@@ -202,7 +202,7 @@ static void wild_scales(void **state)
     (void)state;
     enum { N = 30 };
     nz_context *ctx = test_context(NULL);
-    for (uint64_t seed = 0, round = 0; round < 12; round++) {
+    for (uint64_t seed = 0, round = 0; round < 12; round += test_stride()) {
         nz_type type = (nz_type)(round % 4);
         nz_method method = (nz_method)(NZ_METHOD_CHOLESKY + round / 4);
         model b = random_matrix(&seed, type, N, method, NZ_GENERAL), a = model_op(b, NZ_OP_NONE);

@@ -17,7 +17,8 @@ static const family families[] = {{NZ_METHOD_CHOLESKY, NZ_HERMITIAN},
 #define FOR_EACH_CASE(type, kind)                                                                  \
     for (nz_type type = 0; type <= NZ_COMPLEX64; type++)                                           \
         for (const family *kind = families; kind < families + 4; kind++)                           \
-            if (nz_is_complex(type) || kind->symmetry != NZ_SYMMETRIC)
+            if ((nz_is_complex(type) || kind->symmetry != NZ_SYMMETRIC) &&                         \
+                (4 * (kind - families) + type) % test_stride() == 0)
 
 static void check_all(nz_context *ctx, model a, nz_type type, family kind, nz_ordering ordering,
                       int cols, uint64_t *seed)
@@ -41,7 +42,7 @@ static void very_sparse_matrices(void **state)
     nz_context *ctx = test_context(NULL);
     uint64_t seed = 1;
     FOR_EACH_CASE(type, kind)
-    for (int k = 0; k < 5; k += test_effort() == LEAST_EFFORT ? 3 : 1)
+    for (int k = 0; k<5; k += test_stride()> 1 ? 3 : 1)
         check_all(ctx, random_matrix(&seed, type, sizes[k], kind->method, kind->symmetry), type,
                   *kind, NZ_ORDERING_AUTO, k == 2 ? 35 : 1 + k % 3, &seed);
     test_context_close(ctx);

@@ -1,6 +1,7 @@
 /* Every operation, with each allocation refused in turn and each report of progress cancelled.
  *
- * Small operands get every turn unless the effort is low, and large ones only if it is full. */
+ * With the full effort all operands get every turn. With the usual one, small ones do on the CPU.
+ */
 #include "support/trial.h"
 
 #include <string.h>
@@ -21,12 +22,10 @@ static void strike_at_each_turn(const operation *op, trial_setup setup, int64_t 
 
 static void strike_small(const operation *op, fault kind, uint64_t variants)
 {
-    bool quick = test_effort() <= LOW_EFFORT;
-    int64_t most_turns = !quick                        ? INT64_MAX
-                         : test_device() == NZ_CPU     ? 25
-                         : test_effort() == LOW_EFFORT ? 3
-                                                       : 1;
-    for (uint64_t variant = 0; variant < (quick ? 1 : variants); variant++)
+    bool on_cpu = test_device() == NZ_CPU;
+    bool all = test_effort() >= (on_cpu ? USUAL_EFFORT : FULL_EFFORT);
+    int64_t most_turns = all ? INT64_MAX : on_cpu ? 25 : test_samples(3, 10);
+    for (uint64_t variant = 0; variant < (all ? variants : 1); variant++)
         strike_at_each_turn(op, (trial_setup){variant, .fault = kind}, most_turns);
 }
 

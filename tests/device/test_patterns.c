@@ -377,7 +377,7 @@ static void threads_may_share_a_new_matrix(void **state)
     (void)state;
     nz_context *ctx = test_context(NULL);
     nz_indices in = {NZ_CSR, 2, 2, 5, offsets, columns, .base = 0};
-    for (int round = 0; round < 20; round++) {
+    for (int round = 0; round < test_samples(10, 20); round++) {
         nz_sparse *a = NULL;
         pthread_t threads[4];
         assert_ok(ctx, nz_sparse_create(ctx, &in, nz_vector(NZ_CPU, NZ_FLOAT64, 5, numbers), &a));

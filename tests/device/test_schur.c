@@ -525,7 +525,7 @@ static void unlike_couplings_to_a_pair_stay_apart(void **state)
 {
     (void)state;
     split s = first_of(3, 1);
-    for (int power = 1; power < 24; power++) {
+    for (int power = 1; power < 24; power += test_stride()) {
         double large = exp(power);
         model a = model_of(3, 3, (double[]){1, large, 1 / large, large, 0, 1, 1 / large, 1, 0});
         nz_schur *schur = schur_on(&s, NULL);

@@ -18,7 +18,7 @@ static void repeated_calls_allocate_nothing(void **state)
 {
     (void)state;
     nz_context *ctx = test_context(NULL);
-    for (uint64_t trial = 0; trial < 8; trial++) {
+    for (uint64_t trial = 0; trial < 8; trial += test_stride()) {
         uint64_t seed = trial;
         nz_method method = (nz_method)(NZ_METHOD_CHOLESKY + trial % 4);
         model a = random_matrix(&seed, NZ_FLOAT64, 30, method, NZ_HERMITIAN),
@@ -228,7 +228,7 @@ static void queued_calls_are_checked(void **state)
 {
     (void)state;
     nz_context *ctx = test_context(NULL);
-    for (uint64_t trial = 0; trial < 6; trial++) {
+    for (uint64_t trial = 0; trial < 6; trial += test_stride()) {
         uint64_t seed = trial;
         nz_method method = (nz_method)(NZ_METHOD_CHOLESKY + trial % 3);
         model a = random_matrix(&seed, NZ_FLOAT64, 25, method, NZ_HERMITIAN), x;

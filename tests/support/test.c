@@ -29,9 +29,14 @@ bool test_is_brief(void)
     return test_on_shim() || test_effort() <= LOW_EFFORT;
 }
 
+uint16_t test_stride(void)
+{
+    return test_effort() == LEAST_EFFORT ? 5 : 1;
+}
+
 uint16_t test_samples(int brief, int usual)
 {
-    return test_effort() == LEAST_EFFORT ? (brief + 4) / 5 : test_is_brief() ? brief : usual;
+    return test_is_brief() ? (brief + test_stride() - 1) / test_stride() : usual;
 }
 
 nz_device test_device(void)

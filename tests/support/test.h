@@ -23,7 +23,10 @@ effort test_effort(void);
 /* Whether tests shrink their operands and take fewer samples. */
 bool test_is_brief(void);
 
-/* How many random samples to take. With the least effort, a fifth of the brief number. */
+/* With the least effort tests take every fifth of their cases, and otherwise all. */
+uint16_t test_stride(void);
+
+/* How many random samples to take. */
 uint16_t test_samples(int brief, int usual);
 
 /* A context on the device under test, with `options` (which may be NULL) otherwise. */
