@@ -251,6 +251,8 @@ static void a_factorization_stops_when_cancelled(void **state)
 {
     (void)state;
     enum { N = 30000, ENTRIES = 2 * N };
+    if (test_is_brief())
+        skip();
     static int32_t row[ENTRIES], col[ENTRIES];
     static double value[ENTRIES], x[N];
     for (int32_t i = 0; i < N; i++) {
