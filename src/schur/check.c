@@ -15,7 +15,7 @@
 enum { PLAINLY_SMALL_ERROR = 45, ALLOWED_ERROR = 500 };
 
 enum {
-    MILD_SPREAD = 64, /* of the scales, up to which the norm says enough */
+    MILD_SPREAD = 64, /* of the scales, up to which a probe sees what shears spoil */
     LENIENCE = 5,     /* the entrywise error may be so many times what a solve aims at */
     SAMPLES = 3,      /* of random signs, lest one make a row's sensitivity small by chance */
     FAINT = 64,       /* a column that is fainter by more is worth a second probe */
@@ -173,24 +173,17 @@ nz_status nz_begin_checks(nz_context *ctx, const nz_schur *schur, nz_checker *ch
                            &checker->interior);
 }
 
-static bool is_mildly_scaled(const nz_solver *solver)
-{
-    return nz_system_spread(&solver->system) <= MILD_SPREAD;
-}
-
 /* Under a wide scaling, shears can ruin single entries that count for nothing in any probe. */
 bool nz_can_check_update(const nz_solver *solver)
 {
-    return !nz_is_sheared(solver) || is_mildly_scaled(solver);
+    return !nz_is_sheared(solver) || nz_system_spread(&solver->system) <= MILD_SPREAD;
 }
 
-/* Infinite where the norm says enough, and for Cholesky, whose solves have no such goal. */
+/* Infinite for Cholesky, whose solves have no such goal. */
 static double allowed_by_entry(const nz_solver *solver)
 {
     if (nz_is_sheared(solver))
         return ALLOWED_ERROR * nz_epsilon(solver->system.type);
-    if (is_mildly_scaled(solver))
-        return INFINITY;
     return fmax(ALLOWED_ERROR * nz_epsilon(solver->system.type),
                 LENIENCE * nz_aimed_goal(solver, false).componentwise);
 }

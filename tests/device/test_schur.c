@@ -536,6 +536,28 @@ static void unlike_couplings_to_a_pair_stay_apart(void **state)
     }
 }
 
+/* The scales that the first matrix leaves are mild. Under them the second's first pivot is
+ * acceptable, but brings in terms that dwarf the complement. */
+static void terms_that_cancel_leave_no_trace(void **state)
+{
+    (void)state;
+    split s = first_of(3, 1);
+    for (int round = 0; round < test_samples(10, 100); round++) {
+        double large = random_uniform(&seed, 1e3, 1e4), small = 1 / large, tiny = small * small;
+        double pivot = random_uniform(&seed, -1, -0.1);
+        model easy = model_of(3, 3, (double[]){1, 1, 1, 1, -3, 1, 1, 1, 2});
+        model a = model_of(3, 3, (double[]){1, large, small, large, pivot, 1, small, 1, tiny});
+        nz_schur *schur = schur_on(&s, NULL);
+        assert_ok(ctx, factor_model(schur, easy, NZ_FLOAT64, NZ_SYMMETRIC));
+        model_free(easy);
+        assert_ok(ctx, factor_model(schur, a, NZ_FLOAT64, NZ_SYMMETRIC));
+        assert_near(nz_schur_complement(schur), model_of(1, 1, (double[]){0}), 1e-11);
+        nz_schur_destroy(schur);
+        model_free(a);
+    }
+    solved_by_columns = 0;
+}
+
 static void wrong_calls_are_refused(void **state)
 {
     (void)state;
@@ -589,6 +611,7 @@ int main(void)
         TEST(stale_pivots_are_renewed),
         TEST(hard_systems_are_right),
         TEST(unlike_couplings_to_a_pair_stay_apart),
+        TEST(terms_that_cancel_leave_no_trace),
         TEST(wrong_calls_are_refused),
     };
     return RUN_TESTS(tests);
