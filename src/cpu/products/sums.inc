@@ -3,7 +3,7 @@
 
 /* A pack of NZ_PACK reals is one or a few of these. */
 enum {
-    FN(piece_lanes) = NZ_MIN(VECTOR_BYTES, 32) / sizeof(REAL),
+    FN(piece_lanes) = VECTOR_BYTES / (VECTOR_BYTES > 32 ? 2 : 1) / sizeof(REAL),
     FN(pieces) = NZ_PACK / FN(piece_lanes),
 };
 typedef REAL FN(piece)
