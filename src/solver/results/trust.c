@@ -46,8 +46,7 @@ static nz_status measure_error(nz_context *ctx, nz_solver *solver, nz_workspace 
  * well-conditioned matrix ill-conditioned, or hide errors that appear when it is undone. */
 static bool may_renew_scaling(const nz_solver *solver)
 {
-    return !solver->effort.matched && !nz_never_pivots(solver, solver->plan.kind) &&
-           solver->stats.flops < CHEAP_SEARCH_FLOPS;
+    return !solver->effort.matched && !nz_never_pivots(solver, solver->plan.kind);
 }
 
 /* By how much more the scales may shrink an entry than the matrix's size calls for. */
