@@ -315,7 +315,11 @@ static void failures_are_reported_and_pass(void **state)
     assert_zero_pivot(ksp, A);
     destroy(ksp, A);
 
-    A = matrix_of(bad[1]);
+    /* A singular matrix might meet an exact zero, which no option accepts. */
+    A = matrix_of((chain){.n = 30, .shift = 2 * PETSC_MACHINE_EPSILON});
+    ksp = solver_for(A, PCLU, "");
+    assert_zero_pivot(ksp, A);
+    OK(KSPDestroy(&ksp));
     ksp = solver_for(A, PCLU, "-mat_nonzero_accept_near_singular");
     assert_solves(ksp, A);
     destroy(ksp, A);
