@@ -160,14 +160,15 @@ static void share_tasks(sweep *s, int threads, atomic_bool *finished)
         }
 }
 
-/* A thread has the same legs in every solve, and finds them in its own cache. */
+/* A thread has the same legs in every solve, and finds them in its own cache. A static schedule is
+ * monotonic as it is; told so, Clang 14 gives every thread every leg. */
 static void relay(sweep *s, int threads)
 {
     const nz_row_schedule *plan = s->plan;
     struct {
         _Alignas(2 * LINE) atomic_int rows;
     } solved = {0};
-#pragma omp parallel for num_threads(threads) schedule(monotonic : static, 1)
+#pragma omp parallel for num_threads(threads) schedule(static, 1)
     for (int32_t k = 0; k < plan->task_count; k += 2) {
         const row_range early = rows_of_task(plan, k), late = rows_of_task(plan, k + 1);
         await_rows(&solved.rows, nz_task_begin(plan, plan->tasks[k].after));
