@@ -46,7 +46,8 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU) # which otherwise allocates registers well 
   set_property(SOURCE ${product_kernels} APPEND PROPERTY COMPILE_OPTIONS --param=ira-max-loops-num=5000)
 endif()
 # A row may take either of two paths through these, and both must round alike.
-file(GLOB pass_kernels src/cpu/passes/*.c src/cpu/algebra/*.c src/cpu/triangular/*.c)
+file(GLOB pass_kernels src/cpu/passes/*.c src/cpu/algebra/*.c src/cpu/triangular/*.c
+     src/cpu/dense/entrywise.c)
 set_property(SOURCE ${pass_kernels} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
 # An installed archive names what it needs without targets, so that a project in C++ or Fortran

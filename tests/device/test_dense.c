@@ -300,6 +300,30 @@ static void norms_keep_their_range_and_nan(void **state)
     }
 }
 
+static void long_vectors_keep_their_range_and_nan(void **state)
+{
+    (void)state;
+    enum { ROWS = 75 };
+    double value;
+    int64_t row;
+    for (int exponent = -1070, at = 0; exponent <= 1020; exponent += 190, at += 6) {
+        double x[2 * ROWS] = {0};
+        x[2 * at] = ldexp(3, exponent);
+        x[2 * at + 1] = ldexp(-4, exponent);
+        nz_dense pairs = nz_vector(NZ_CPU, NZ_COMPLEX128, ROWS, x);
+        for (nz_norm kind = 0; kind <= NZ_NORM_MAX; kind++) {
+            assert_ok(ctx, nz_dense_norm(ctx, pairs, kind, &value));
+            assert_true(value == ldexp(5, exponent));
+        }
+        x[2 * at] = NAN;
+        assert_ok(ctx, nz_dense_extreme(ctx, pairs, NZ_LARGEST_MODULUS, &value, &row));
+        assert_true(isnan(value) && row == at);
+        assert_ok(ctx,
+                  nz_dense_extreme(ctx, HOST(2 * (int64_t)ROWS, 1, x), NZ_SMALLEST, &value, &row));
+        assert_true(isnan(value) && row == 2 * (int64_t)at);
+    }
+}
+
 static void parts_are_views_and_may_overlap(void **state)
 {
     (void)state;
@@ -523,6 +547,7 @@ int main(void)
         TEST(products_match),
         TEST(results_ignore_the_number_of_threads),
         TEST(norms_keep_their_range_and_nan),
+        TEST(long_vectors_keep_their_range_and_nan),
         TEST(parts_are_views_and_may_overlap),
         TEST(halves_round_once),
         TEST(copies_of_rows_match),

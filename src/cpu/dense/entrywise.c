@@ -3,7 +3,27 @@
 #include "core/functions.h"
 #include "cpu/backend.h"
 #include "cpu/dense/runs.h"
+#include "cpu/fetch.h"
 #include "matrix/dense.h"
+
+/* As NZ_CLONED, and for AVX-512. Not for loops that store complex products whole: GCC 12 fuses
+ * those even though this file is compiled with -ffp-contract=off. */
+#if defined(__x86_64__)
+#define WIDELY_CLONED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define WIDELY_CLONED
+#endif
+
+#define IS_SINGLE _Generic((REAL)0, float : true, default : false)
+
+enum { LANES = 16, AHEAD_BYTES = 6144 };
+
+/* Reading one array, the processor does not ask for enough lines by itself. */
+SPECIALIZED void fetch_ahead(const void *piece, int64_t bytes)
+{
+    for (int64_t byte = 0; byte < bytes; byte += LINE_BYTES)
+        nz_fetch(piece, AHEAD_BYTES + byte);
+}
 
 #define NZ_BODY "cpu/dense/entrywise.inc"
 #include "core/each_type.h"
@@ -57,7 +77,9 @@ static nz_status add(nz_context *ctx, const nz_add_job *job)
 static nz_status map(nz_context *ctx, const nz_map_job *job)
 {
     static run_kernel *const kernels[] = NZ_BY_TYPE(map_run);
-    return run_mapping(ctx, (mapping){&job->z, &job->x, &job->y, kernels[job->z.type], .job = job});
+    static run_kernel *const quotients[] = NZ_BY_TYPE(quotient_run);
+    run_kernel *kernel = (job->f == NZ_FUNCTION_QUOTIENT ? quotients : kernels)[job->z.type];
+    return run_mapping(ctx, (mapping){&job->z, &job->x, &job->y, kernel, .job = job});
 }
 
 NZ_CLONED static void convert_run(const void *argument, int64_t count, void *restrict z,

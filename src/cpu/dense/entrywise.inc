@@ -26,9 +26,18 @@ SPECIALIZED nz_scalar FN(read)(const T *x, int64_t i)
     return (nz_scalar){parts[0], IS_COMPLEX ? parts[IS_COMPLEX] : 0};
 }
 
+SPECIALIZED double FN(square)(nz_scalar x)
+{
+    return x.re * x.re + x.im * x.im;
+}
+
 SPECIALIZED void FN(map_with)(nz_function f, int64_t count, T *z, const T *x, const T *y)
 {
+#if defined(__clang__)
+#pragma clang loop vectorize(assume_safety)
+#else
 #pragma GCC ivdep
+#endif
     for (int64_t i = 0; i < count; i++) {
         nz_scalar result = nz_evaluate(f, IS_COMPLEX, FN(read)(x, i), FN(read)(y, i));
         z[i] = COEFFICIENT(result);
@@ -41,22 +50,54 @@ NZ_CLONED static void FN(map_run)(const void *argument, int64_t count, void *z, 
     const nz_map_job *job = argument;
 #pragma GCC unroll 8 /* so that each function has a loop of its own */
     for (int f = 0; f <= NZ_FUNCTION_SQRT; f++)
-        if (job->f == (nz_function)f)
+        if (job->f == (nz_function)f && f != NZ_FUNCTION_QUOTIENT)
             FN(map_with)(f, count, z, x, y ? y : x);
 }
 
-/* For a search, the real part is the key. */
-SPECIALIZED nz_scalar FN(term)(nz_reduction kind, double scale, nz_scalar x, nz_scalar y)
+/* The square of a single-precision divisor is in range without scaling. */
+SPECIALIZED nz_scalar FN(quotient)(nz_scalar x, nz_scalar y)
+{
+    if (!IS_SINGLE)
+        return nz_complex_function(NZ_FUNCTION_QUOTIENT, x, y);
+    return nz_times(x, nz_scaled_by((nz_scalar){y.re, -y.im}, 1 / FN(square)(y)));
+}
+
+/* Real and imaginary parts are formed apart, so that no product is fused. */
+WIDELY_CLONED static void FN(quotient_run)(const void *job, int64_t count, void *out, const void *x,
+                                           const void *y)
+{
+    (void)job;
+    if (!IS_COMPLEX) {
+        FN(map_with)(NZ_FUNCTION_QUOTIENT, count, out, x, y);
+        return;
+    }
+    enum { PIECE = 32 };
+    REAL re[PIECE], im[PIECE];
+    T *z = out;
+    for (int64_t first = 0; first < count; first += PIECE) {
+        int64_t length = NZ_MIN(PIECE, count - first);
+        for (int64_t i = 0; i < length; i++) {
+            nz_scalar result = FN(quotient)(FN(read)(x, first + i), FN(read)(y, first + i));
+            re[i] = (REAL)result.re;
+            im[i] = (REAL)result.im;
+        }
+        for (int64_t i = 0; i < length; i++)
+            z[first + i] = MAKE(re[i], im[i]);
+    }
+}
+
+/* For a search, the real part is the key. An `unscaled` modulus may leave the range. */
+SPECIALIZED nz_scalar FN(term)(nz_reduction kind, bool unscaled, double scale, nz_scalar x,
+                               nz_scalar y)
 {
     if (kind == NZ_REDUCE_FIND)
         return (nz_scalar){scale * x.re, 0};
     if (kind == NZ_REDUCE_SQUARES)
         x = y = nz_scaled_by(x, scale);
     if (kind != NZ_REDUCE_DOT && kind != NZ_REDUCE_SQUARES) {
-        bool in_range = IS_COMPLEX && _Generic((REAL)0, float : true, default : false);
-        return (nz_scalar){in_range ? sqrt(x.re * x.re + x.im * x.im)
-                                    : nz_evaluate(NZ_FUNCTION_ABS, IS_COMPLEX, x, x).re,
-                           0};
+        bool in_range = IS_COMPLEX && (unscaled || IS_SINGLE);
+        return (nz_scalar){
+            in_range ? sqrt(FN(square)(x)) : nz_evaluate(NZ_FUNCTION_ABS, IS_COMPLEX, x, x).re, 0};
     }
     if (!IS_COMPLEX)
         return (nz_scalar){x.re * y.re, 0};
@@ -66,46 +107,101 @@ SPECIALIZED nz_scalar FN(term)(nz_reduction kind, double scale, nz_scalar x, nz_
 
 /* Several running results, so that their additions overlap, in an order that is written down. A
  * search only finds its largest key here. */
-SPECIALIZED nz_scalar FN(reduce_with)(nz_reduction kind, double scale, int64_t count, const T *x,
-                                      const T *y)
+SPECIALIZED nz_scalar FN(reduce_with)(nz_reduction kind, bool unscaled, double scale, int64_t count,
+                                      const T *x, const T *y)
 {
-    enum { LANES = 16 };
     nz_reduction pairing = NZ_MIN(kind, NZ_REDUCE_MAXIMUM);
     nz_scalar total = {nz_reduce_nothing(kind).re, 0};
     double re[LANES], im[LANES] = {0};
     for (int lane = 0; lane < LANES; lane++)
         re[lane] = total.re;
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES)
+    for (; i + LANES <= count; i += LANES) {
+        if (kind != NZ_REDUCE_DOT)
+            fetch_ahead(x + i, LANES * sizeof(T));
 #pragma GCC unroll 1
         for (int lane = 0; lane < LANES; lane++) {
-            nz_scalar term = FN(term)(kind, scale, FN(read)(x, i + lane), FN(read)(y, i + lane));
+            nz_scalar term =
+                FN(term)(kind, unscaled, scale, FN(read)(x, i + lane), FN(read)(y, i + lane));
             re[lane] = nz_reduce_pair(pairing, (nz_scalar){re[lane], 0}, term).re;
             if (IS_COMPLEX && kind == NZ_REDUCE_DOT)
                 im[lane] += term.im;
         }
+    }
     for (int lane = 0; i > 0 && lane < LANES; lane++)
         total = nz_reduce_pair(pairing, total, (nz_scalar){re[lane], im[lane]});
     for (; i < count; i++)
-        total =
-            nz_reduce_pair(pairing, total, FN(term)(kind, scale, FN(read)(x, i), FN(read)(y, i)));
+        total = nz_reduce_pair(pairing, total,
+                               FN(term)(kind, unscaled, scale, FN(read)(x, i), FN(read)(y, i)));
     return total;
 }
 
-NZ_CLONED static nz_scalar FN(reduce_run)(const nz_reduce_job *job, int64_t count, const void *x,
-                                          const void *y)
+/* The largest key, but NaN if it has to be found with more care. Real entries are compared in their
+ * own precision and complex ones by their squares; a sum on the side notices NaN. */
+SPECIALIZED double FN(largest_key)(bool modulus, REAL sign, int64_t count, const T *x)
 {
+    typedef __typeof__(__builtin_choose_expr(IS_COMPLEX, 0.0, sign)) key;
+    enum { KEYS = 128 / sizeof(key) };
+    if (count < KEYS)
+        return NAN;
+    key best[KEYS], sum[KEYS] = {0};
+    for (int lane = 0; lane < KEYS; lane++)
+        best[lane] = -INFINITY;
+    for (int64_t i = 0; i < count; i += KEYS) {
+        const T *piece = x + NZ_MIN(i, count - KEYS); /* the last may overlap */
+        fetch_ahead(piece, KEYS * sizeof(T));
+#pragma GCC unroll 1
+        for (int lane = 0; lane < KEYS; lane++) {
+            key own = IS_COMPLEX ? (key)FN(square)(FN(read)(piece, lane))
+                      : modulus  ? ABS(piece[lane])
+                                 : sign * RE(piece[lane]);
+            best[lane] = best[lane] > own ? best[lane] : own;
+            sum[lane] += own;
+        }
+    }
+#pragma GCC unroll 8
+    for (int half = KEYS / 2; half > 0; half /= 2)
+        for (int lane = 0; lane < half; lane++) {
+            best[lane] = best[lane] > best[lane + half] ? best[lane] : best[lane + half];
+            sum[lane] += sum[lane + half];
+        }
+    return isnan(sum[0]) ? NAN : IS_COMPLEX ? sqrt(best[0]) : best[0];
+}
+
+/* Whether a result stands that was found without scaling: no square has overflowed, and those that
+ * have underflowed are far below its last bit. */
+SPECIALIZED bool FN(stands)(double result)
+{
+    if (IS_COMPLEX && !IS_SINGLE)
+        return result > 0x1p-400 && result < INFINITY;
+    return !isnan(result);
+}
+
+/* A run that needs care is read again, from the cache. */
+WIDELY_CLONED static nz_scalar FN(reduce_run)(const nz_reduce_job *job, int64_t count,
+                                              const void *x, const void *y)
+{
+    nz_scalar quick = {0, 0};
     switch (job->kind) {
     case NZ_REDUCE_DOT:
-        return FN(reduce_with)(NZ_REDUCE_DOT, 1, count, x, y);
+        return FN(reduce_with)(NZ_REDUCE_DOT, false, 1, count, x, y);
     case NZ_REDUCE_SQUARES:
-        return FN(reduce_with)(NZ_REDUCE_SQUARES, job->scale, count, x, x);
+        return FN(reduce_with)(NZ_REDUCE_SQUARES, false, job->scale, count, x, x);
     case NZ_REDUCE_MODULI:
-        return FN(reduce_with)(NZ_REDUCE_MODULI, 1, count, x, x);
+        quick = FN(reduce_with)(NZ_REDUCE_MODULI, true, 1, count, x, x);
+        if (!IS_COMPLEX || IS_SINGLE || FN(stands)(quick.re))
+            return quick;
+        return FN(reduce_with)(NZ_REDUCE_MODULI, false, 1, count, x, x);
     case NZ_REDUCE_FIND:
-        return FN(reduce_with)(NZ_REDUCE_FIND, job->scale, IS_COMPLEX ? 0 : count, x, x);
+        count = IS_COMPLEX ? 0 : count;
+        quick.re = FN(largest_key)(false, (REAL)job->scale, count, x);
+        return FN(stands)(quick.re)
+                   ? quick
+                   : FN(reduce_with)(NZ_REDUCE_FIND, false, job->scale, count, x, x);
     default:
-        return FN(reduce_with)(NZ_REDUCE_MAXIMUM, 1, count, x, x);
+        quick.re = FN(largest_key)(true, 1, count, x);
+        return FN(stands)(quick.re) ? quick
+                                    : FN(reduce_with)(NZ_REDUCE_MAXIMUM, false, 1, count, x, x);
     }
 }
 
@@ -114,7 +210,7 @@ static nz_scalar FN(search)(const nz_reduce_job *job, int64_t first, int64_t pas
     nz_scalar best = nz_reduce_nothing(job->kind);
     for (int64_t i = first; i < past; i++) {
         nz_scalar x = FN(read)(job->x.data, i * job->x.row_stride);
-        double key = FN(term)(job->kind, job->scale, x, x).re;
+        double key = FN(term)(job->kind, false, job->scale, x, x).re;
         if (!(key < best.re))
             best = nz_reduce_pair(job->kind, best, nz_complex(key, (double)i));
     }

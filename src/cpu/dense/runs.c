@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINE_BYTES = 64, SHORTEST_RUN_BYTES = 256, SHORT = 8 /* rows or columns */ };
+enum { SHORTEST_RUN_BYTES = 256, SHORT = 8 /* rows or columns */ };
 
 static bool is_crossed(const nz_dense *view)
 {

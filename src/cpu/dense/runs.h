@@ -4,7 +4,7 @@
 
 #include "cpu/dense/tiles.h"
 
-enum { RUN_BYTES = 16384 };
+enum { RUN_BYTES = 16384, LINE_BYTES = 64 };
 
 typedef struct run_buffer {
     _Alignas(64) char bytes[RUN_BYTES];
