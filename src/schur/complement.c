@@ -9,8 +9,7 @@
  */
 static bool has_stale_scaling(const nz_solver *solver)
 {
-    return solver->makeshift && !solver->effort.matched &&
-           !nz_never_pivots(solver, solver->plan.kind);
+    return solver->makeshift && nz_may_renew_scaling(solver);
 }
 
 /* Other pivots cannot make up for shears, or for a scaling that hides the error; only a new scaling

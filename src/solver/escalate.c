@@ -10,14 +10,13 @@ static remedy next_remedy(const nz_solver *solver)
 {
     const nz_factor_findings *found = &solver->system.found;
     nz_kind kind = solver->plan.kind;
-    bool pivots = !nz_never_pivots(solver, kind);
     if (solver->narrow)
         return FULL_PRECISION;
     if (found->report.breakdown && solver->options.method == NZ_METHOD_AUTO)
         return INDEFINITE;
-    if (pivots && !solver->effort.matched && !solver->augmented)
+    if (nz_may_renew_scaling(solver) && !solver->augmented)
         return MATCHING;
-    if (pivots && solver->effort.searches < MOST_SEARCHES)
+    if (!nz_never_pivots(solver, kind) && solver->effort.searches < MOST_SEARCHES)
         return PIVOT_SEARCH;
     double asymmetry = kind == NZ_KIND_LDLT ? found->rows.asymmetry : found->rows.non_hermitian;
     if (kind != NZ_KIND_LU && nz_may_use_lu(solver) &&

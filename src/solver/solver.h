@@ -124,6 +124,12 @@ static inline bool nz_never_pivots(const nz_solver *solver, nz_kind kind)
     return kind == NZ_KIND_CHOLESKY || (solver->options.no_pivoting && kind != NZ_KIND_LU);
 }
 
+/* Whether a matching for the present values is still to be had. */
+static inline bool nz_may_renew_scaling(const nz_solver *solver)
+{
+    return !solver->effort.matched && !nz_never_pivots(solver, solver->plan.kind);
+}
+
 static inline bool nz_may_blame_scaling(const nz_solver *solver)
 {
     return solver->effort.overscaled && solver->stats.flops < CHEAP_SEARCH_FLOPS;

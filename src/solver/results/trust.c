@@ -42,13 +42,6 @@ static nz_status measure_error(nz_context *ctx, nz_solver *solver, nz_workspace 
                                   offsetof(nz_check, column) + sizeof check->column[0]);
 }
 
-/* Many scalings equilibrate a matrix. One that was found for other values may do so, and yet make a
- * well-conditioned matrix ill-conditioned, or hide errors that appear when it is undone. */
-static bool may_renew_scaling(const nz_solver *solver)
-{
-    return !solver->effort.matched && !nz_never_pivots(solver, solver->plan.kind);
-}
-
 /* By how much more the scales may shrink an entry than the matrix's size calls for. */
 static double excess_of_scaling(const nz_system *system)
 {
@@ -57,12 +50,14 @@ static double excess_of_scaling(const nz_system *system)
     return rows->inverse_scale * (columns->inverse_scale / rows->norm);
 }
 
-/* In a matrix that is badly scaled itself, only a large error gives such a scaling away. */
+/* Many scalings equilibrate a matrix. One that was found for other values may do so, and yet make a
+ * well-conditioned matrix ill-conditioned, or hide errors that appear when it is undone. In a
+ * matrix that is badly scaled itself, only a large error gives such a scaling away. */
 static bool is_blamed_on_scaling(const nz_solver *solver, double forward)
 {
     const nz_system *system = &solver->system;
     double epsilon = nz_epsilon(system->type);
-    if (!may_renew_scaling(solver))
+    if (!nz_may_renew_scaling(solver))
         return false;
     if (excess_of_scaling(system) > GREAT_CHANGE)
         return forward > ALLOWED_FACTOR_ERROR(system->type) * epsilon;
@@ -146,7 +141,7 @@ nz_status nz_test_factor(nz_context *ctx, nz_solver *solver, unsigned tests)
 {
     if (solver->narrow || (solver->system.found.report.tiny > 0 && solver->effort.searches == 0))
         return nz_fail(ctx, NZ_ERR_INACCURATE, "the factors are only approximate");
-    if (solver->makeshift && may_renew_scaling(solver) &&
+    if (solver->makeshift && nz_may_renew_scaling(solver) &&
         excess_of_scaling(&solver->system) > ALLOWED_FACTOR_ERROR(solver->system.type))
         return nz_fail(ctx, NZ_ERR_INACCURATE, "the scaling is that of other values");
     if (tests & NZ_TESTED) {
