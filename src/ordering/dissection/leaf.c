@@ -3,14 +3,10 @@
  * a union is a few ORs and a degree a few population counts. */
 #include "ordering/dissection/leaf.h"
 
+#include "core/clones.h"
+
 #include <math.h>
 #include <string.h>
-
-#if defined(__x86_64__)
-#define WITH_POPCOUNT __attribute__((target_clones("avx2", "default")))
-#else
-#define WITH_POPCOUNT
-#endif
 
 enum {
     MAX_WIDTH = 4,                             /* bits of one vertex */
@@ -208,7 +204,7 @@ __attribute__((always_inline)) static inline int32_t *eliminate(leaf *f, int32_t
     return out;
 }
 
-WITH_POPCOUNT static void eliminate_all(leaf *f, int32_t *list)
+NZ_CLONED static void eliminate_all(leaf *f, int32_t *list)
 {
     for (int32_t *out = list; out < list + f->n;) {
         int32_t least = DONE;
