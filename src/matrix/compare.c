@@ -54,6 +54,21 @@ static bool same_blocks(nz_blocks a, nz_blocks b)
     return a.rows == b.rows && a.cols == b.cols && a.column_major == b.column_major;
 }
 
+static void compare_cells(comparison *c, const nz_csr *a, const nz_csr *b, int64_t cells)
+{
+    compare(c, wide(a->start), wide(b->start), (int64_t)a->rows + 1);
+    compare(c, narrow(a->col), narrow(b->col), cells);
+}
+
+nz_status nz_same_cells(nz_context *ctx, const nz_csr *a, const nz_csr *b, int64_t cells,
+                        bool *same)
+{
+    comparison c;
+    begin_comparison(ctx, ctx->device, &c);
+    compare_cells(&c, a, b, cells);
+    return end_comparison(&c, same);
+}
+
 static nz_status same_rows(nz_context *ctx, nz_device device, const nz_rows *a, const nz_rows *b,
                            bool *same)
 {
@@ -70,8 +85,7 @@ static nz_status same_rows(nz_context *ctx, nz_device device, const nz_rows *a, 
         return NZ_OK;
     comparison c;
     begin_comparison(ctx, device, &c);
-    compare(&c, wide(a->csr.start), wide(b->csr.start), (int64_t)a->csr.rows + 1);
-    compare(&c, narrow(a->csr.col), narrow(b->csr.col), x->cells);
+    compare_cells(&c, &a->csr, &b->csr, x->cells);
     compare(&c, wide(x->start), wide(y->start), x->cells + 1);
     compare(&c, wide(x->source), wide(y->source), sources);
     return end_comparison(&c, same);

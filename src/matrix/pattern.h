@@ -55,6 +55,10 @@ nz_status nz_pattern_rows(nz_context *ctx, nz_pattern *pattern, nz_device device
 nz_status nz_spell_out(nz_context *ctx, nz_device device, const nz_rows *blocks, int64_t *start,
                        int32_t *col, int64_t *source, nz_rows *out);
 
+/* For two of one shape, with so many cells each, on the context's device. */
+nz_status nz_same_cells(nz_context *ctx, const nz_csr *a, const nz_csr *b, int64_t cells,
+                        bool *same);
+
 /* Whether two patterns have the same cells. Their entries may be stored in different ways. */
 nz_status nz_pattern_equal(nz_context *ctx, nz_pattern *a, nz_pattern *b, bool *equal);
 

@@ -22,7 +22,6 @@
     X(nz_write_col, nz_write_job)                                                                  \
     X(nz_compose, nz_compose_job)                                                                  \
     X(nz_expand_row, nz_grain_job)                                                                 \
-    X(nz_compare_rows, nz_compare_rows_job)                                                        \
     X(nz_gather_value, nz_values_job)                                                              \
     X(nz_pick_value, nz_pick_value_job)                                                            \
     X(nz_turn_by_source, nz_turn_job)                                                              \

@@ -1,9 +1,7 @@
 /* Products and sums of sparse matrices: the checks, and keeping the symbolic phase. */
 #include "core/algebra_ops.h"
 #include "core/scalar.h"
-#include "matrix/arrays.h"
 #include "matrix/pattern.h"
-#include "matrix/steps.h"
 #include "ops/stamp.h"
 
 #include <inttypes.h>
@@ -302,19 +300,13 @@ static nz_status check_pattern(nz_context *ctx, const nz_pattern *made, nz_grain
 {
     nz_status status;
     nz_form form;
-    nz_entry_findings report;
-    nz_compare_rows_job job = {.a = made->home.csr};
     nz_call call = nz_call_begin(ctx);
     bool equal = made->info.nnz == c->pattern->info.nnz;
-    TRY(nz_clear_findings(ctx, ctx->device, &report, &job.found));
     if (equal) {
         TRY(nz_call_form(&call, c->pattern, false, grain, &form));
-        job.b = form.rows.csr;
-        TRY(NZ_RUN(ctx, ctx->device, nz_compare_rows, job.b.rows + form.rows.map.cells, &job));
-        TRY(nz_fetch_findings(ctx, &report, job.found));
+        TRY(nz_same_cells(ctx, &made->home.csr, &form.rows.csr, form.rows.map.cells, &equal));
     }
-    if (!equal || report.entry_fault)
-        TRY(nz_fail(ctx, NZ_ERR_PATTERN, "C does not have the pattern of the result"));
+    TRY(equal ? NZ_OK : nz_fail(ctx, NZ_ERR_PATTERN, "C does not have the pattern of the result"));
 done:
     return nz_call_end(&call, status);
 }

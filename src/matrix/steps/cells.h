@@ -66,19 +66,6 @@ NZ_STEP void nz_expand_cell(const nz_grain_job *job, int32_t i, int64_t p)
         job->source[p] = 2 * found.place;
 }
 
-typedef struct {
-    nz_csr a, b; /* of one shape, with equally many cells */
-    nz_entry_findings *found;
-} nz_compare_rows_job;
-
-/* The items are the rows, and then the cells. */
-NZ_STEP void nz_compare_rows(const nz_compare_rows_job *job, int64_t item)
-{
-    const int64_t p = item - job->a.rows;
-    if (p < 0 ? job->a.start[item] != job->b.start[item] : job->a.col[p] != job->b.col[p])
-        nz_raise_shared(&job->found->entry_fault, 1);
-}
-
 /* The coordinates of a cell's block, unless the cell before it has named that. */
 NZ_STEP void nz_name_block(const nz_grain_job *job, int32_t i, int64_t p)
 {
