@@ -177,14 +177,12 @@ static void *repeat(void *argument)
 {
     const rig *r = argument;
     const char *asked = getenv("NZ_ROUNDS");
+    const long usual = test_is_brief() ? 2 : 200;
     size_t bytes = r->x.rows * sizeof(double);
     assert_solution(r, 1);
     double *first = memcpy(malloc(bytes), r->host_x, bytes);
     int64_t allocations = test_allocations(r->ctx);
-    for (long left = asked             ? strtol(asked, NULL, 10)
-                     : test_is_brief() ? 2
-                                       : 200;
-         left > 0; left--) {
+    for (long left = asked ? strtol(asked, NULL, 10) : usual; left > 0; left--) {
         assert_cuda(cudaMemsetAsync(r->x.data, 0xff, bytes, r->stream));
         assert_ok(r->ctx, nz_factor(r->ctx, r->solver, r->a));
         assert_ok(r->ctx, nz_solve(r->ctx, r->solver, r->b, r->x));
