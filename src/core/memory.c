@@ -2,11 +2,10 @@
 
 #include "core/backend.h"
 #include "core/pages.h"
+#include "core/processor.h"
 
 #include <stdatomic.h>
 #include <string.h>
-
-enum { ALIGNMENT = 64 };
 
 #define NO_LIMIT ((size_t)PTRDIFF_MAX - 1)
 
@@ -87,12 +86,12 @@ static nz_block *header_of(void *data)
 
 void *nz_alloc(const nz_context *ctx, int64_t count, size_t size)
 {
-    size_t bytes = bytes_of(count, size) + sizeof(nz_block) + ALIGNMENT;
+    size_t bytes = bytes_of(count, size) + sizeof(nz_block) + NZ_CACHE_LINE;
     char *base = acquire(ctx, NZ_CPU, bytes, NULL);
     if (!base)
         return NULL;
     char *data = base + sizeof(nz_block);
-    data += -(uintptr_t)data % ALIGNMENT;
+    data += -(uintptr_t)data % NZ_CACHE_LINE;
     *header_of(data) = (nz_block){.heap = ctx->heap, .base = base, .bytes = bytes};
     return data;
 }

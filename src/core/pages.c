@@ -2,13 +2,14 @@
  * keep them, but are given back before much new memory is touched, so they do not add to a peak. */
 #include "core/pages.h"
 
+#include "core/processor.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
 enum {
-    LINE = 64,
     HUGE_PAGE = 2 << 20,
     REGION = 64 << 20,
     SMALLEST_PACKED = 16 << 10,
@@ -66,7 +67,7 @@ static region *map_region(void)
         (void)munmap(start + REGION, (size_t)(raw + HUGE_PAGE - start));
     advise(start, start + REGION, MADV_HUGEPAGE);
     region *r = (region *)start;
-    *r = (region){.first.end = start + LINE, .touched = start + LINE};
+    *r = (region){.first.end = start + NZ_CACHE_LINE, .touched = start + NZ_CACHE_LINE};
     return r;
 }
 
@@ -89,7 +90,7 @@ static void trim_regions(nz_pages *pages)
 
 static void *pack(nz_pages *pages, size_t bytes)
 {
-    size_t size = LINE + bytes + -bytes % LINE;
+    size_t size = NZ_CACHE_LINE + bytes + -bytes % NZ_CACHE_LINE;
     for (region **link = &pages->regions; *link || (*link = map_region()); link = &(*link)->next) {
         region *r = *link;
         extent *before = &r->first;
@@ -103,7 +104,7 @@ static void *pack(nz_pages *pages, size_t bytes)
         if (block->end > r->touched + HUGE_PAGE)
             trim_regions(pages);
         r->touched = block->end > r->touched ? block->end : r->touched;
-        return (char *)block + LINE;
+        return (char *)block + NZ_CACHE_LINE;
     }
     return NULL;
 }
@@ -117,7 +118,7 @@ static bool unpack(nz_pages *pages, char *data)
     if (!r)
         return false;
     extent *before = &r->first;
-    while ((char *)before->next != data - LINE)
+    while ((char *)before->next != data - NZ_CACHE_LINE)
         before = before->next;
     before->next = before->next->next;
     return true;

@@ -2,6 +2,7 @@
 #include "core/matrix_ops.h"
 
 #include "core/parallel.h"
+#include "core/processor.h"
 #include "core/scalar.h"
 #include "cpu/backend.h"
 #include "cpu/isa.h"

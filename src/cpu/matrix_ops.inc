@@ -7,7 +7,6 @@
 #define NARROW float
 #define MODULUS(x) fabs((double)(x))
 #endif
-#define SPECIALIZED static inline __attribute__((always_inline))
 
 static void FN(combine_rows)(void *argument, int64_t begin, int64_t end)
 {
@@ -95,7 +94,7 @@ static void FN(scale_by_diagonal)(void *argument, int64_t begin, int64_t end)
 }
 
 /* NOLINTBEGIN(bugprone-branch-clone,misc-redundant-expression): alike in single precision */
-SPECIALIZED void FN(set_work)(void *work, bool narrow, int64_t k, WIDE value)
+INLINE void FN(set_work)(void *work, bool narrow, int64_t k, WIDE value)
 {
     if (narrow)
         ((NARROW *)work)[k] = (NARROW)value;
@@ -103,15 +102,14 @@ SPECIALIZED void FN(set_work)(void *work, bool narrow, int64_t k, WIDE value)
         ((T *)work)[k] = (T)value;
 }
 
-SPECIALIZED WIDE FN(work_entry)(const void *work, bool narrow, int64_t k)
+INLINE WIDE FN(work_entry)(const void *work, bool narrow, int64_t k)
 {
     return narrow ? (WIDE)((const NARROW *)work)[k] : (WIDE)((const T *)work)[k];
 }
 /* NOLINTEND(bugprone-branch-clone,misc-redundant-expression) */
 
 /* `single` promises one column, not narrowed. */
-SPECIALIZED void FN(gather_range)(const nz_permute_job *shared, bool single, int64_t begin,
-                                  int64_t end)
+INLINE void FN(gather_range)(const nz_permute_job *shared, bool single, int64_t begin, int64_t end)
 {
     const nz_permute_job job = *shared;
     const nz_dense from = job.vectors;
@@ -134,8 +132,7 @@ SPECIALIZED void FN(gather_range)(const nz_permute_job *shared, bool single, int
 }
 
 /* Goes by the rows that it writes if it can, so that threads do not write to the same lines. */
-SPECIALIZED void FN(scatter_range)(const nz_permute_job *shared, bool single, int64_t begin,
-                                   int64_t end)
+INLINE void FN(scatter_range)(const nz_permute_job *shared, bool single, int64_t begin, int64_t end)
 {
     const nz_permute_job job = *shared;
     const nz_dense to = job.vectors;
@@ -166,8 +163,7 @@ SPECIALIZED void FN(scatter_range)(const nz_permute_job *shared, bool single, in
         nz_merge_maximum(&job.check->probe, probe, end - begin == to.rows);
 }
 
-SPECIALIZED void FN(permute_plainly)(const nz_permute_job *job, bool gather, int64_t begin,
-                                     int64_t end)
+INLINE void FN(permute_plainly)(const nz_permute_job *job, bool gather, int64_t begin, int64_t end)
 {
     const T *from = gather ? job->vectors.data : job->work;
     T *to = gather ? job->work : job->vectors.data;
@@ -202,4 +198,3 @@ static void FN(scatter_rows)(void *argument, int64_t begin, int64_t end)
 
 #undef NARROW
 #undef MODULUS
-#undef SPECIALIZED

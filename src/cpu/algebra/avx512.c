@@ -6,8 +6,6 @@
 
 #include <immintrin.h>
 
-#define INLINE static inline __attribute__((always_inline))
-
 enum { WORD = 64, BYTES_AHEAD = 4096, ROWS_AHEAD = 9, FETCHED_BYTES = 256 };
 
 typedef enum { COLUMNS, FLOATS, DOUBLES } element;

@@ -2,6 +2,7 @@
 #include "cpu/algebra/product.h"
 
 #include "core/parallel.h"
+#include "core/processor.h"
 #include "core/scalar.h"
 #include "core/scratch.h"
 #include "cpu/algebra/script.h"

@@ -63,9 +63,8 @@ static inline void FN(multiply_piece)(const product_job *job, const piece *p, T 
 }
 
 /* Adds A's block at `left` times some blocks of B to the sums, whose blocks are row-major. */
-static inline __attribute__((always_inline)) void
-FN(scatter_blocks)(const nz_terms *terms, const piece *p, T *restrict sums, const STORED *left,
-                   span entries, block_sizes n)
+INLINE void FN(scatter_blocks)(const nz_terms *terms, const piece *p, T *restrict sums,
+                               const STORED *left, span entries, block_sizes n)
 {
     const nz_blocks of_a = {n.rows, n.inner, terms->a.rows.blocks.column_major};
     const nz_blocks of_b = {n.inner, n.cols, terms->b.rows.blocks.column_major};

@@ -1,14 +1,12 @@
 /* The pattern of a sparse product. A row is a union of sets of columns, which is formed in a bitmap
  * once to count it and once to write it. B's rows are packed into words of that bitmap beforehand
  * (Deveci, Trott and Rajamanickam, 2018), and only words are ever sorted. */
-#include "core/clones.h"
 #include "core/parallel.h"
+#include "core/processor.h"
 #include "core/scalar.h"
 #include "cpu/algebra/product.h"
 
 enum { BITS = 64, WIDEST = 1 << 27, FEW_WORDS = 24 };
-
-#define INLINE static inline __attribute__((always_inline)) /* into each clone */
 
 /* Row k has the columns BITS * word[p] + (each bit of mask[p]), for p from start[k] on. */
 typedef struct {

@@ -4,14 +4,13 @@
 
 #include "core/algebra_ops.h"
 #include "core/parallel.h"
+#include "core/processor.h"
 #include "core/scalar.h"
 #include "core/scratch.h"
 #include "cpu/backend.h"
 #include "cpu/isa.h"
 
 #include <string.h>
-
-#define INLINE static inline __attribute__((always_inline))
 
 enum { RANGE_ENTRIES = 8192, LONG_ROW = 12, SLACK = 16 };
 

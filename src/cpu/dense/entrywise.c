@@ -1,6 +1,6 @@
 /* Sums, functions, copies and reductions of dense views on the CPU, tile by tile. */
-#include "core/clones.h"
 #include "core/functions.h"
+#include "core/processor.h"
 #include "cpu/backend.h"
 #include "cpu/dense/runs.h"
 #include "cpu/fetch.h"
@@ -16,14 +16,8 @@
 
 #define IS_SINGLE _Generic((REAL)0, float : true, default : false)
 
-enum { LANES = 16, AHEAD_BYTES = 6144 };
-
-/* Reading one array, the processor does not ask for enough lines by itself. */
-SPECIALIZED void fetch_ahead(const void *piece, int64_t bytes)
-{
-    for (int64_t byte = 0; byte < bytes; byte += LINE_BYTES)
-        nz_fetch(piece, AHEAD_BYTES + byte);
-}
+enum { LANES = 16 };
+enum { AHEAD_BYTES = 6144 }; /* reading one array, the processor asks for too few lines by itself */
 
 #define NZ_BODY "cpu/dense/entrywise.inc"
 #include "core/each_type.h"

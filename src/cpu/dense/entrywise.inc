@@ -20,18 +20,18 @@ NZ_CLONED static void FN(add_run)(const void *argument, int64_t count, void *out
     }
 }
 
-SPECIALIZED nz_scalar FN(read)(const T *x, int64_t i)
+INLINE nz_scalar FN(read)(const T *x, int64_t i)
 {
     const REAL *parts = (const REAL *)(x + i);
     return (nz_scalar){parts[0], IS_COMPLEX ? parts[IS_COMPLEX] : 0};
 }
 
-SPECIALIZED double FN(square)(nz_scalar x)
+INLINE double FN(square)(nz_scalar x)
 {
     return x.re * x.re + x.im * x.im;
 }
 
-SPECIALIZED void FN(map_with)(nz_function f, int64_t count, T *z, const T *x, const T *y)
+INLINE void FN(map_with)(nz_function f, int64_t count, T *z, const T *x, const T *y)
 {
 #if defined(__clang__)
 #pragma clang loop vectorize(assume_safety)
@@ -55,7 +55,7 @@ NZ_CLONED static void FN(map_run)(const void *argument, int64_t count, void *z, 
 }
 
 /* The square of a single-precision divisor is in range without scaling. */
-SPECIALIZED nz_scalar FN(quotient)(nz_scalar x, nz_scalar y)
+INLINE nz_scalar FN(quotient)(nz_scalar x, nz_scalar y)
 {
     if (!IS_SINGLE)
         return nz_complex_function(NZ_FUNCTION_QUOTIENT, x, y);
@@ -87,8 +87,7 @@ WIDELY_CLONED static void FN(quotient_run)(const void *job, int64_t count, void 
 }
 
 /* For a search, the real part is the key. An `unscaled` modulus may leave the range. */
-SPECIALIZED nz_scalar FN(term)(nz_reduction kind, bool unscaled, double scale, nz_scalar x,
-                               nz_scalar y)
+INLINE nz_scalar FN(term)(nz_reduction kind, bool unscaled, double scale, nz_scalar x, nz_scalar y)
 {
     if (kind == NZ_REDUCE_FIND)
         return (nz_scalar){scale * x.re, 0};
@@ -107,8 +106,8 @@ SPECIALIZED nz_scalar FN(term)(nz_reduction kind, bool unscaled, double scale, n
 
 /* Several running results, so that their additions overlap, in an order that is written down. A
  * search only finds its largest key here. */
-SPECIALIZED nz_scalar FN(reduce_with)(nz_reduction kind, bool unscaled, double scale, int64_t count,
-                                      const T *x, const T *y)
+INLINE nz_scalar FN(reduce_with)(nz_reduction kind, bool unscaled, double scale, int64_t count,
+                                 const T *x, const T *y)
 {
     nz_reduction pairing = NZ_MIN(kind, NZ_REDUCE_MAXIMUM);
     nz_scalar total = {nz_reduce_nothing(kind).re, 0};
@@ -118,7 +117,7 @@ SPECIALIZED nz_scalar FN(reduce_with)(nz_reduction kind, bool unscaled, double s
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES) {
         if (kind != NZ_REDUCE_DOT)
-            fetch_ahead(x + i, LANES * sizeof(T));
+            nz_fetch_bytes(x + i, AHEAD_BYTES, LANES * sizeof(T));
 #pragma GCC unroll 1
         for (int lane = 0; lane < LANES; lane++) {
             nz_scalar term =
@@ -138,7 +137,7 @@ SPECIALIZED nz_scalar FN(reduce_with)(nz_reduction kind, bool unscaled, double s
 
 /* The largest key, but NaN if it has to be found with more care. Real entries are compared in their
  * own precision and complex ones by their squares; a sum on the side notices NaN. */
-SPECIALIZED double FN(largest_key)(bool modulus, REAL sign, int64_t count, const T *x)
+INLINE double FN(largest_key)(bool modulus, REAL sign, int64_t count, const T *x)
 {
     typedef __typeof__(__builtin_choose_expr(IS_COMPLEX, 0.0, sign)) key;
     enum { KEYS = 128 / sizeof(key) };
@@ -149,7 +148,7 @@ SPECIALIZED double FN(largest_key)(bool modulus, REAL sign, int64_t count, const
         best[lane] = -INFINITY;
     for (int64_t i = 0; i < count; i += KEYS) {
         const T *piece = x + NZ_MIN(i, count - KEYS); /* the last may overlap */
-        fetch_ahead(piece, KEYS * sizeof(T));
+        nz_fetch_bytes(piece, AHEAD_BYTES, KEYS * sizeof(T));
 #pragma GCC unroll 1
         for (int lane = 0; lane < KEYS; lane++) {
             key own = IS_COMPLEX ? (key)FN(square)(FN(read)(piece, lane))
@@ -170,7 +169,7 @@ SPECIALIZED double FN(largest_key)(bool modulus, REAL sign, int64_t count, const
 
 /* Whether a result stands that was found without scaling: no square has overflowed, and those that
  * have underflowed are far below its last bit. */
-SPECIALIZED bool FN(stands)(double result)
+INLINE bool FN(stands)(double result)
 {
     if (IS_COMPLEX && !IS_SINGLE)
         return result > 0x1p-400 && result < INFINITY;

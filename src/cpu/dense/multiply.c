@@ -72,7 +72,8 @@ static product plan(const nz_gemm_job *job)
         work.tiles = tiles_of(c, HEIGHT_BYTES / size, NZ_MIN(WIDTH, nz_round_up(c->cols, GROUP)));
         work.left_bytes = (size_t)HEIGHT_BYTES * DEPTH;
     }
-    work.sum_bytes = (size_t)nz_round_up(work.tiles.height * work.tiles.width * size, 64);
+    work.sum_bytes =
+        (size_t)nz_round_up(work.tiles.height * work.tiles.width * size, NZ_CACHE_LINE);
     work.slices = NZ_MAX(1, NZ_MIN(ENOUGH_TASKS / work.tiles.count, depth / SHORTEST_SLICE));
     work.slice = nz_ceil_div(depth, work.slices);
     return work;

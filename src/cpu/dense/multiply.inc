@@ -61,7 +61,7 @@ DEFINE_KERNEL(FN(avx512_kernel), __attribute__((target("avx512f"))), 64, 2)
 static void FN(multiply_packed)(const product *work, const tile *t, int64_t first, int64_t past,
                                 T *left, T *sum)
 {
-    alignas(64) T right[GROUP * DEPTH / PARTS];
+    alignas(NZ_CACHE_LINE) T right[GROUP * DEPTH / PARTS];
     for (; first < past; first += DEPTH / PARTS) {
         int64_t depth = NZ_MIN(past - first, DEPTH / PARTS);
         FN(pack_left)(work->job, t, first, depth, left);
@@ -75,8 +75,8 @@ static void FN(multiply_packed)(const product *work, const tile *t, int64_t firs
 }
 
 /* The product of a row of A, taken conjugate if `sign` is -1, and a column of B. */
-SPECIALIZED T FN(row_times_column)(int64_t count, const T *a, int64_t a_step, REAL sign, const T *b,
-                                   int64_t b_step)
+INLINE T FN(row_times_column)(int64_t count, const T *a, int64_t a_step, REAL sign, const T *b,
+                              int64_t b_step)
 {
     enum { LANES = 64 / sizeof(T) };
     T lanes[LANES] = {0}, total = 0;
@@ -92,8 +92,8 @@ SPECIALIZED T FN(row_times_column)(int64_t count, const T *a, int64_t a_step, RE
 }
 
 /* Several columns at once keep more of the memory's bandwidth in use. */
-SPECIALIZED void FN(add_columns)(int count, int64_t rows, const T *a, int64_t a_step, REAL sign,
-                                 const T *b, int64_t b_step, T *restrict sum)
+INLINE void FN(add_columns)(int count, int64_t rows, const T *a, int64_t a_step, REAL sign,
+                            const T *b, int64_t b_step, T *restrict sum)
 {
     for (int64_t i = 0; i < rows; i++)
         for (int p = 0; p < count; p++)

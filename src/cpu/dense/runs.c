@@ -41,7 +41,7 @@ static block block_of(const nz_dense *view, tile t)
                    view->col_stride};
 }
 
-SPECIALIZED void move_as(int64_t size, int64_t rows, int64_t cols, block from, block to)
+INLINE void move_as(int64_t size, int64_t rows, int64_t cols, block from, block to)
 {
     for (int64_t j = 0; j < cols; j++) {
         const char *restrict x = from.data + j * from.col_stride * size;
@@ -124,6 +124,6 @@ void nz_fetch_tile_ahead(const nz_dense *view, tile t)
         return;
     const char *corner = block_of(view, t).data;
     for (int64_t k = 0; k < pieces; k++)
-        for (int64_t byte = 0; byte < bytes; byte += LINE_BYTES)
+        for (int64_t byte = 0; byte < bytes; byte += NZ_CACHE_LINE)
             __builtin_prefetch(corner + k * apart + byte, 0, 2);
 }

@@ -4,10 +4,10 @@
 
 #include "cpu/dense/tiles.h"
 
-enum { RUN_BYTES = 16384, LINE_BYTES = 64 };
+enum { RUN_BYTES = 16384 };
 
 typedef struct run_buffer {
-    _Alignas(64) char bytes[RUN_BYTES];
+    _Alignas(NZ_CACHE_LINE) char bytes[RUN_BYTES];
 } run_buffer;
 
 /* For views that are lined up, of which the last two may be without data. */

@@ -3,6 +3,7 @@
 
 #include "core/dense_ops.h"
 #include "core/parallel.h"
+#include "core/processor.h"
 #include "core/scalar.h"
 
 #include <complex.h>
@@ -37,8 +38,6 @@ static inline tile tile_number(const tiling *t, const nz_dense *view, int64_t k)
 #define ENTRY(view, i, j, member)                                                                  \
     ((T *)(view).data + (i) * (view).row_stride + (j) * (view).col_stride +                        \
      (member) * (view).batch_stride)
-
-#define SPECIALIZED static inline __attribute__((always_inline))
 
 /* Without the call by which C's product recovers infinities from NaN. */
 #define TIMES(a, b)                                                                                \

@@ -3,6 +3,7 @@
 
 #include "core/accuracy.h"
 #include "core/carver.h"
+#include "core/processor.h"
 #include "cpu/backend.h"
 #include "cpu/engine/cost.h"
 #include "cpu/engine/float_mode.h"
@@ -27,7 +28,7 @@ static int64_t count_coupling(const nz_symbolic *symbolic)
 /* Returns the bytes of all that a factorization writes. The first `*zeroed` must start as zero. */
 static size_t carve_values(nz_factors *plan, int threads, void *base, size_t *zeroed)
 {
-    nz_carver block = {base, .alignment = 64};
+    nz_carver block = {base, .alignment = NZ_CACHE_LINE};
     size_t scalar = nz_type_size(plan->type), vector = plan->lanes * scalar;
     int64_t columns = plan->column_count + NZ_BLOCK;
     nz_diagonal *diagonal = &plan->diagonal;

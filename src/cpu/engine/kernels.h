@@ -1,6 +1,7 @@
 /* The numeric code, compiled for each instruction set and scalar type. */
 #pragma once
 
+#include "core/processor.h"
 #include "cpu/engine/bundle.h"
 #include "cpu/engine/team.h"
 
@@ -8,7 +9,7 @@
 
 /* One thread's share of the report. */
 typedef struct nz_tally {
-    alignas(64) nz_factor_report report;
+    alignas(NZ_CACHE_LINE) nz_factor_report report;
 } nz_tally;
 
 /* The `work` of a factorization's steps. */

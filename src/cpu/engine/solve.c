@@ -1,4 +1,5 @@
 /* Takes a solve through the stages, with a team for those that are worth one. */
+#include "core/processor.h"
 #include "cpu/engine/engine.h"
 #include "cpu/engine/float_mode.h"
 #include "cpu/engine/kernels.h"
@@ -11,7 +12,7 @@ static int count_threads(const nz_context *ctx, const nz_factors *plan)
     return NZ_MIN(threads, ctx->threads);
 }
 
-/* The workspace holds the team's state and then the rows, from its first multiple of 64 bytes. */
+/* The workspace holds the team's state and then the rows, from its first whole cache line. */
 static size_t state_bytes(const nz_factors *plan, int threads)
 {
     return threads > 1 ? nz_team_bytes(plan, threads, 2) : 0;
@@ -21,7 +22,7 @@ size_t nz_cpu_workspace_bytes(const nz_context *ctx, const nz_factors *plan, int
 {
     int threads = count_threads(ctx, plan);
     size_t rows = (size_t)(plan->exported_rows + threads * plan->stack_rows);
-    return 64 + state_bytes(plan, threads) + rows * nz_row_bytes(plan, width);
+    return NZ_CACHE_LINE + state_bytes(plan, threads) + rows * nz_row_bytes(plan, width);
 }
 
 typedef struct {
@@ -37,7 +38,7 @@ static solver start_solve(nz_context *ctx, const nz_factors *plan, bool transpos
                           int width, void *workspace)
 {
     int threads = count_threads(ctx, plan);
-    char *aligned = (char *)workspace + -(uintptr_t)workspace % 64;
+    char *aligned = (char *)workspace + -(uintptr_t)workspace % NZ_CACHE_LINE;
     return (solver){
         .ctx = ctx,
         .work = {plan, x, width, transposed && plan->kind == NZ_KIND_LU,

@@ -1,5 +1,6 @@
 #include "cpu/engine/team.h"
 
+#include "core/processor.h"
 #include "cpu/engine/float_mode.h"
 
 #include <omp.h>
@@ -12,20 +13,20 @@
 #define REPORT_INTERVAL 2e-3
 
 typedef struct {
-    alignas(64) atomic_int arrivals;
+    alignas(NZ_CACHE_LINE) atomic_int arrivals;
     atomic_int tasks, next_task, tasks_done;
     atomic_bool abandoned, done;
 } job_state;
 
 /* All zero at the start of a pass. */
 typedef struct {
-    alignas(64) atomic_int next_job;
-    alignas(64) atomic_int roots_done;
-    alignas(64) atomic_int_least64_t nanoseconds_done;
+    alignas(NZ_CACHE_LINE) atomic_int next_job;
+    alignas(NZ_CACHE_LINE) atomic_int roots_done;
+    alignas(NZ_CACHE_LINE) atomic_int_least64_t nanoseconds_done;
 } pass_state;
 
 typedef struct {
-    alignas(64) atomic_int taken; /* jobs of one thread's share of a solve */
+    alignas(NZ_CACHE_LINE) atomic_int taken; /* jobs of one thread's share of a solve */
 } share_state;
 
 typedef struct {
@@ -42,7 +43,7 @@ typedef struct {
     const nz_factors *plan;
     nz_span jobs;
     int32_t roots, threads;
-    alignas(64) atomic_bool stop;
+    alignas(NZ_CACHE_LINE) atomic_bool stop;
 } team;
 
 typedef struct {

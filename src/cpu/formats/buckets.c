@@ -37,6 +37,7 @@ static void set_cursors(void *job, int64_t begin, int64_t end)
         }
 }
 
+/* With one part, its counts are the totals, so the three passes below are one. */
 static void start_only_part(const nz_distribution *d)
 {
     int64_t *cursor = nz_cursors_of(d, 0), *start = d->start, next = 0;

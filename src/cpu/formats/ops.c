@@ -1,6 +1,6 @@
 /* The table of matrix/format_ops.h on the CPU. */
-#include "core/clones.h"
 #include "core/parallel.h"
+#include "core/processor.h"
 #include "core/scalar.h"
 #include "cpu/backend.h"
 #include "cpu/formats/sort.h"
@@ -77,9 +77,8 @@ typedef struct {
 } inspection;
 
 /* Copies indices from 0 to `out`. Returns whether all were below `bound`. */
-static inline __attribute__((always_inline)) bool narrow(const nz_entries *in, const void *array,
-                                                         int64_t first, int count, int32_t bound,
-                                                         int32_t *restrict out)
+INLINE bool narrow(const nz_entries *in, const void *array, int64_t first, int count, int32_t bound,
+                   int32_t *restrict out)
 {
     uint32_t most = 0;
     uint64_t high = 0;

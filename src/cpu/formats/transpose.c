@@ -1,5 +1,6 @@
 /* Deals the cells of sorted rows out to their columns, which come out sorted too. */
 #include "core/parallel.h"
+#include "core/processor.h"
 #include "cpu/formats/buckets.h"
 #include "cpu/formats/sort.h"
 #include "matrix/steps/access.h"
@@ -21,8 +22,6 @@ static dealing dealing_of(const nz_csr *a)
     nz_entries in = {a->rows, a->cols, a->start[a->rows], a->start, .col = a->col};
     return (dealing){{in, true, .buckets = a->cols}, .size = sizeof(int64_t)};
 }
-
-#define INLINE static inline __attribute__((always_inline))
 
 INLINE void deal_rows(const dealing w, int64_t *cursor, int64_t p, int64_t past, size_t size,
                       bool sources, bool fetching)

@@ -40,7 +40,7 @@ static void FN(finish_rows)(const block_view *b, nz_span rows, ints *peak)
         ints side_peak = *peak;
         for (int32_t row = rows.begin; row < rows.end; row += LANES) {
             vec *strip = FN(panel_strip)(v, side, row) + b->first;
-            alignas(64) vec w[NZ_BLOCK];
+            alignas(NZ_CACHE_LINE) vec w[NZ_BLOCK];
             FN(substitute)(b->strip[!side], count, strip, moved, v->sign, w);
             ints strip_peak = {0};
             for (int32_t j = 0; j < count; j++) {

@@ -4,6 +4,7 @@
 #include "core/accuracy.h"
 #include "cpu/engine/float_mode.h"
 #include "cpu/engine/kernels.h"
+#include "cpu/fetch.h"
 #include "cpu/kernels/vectors.h"
 
 #define operands FN(operands)

@@ -127,7 +127,7 @@ INLINE bool FN(eliminate_one)(const block_view *b, int sides, uint32_t j, REAL t
                               ints *peak)
 {
     const front_view *v = b->v;
-    alignas(64) vec w[2][BLOCK_STRIPS];
+    alignas(NZ_CACHE_LINE) vec w[2][BLOCK_STRIPS];
     T pivot = FN(entry)(b, j, j);
     ints column_peak = FN(load_column)(b, 1, j, j, w[sides - 1], (ints){0});
     if (threshold > 0 && FN(highest)(column_peak) * threshold > ABS1(pivot))
@@ -193,7 +193,7 @@ static bool FN(eliminate_two)(const block_view *b, uint32_t j, REAL threshold, i
     int negative = FN(invert_pair)(v, d, &inverse);
     if (negative < 0)
         return false;
-    alignas(64) vec w[2][BLOCK_STRIPS], l[2][BLOCK_STRIPS];
+    alignas(NZ_CACHE_LINE) vec w[2][BLOCK_STRIPS], l[2][BLOCK_STRIPS];
     w[0][j / LANES] = w[1][j / LANES] = (vec){0};
     ints pair_peak = {0};
     for (int k = 0; k < 2; k++)

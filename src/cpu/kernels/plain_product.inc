@@ -56,8 +56,8 @@ static void FN(pack_strip)(const T *from, int count, int32_t k, int64_t stride, 
 static void FN(subtract_from_rows)(int32_t m, int32_t n, int32_t k, const T *a, const T *b, T *c,
                                    int64_t stride)
 {
-    alignas(64) vec left[PLAIN_STRIPS][NZ_PRODUCT_DEPTH], right[NZ_PRODUCT_DEPTH];
-    alignas(64) vec sums[PLAIN_STRIPS][LANES];
+    alignas(NZ_CACHE_LINE) vec left[PLAIN_STRIPS][NZ_PRODUCT_DEPTH], right[NZ_PRODUCT_DEPTH];
+    alignas(NZ_CACHE_LINE) vec sums[PLAIN_STRIPS][LANES];
     operands product;
     product.b = right;
     product.depth = k;

@@ -35,16 +35,13 @@ INLINE int64_t FN(lead)(const sweep_view *v, int32_t row, int32_t ahead)
 
 INLINE void FN(fetch)(const vec *at, int64_t lead)
 {
-    UNROLLED_FOR (size_t byte = 0; byte < sizeof(vec); byte += 64)
-        __builtin_prefetch((const char *)(at + lead) + byte);
+    nz_fetch_bytes(at + lead, 0, sizeof(vec));
 }
 
-/* `from` may be NULL, or near the end of its array. */
-INLINE void FN(fetch_lines)(const void *from, int lines)
+/* The lines from `from` on, or those before it if their number is negative. */
+INLINE void FN(fetch_lines)(const void *from, int64_t lines)
 {
-    UNROLLED_FOR (int64_t line = NZ_MIN(lines, 0); line < NZ_MAX(lines, 0); line++)
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        __builtin_prefetch((const void *)((uintptr_t)from + 64 * line));
+    nz_fetch_bytes(from, NZ_MIN(lines, 0) * NZ_CACHE_LINE, NZ_MAX(lines, -lines) * NZ_CACHE_LINE);
 }
 
 /* What a coming front will read besides its panel. */
@@ -155,7 +152,7 @@ INLINE void FN(weigh_columns)(const sweep_view *v, int width, int32_t row, nz_sp
 INLINE void FN(backward_narrow)(const sweep_view *v, int width, nz_span rows, nz_span columns)
 {
     const int pitch = width * PARTS;
-    alignas(64) reals sums[NZ_SOLVE_TILE * 4];
+    alignas(NZ_CACHE_LINE) reals sums[NZ_SOLVE_TILE * 4];
     for (int32_t begin = columns.begin; begin < columns.end; begin += NZ_SOLVE_TILE) {
         nz_span some = {begin, NZ_MIN(begin + NZ_SOLVE_TILE, columns.end)};
         int32_t count = (some.end - begin) * pitch;

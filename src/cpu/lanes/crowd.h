@@ -3,12 +3,15 @@
 #pragma once
 
 #include "core/scalar.h"
+#include "cpu/fetch.h"
 #include "cpu/lanes/plan.h"
 #include "cpu/passes/norms.h"
 
 #define FOR_LANES(l) UNROLLED_FOR (int l = 0; (l) < WIDTH; (l)++)
 
-/* The members that a kernel takes at once: a vector of those in a slice. */
+/* The members that a kernel takes at once: a vector of those in a slice. A slice's arrays are too
+ * short for the processor to see them coming, so a pass that uses one asks for the same place in
+ * the next slice's. */
 typedef struct crowd {
     truths live;
     int first, count; /* the member in lane 0, and the lanes that hold one */
@@ -52,16 +55,6 @@ INLINE int64_t interleaved(const crowd *members, int64_t k)
     return k * members->room + members->first;
 }
 
-/* A slice's arrays are too short for the processor to see them coming. So a pass that uses one asks
- * for the same place in the next slice's, which lies `distance` bytes on. */
-INLINE void fetch_ahead(const void *place, size_t bytes, int64_t distance)
-{
-    uintptr_t first = (uintptr_t)place + distance; /* which may lie in another object, or in none */
-    UNROLLED_FOR (size_t line = 0; line < bytes; line += 64)
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        __builtin_prefetch((const void *)(first + line), 0, 2);
-}
-
 INLINE doubles *scales_at(const crowd *members, const double *scales, int64_t i)
 {
     return (doubles *)(scales + interleaved(members, i));
@@ -70,8 +63,8 @@ INLINE doubles *scales_at(const crowd *members, const double *scales, int64_t i)
 INLINE void fetch_scales_ahead(const crowd *members, const double *scales, int64_t n, int64_t i)
 {
     if (scales)
-        fetch_ahead(scales_at(members, scales, i), sizeof(doubles),
-                    members->ahead * 2 * n * (int64_t)sizeof(double));
+        nz_fetch_for_later(scales_at(members, scales, i),
+                           members->ahead * 2 * n * (int64_t)sizeof(double), sizeof(doubles));
 }
 
 /* Where each lane finds its member of a view. Those without one read the first lane's. */
@@ -114,7 +107,7 @@ INLINE void store_surveys(crowd members, const survey_lanes *found, doubles not_
     doubles inverse_peak = inverse_peaks(found), inverse_scale = inverse_scales(found);
     FOR_LIVE (l, members) {
         nz_survey *own = survey_at(first, &members, l);
-        fetch_ahead(own, sizeof *own, members.ahead * (int64_t)sizeof(nz_factor_findings));
+        nz_fetch_for_later(own, members.ahead * (int64_t)sizeof(nz_factor_findings), sizeof *own);
         *own = (nz_survey){found->norm[l],
                            found->scaled_norm[l],
                            found->peak[l],

@@ -37,7 +37,7 @@ INLINE void FN(eliminate_for_lu)(const nz_factors *plan, int32_t e, int count, n
         UNROLLED_FOR (int h = 0; h < g; h++)
             multiple[g] = FN(less_product)(multiple[g], multiple[h], u[start[h] + g - h - 1]);
         l[g] = FN(note_multiplier)(found, FN(times)(multiple[g], inverse[k + g]));
-        fetch_ahead(l + g, sizeof *l, plan->ahead);
+        nz_fetch_for_later(l + g, plan->ahead, sizeof *l);
     }
     FN(subtract_tails)(plan, k, count, start[count] - start[count - 1], multiple, row);
 }
@@ -131,7 +131,7 @@ INLINE void FN(take_pivot)(const nz_factors *plan, const nz_pivoting *pivoting, 
     row[p] = plan->exact.kind == NZ_KIND_LU ? (number){0} : FN(narrow)(d);
     number *u = plan->u, inverse = ((number *)plan->inverse)[p] = FN(narrow)(FN(reciprocal)(d));
     for (int32_t f = plan->exact.upper.start[p]; f < plan->exact.upper.start[p + 1]; f++) {
-        fetch_ahead(u + f, sizeof *u, plan->ahead);
+        nz_fetch_for_later(u + f, plan->ahead, sizeof *u);
         u[f] = FN(note_multiplier)(found, FN(times)(row[plan->exact.upper.col[f]], inverse));
         row[plan->exact.upper.col[f]] = (number){0};
     }
@@ -189,8 +189,8 @@ static void FN(take_pair)(const nz_factors *plan, const nz_pivoting *pivoting, i
     number *u = plan->u;
     FN(invert_pair)(plan, pivoting, p, row, found);
     for (int32_t f = start[0], g = start[1]; f < start[1]; f++, g++) {
-        fetch_ahead(u + f, sizeof *u, plan->ahead);
-        fetch_ahead(u + g, sizeof *u, plan->ahead);
+        nz_fetch_for_later(u + f, plan->ahead, sizeof *u);
+        nz_fetch_for_later(u + g, plan->ahead, sizeof *u);
         u[g] = row[plan->exact.upper.col[g]];
         row[plan->exact.upper.col[g]] = (number){0};
         FN(divide_by_pair)(plan, p, &u[f], &u[g]);
@@ -210,8 +210,8 @@ static tally FN(factor)(const nz_factors *shared, const crowd *members, const vo
     for (int32_t stage = 0, p = 0; p < plan->exact.n; p++) {
         while (p == plan->exact.stage_start[stage + 1])
             stage++;
-        fetch_ahead(row + p, sizeof *row, plan->ahead);
-        fetch_ahead((const number *)plan->inverse + p, sizeof *row, plan->ahead);
+        nz_fetch_for_later(row + p, plan->ahead, sizeof *row);
+        nz_fetch_for_later((const number *)plan->inverse + p, plan->ahead, sizeof *row);
         for (int32_t e = plan->exact.entries.start[p]; e < plan->exact.entries.start[p + 1]; e++)
             row[plan->exact.entries.col[e]] = values[plan->exact.source[e]];
         FN(eliminate_row)(plan, p, plan->exact.stage_start[stage], row, &found);

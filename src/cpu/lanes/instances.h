@@ -79,8 +79,8 @@ static void judge(const nz_context *ctx, const nz_goal *goal, const nz_survey *s
     FOR_LIVE (l, *members) {
         nz_check *check = check_at(ctx, checks, members, l);
         const nz_survey *a = survey_at(surveys, members, l);
-        fetch_ahead(a, 1, members->ahead * (int64_t)sizeof(nz_factor_findings));
-        fetch_ahead(check, nz_check_bytes(1), members->ahead * check_bytes);
+        nz_fetch_for_later(a, members->ahead * (int64_t)sizeof(nz_factor_findings), 1);
+        nz_fetch_for_later(check, members->ahead * check_bytes, nz_check_bytes(1));
         nz_verdict verdict = {0};
         for (int j = 0; j < width; j++)
             nz_judge_column(&verdict, goal, a, &check->column[j], j);
@@ -137,7 +137,7 @@ INLINE nz_factors factors_of(const nz_context *ctx, const nz_factors *replica, i
     nz_factors own = *replica;
     nz_lanes_place(&own, (char *)replica->d + (size_t)(first / WIDTH) * replica->bytes_of_crowd);
     own.ahead = ctx->slice.next ? (intptr_t)ctx->slice.next - (intptr_t)replica : 0;
-    fetch_ahead(replica, sizeof *replica, own.ahead);
+    nz_fetch_for_later(replica, own.ahead, sizeof *replica);
     return own;
 }
 
@@ -147,7 +147,7 @@ static void store_reports(crowd members, nz_kind kind, tally found, nz_factor_re
         kind == NZ_KIND_CHOLESKY ? everywhere(0) : found.multiplier + found.overflow;
     FOR_LIVE (l, members) {
         nz_factor_report *report = reports + members.first + l;
-        fetch_ahead(report, 1, members.ahead * (int64_t)sizeof *report);
+        nz_fetch_for_later(report, members.ahead * (int64_t)sizeof *report, 1);
         *report = (nz_factor_report){.max_multiplier = fabs(multiplier[l]),
                                      .breakdown = (int64_t)found.breakdown[l],
                                      .negative = kind == NZ_KIND_LDLH ? found.negative[l] : 0,

@@ -53,9 +53,10 @@ INLINE wides FN(load_from)(const T *first, const reach *lanes)
 /* Called for each row in turn, this covers all members, whichever way they lie. */
 INLINE void FN(fetch_row_ahead)(const T *first, int64_t row, const reach *lanes)
 {
-    UNROLLED_FOR (size_t line = 0, lines = (WIDTH * sizeof(T) + 63) / 64; line < lines; line++)
-        fetch_ahead(first + lanes->offset[(row * lines + line) % WIDTH], 1,
-                    lanes->ahead * (int64_t)sizeof(T));
+    UNROLLED_FOR (size_t line = 0, lines = (WIDTH * sizeof(T) - 1) / NZ_CACHE_LINE + 1;
+                  line < lines; line++)
+        nz_fetch_for_later(first + lanes->offset[(row * lines + line) % WIDTH],
+                           lanes->ahead * (int64_t)sizeof(T), 1);
 }
 
 INLINE void FN(store)(T *together, wides value)

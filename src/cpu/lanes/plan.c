@@ -1,5 +1,6 @@
 #include "cpu/lanes/plan.h"
 
+#include "core/processor.h"
 #include "core/scalar.h"
 #include "cpu/engine/engine.h"
 #include "cpu/lanes/lanes.h"
@@ -70,7 +71,7 @@ nz_status nz_lanes_plan(nz_context *ctx, nz_exact *exact, nz_type type, int lane
 
 nz_status nz_lanes_replicate(nz_context *ctx, const nz_factors *plan, nz_factors **out)
 {
-    size_t header = (size_t)nz_round_up(sizeof *plan, 64);
+    size_t header = (size_t)nz_round_up(sizeof *plan, NZ_CACHE_LINE);
     nz_pool pool = {0};
     nz_factors *replica = nz_take(ctx, &pool, 1, header + plan->info.bytes);
     if (!replica)

@@ -37,7 +37,7 @@ INLINE void FN(pull)(FN(triangle) t, int32_t p, int width, int64_t stride, numbe
     FOR_COLUMNS (j)
         sum[j] = x[p * stride + j];
     FOR_ENTRIES (e, t, p) {
-        fetch_ahead(t.values, sizeof(number), t.ahead + e * t.pace);
+        nz_fetch_for_later(t.values, t.ahead + e * t.pace, sizeof(number));
         FOR_COLUMNS (j)
             sum[j] = FN(less_product)(sum[j], t.values[e], x[t.rows.col[e] * stride + j]);
     }
@@ -53,7 +53,7 @@ INLINE void FN(push)(FN(triangle) t, bool conjugate, int32_t p, int width, int64
     FOR_COLUMNS (j)
         known[j] = x[p * stride + j];
     FOR_ENTRIES (e, t, p) {
-        fetch_ahead(t.values, sizeof(number), t.ahead + e * t.pace);
+        nz_fetch_for_later(t.values, t.ahead + e * t.pace, sizeof(number));
         number value = FN(conjugate_number_if)(conjugate, t.values[e]),
                *row = x + t.rows.col[e] * stride;
         FOR_COLUMNS (j)
@@ -75,9 +75,9 @@ INLINE void FN(sweep_stage)(const nz_factors *plan, bool transposed, int32_t beg
         FN(push)(forward, hermitian, p, width, stride, x);
     for (int32_t p = begin; p < end; p++) {
         int way = plan->exact.mate ? plan->exact.mate[p] : 0;
-        fetch_ahead(inverse + p, sizeof *inverse, plan->ahead);
+        nz_fetch_for_later(inverse + p, plan->ahead, sizeof *inverse);
         if (way != 0)
-            fetch_ahead((const number *)plan->inverse_off + p, sizeof *inverse, plan->ahead);
+            nz_fetch_for_later((const number *)plan->inverse_off + p, plan->ahead, sizeof *inverse);
         FOR_COLUMNS (j) {
             number *unknown = &x[p * stride + j];
             if (way == 0)

@@ -47,8 +47,8 @@ INLINE wides FN(entry)(const crowd *members, const nz_operand *a, int64_t p)
 /* In the order of storage, even if A is transposed. */
 INLINE void FN(fetch_entry_ahead)(const crowd *members, const nz_operand *a, int64_t p)
 {
-    fetch_ahead((const T *)a->values + interleaved(members, p), WIDTH * sizeof(T),
-                members->ahead * a->nnz * (int64_t)sizeof(T));
+    nz_fetch_for_later((const T *)a->values + interleaved(members, p),
+                       members->ahead * a->nnz * (int64_t)sizeof(T), WIDTH * sizeof(T));
 }
 
 INLINE row_summaries FN(survey_row)(const crowd *members, const nz_survey_job *job, bool mirrored,

@@ -2,7 +2,7 @@
 
 /* The terms a(i, j) x(j) of some entries. */
 typedef struct {
-    alignas(64) double part[PARTS][WINDOW + WIDTH];
+    alignas(NZ_CACHE_LINE) double part[PARTS][WINDOW + WIDTH];
 } term_window;
 
 INLINE void FN(store_terms)(wides entries, wides x, term_window *window, int64_t k)

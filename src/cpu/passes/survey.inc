@@ -6,7 +6,7 @@
 typedef struct {
     int64_t begin;
     int64_t past; /* the row after those that it holds whole */
-    alignas(64) double modulus[WINDOW + WIDTH], col_scale[WINDOW + WIDTH];
+    alignas(NZ_CACHE_LINE) double modulus[WINDOW + WIDTH], col_scale[WINDOW + WIDTH];
     double row_scale[WINDOW + WIDTH]; /* filled as the rows are folded */
     double column[WINDOW + WIDTH], positive[WINDOW + WIDTH];
     double asymmetry[WINDOW + WIDTH], non_hermitian[WINDOW + WIDTH];

@@ -103,14 +103,14 @@ INLINE void FN(add_row)(nz_type format, const FN(strips) * s, const char *b, int
         UNROLLED_FOR (int k = 0; k < ways; k++) {
             const int64_t q = p + k;
             if (fetches)
-                FN(fetch_early)(b + col[q + ROWS_AHEAD] * pitch, bytes);
+                nz_fetch_bytes(b + col[q + ROWS_AHEAD] * pitch, 0, bytes);
             reals *own = sum + k * n.vectors;
             FN(add_entries)(format, b + col[q] * pitch, values, q, 0, n, own, by_im);
         }
     }
     if (ways > 1 && p < end) {
         if (fetches)
-            FN(fetch_early)(b + col[p + ROWS_AHEAD] * pitch, bytes);
+            nz_fetch_bytes(b + col[p + ROWS_AHEAD] * pitch, 0, bytes);
         FN(add_entries)(format, b + col[p] * pitch, values, p, 0, n, sum, by_im);
     }
     UNROLLED_FOR (int v = 0; v < (ways - 1) * n.vectors; v++)

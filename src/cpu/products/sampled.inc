@@ -54,7 +54,7 @@ INLINE void FN(sample_next)(const nz_product_part *part, nz_type format, const F
         const int64_t ahead = NZ_MIN(at->cell + nz_ceil_div(ROWS_AHEAD, blocks.cols),
                                      part->job->a.rows.map.cells - 1);
         const int64_t later = (int64_t)part->col[ahead] * blocks.cols + at->across;
-        FN(fetch_early)((const char *)part->b + later * pitch, 256);
+        nz_fetch_bytes((const char *)part->b + later * pitch, 0, 256);
         col[e] = (int64_t)part->col[at->cell] * blocks.cols + at->across;
         place[e] = at->cell * nz_block_size(blocks) + nz_in_block(blocks, at->down, at->across);
         if (blocks.cols == 1 || ++at->across == blocks.cols)

@@ -140,12 +140,6 @@ INLINE REAL FN(total)(reals a)
     return a[0];
 }
 
-INLINE void FN(fetch_early)(const char *row, int64_t bytes)
-{
-    UNROLLED_FOR (int64_t at = 0; at < bytes; at += 64)
-        __builtin_prefetch(row + at);
-}
-
 /* The processor's own prefetching stops at each page's end. */
 INLINE void FN(fetch_stream)(const void *array, int64_t at)
 {

@@ -1,6 +1,7 @@
 /* Runs a selected inversion on a team of threads, which take the descent's tasks in order. */
 #include "cpu/results/inverse.h"
 
+#include "core/processor.h"
 #include "cpu/engine/float_mode.h"
 #include "cpu/engine/team.h"
 #include "cpu/results/results.h"
@@ -18,7 +19,7 @@ typedef struct {
     const nz_square_kernels *kernels;
     void *values;
     atomic_bool stop;
-    alignas(64) atomic_int next_task;
+    alignas(NZ_CACHE_LINE) atomic_int next_task;
 } team;
 
 typedef struct {

@@ -133,7 +133,7 @@ static void FN(add_diagonal_term)(const square_view *v, nz_span block)
     const nz_diagonal *d = &v->plan->diagonal;
     int32_t count = FN(count_in)(v, block), strips = (block.end - block.begin) / LANES;
     int64_t first = v->front->diagonal + block.begin;
-    alignas(64) vec term[NZ_BLOCK / LANES * NZ_BLOCK];
+    alignas(NZ_CACHE_LINE) vec term[NZ_BLOCK / LANES * NZ_BLOCK];
     for (int32_t k = 0; k < strips * count; k++)
         term[k] = (vec){0};
     for (uint32_t i = 0; i < (uint32_t)count; i++) {

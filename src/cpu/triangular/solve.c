@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WIDE_BYTES = 64, LINE = 64, LARGEST_SIDE = 4, SPINS = 20000 };
+enum { WIDE_BYTES = 64, LARGEST_SIDE = 4, SPINS = 20000 };
 enum { ENTRIES_AHEAD = 512, CACHED_WORK = 100000 };
 
 /* Runs of these lengths have code of their own. */
@@ -121,9 +121,9 @@ static void fetch_row(const sweep *s, int32_t i)
     const int64_t first = nz_edge_cell(a, i, job->upper) - (job->upper ? cells - 1 : 0);
     const int64_t share = s->member * job->a.batch_stride +
                           (first * a->blocks.rows + i % a->blocks.rows * cells) * a->blocks.cols;
-    for (int64_t at = 0; at < cells * a->blocks.cols * size; at += LINE)
+    for (int64_t at = 0; at < cells * a->blocks.cols * size; at += NZ_CACHE_LINE)
         nz_fetch(job->a.values, share * size + at);
-    for (int64_t at = 0; at < cells; at += LINE / sizeof *a->csr.col)
+    for (int64_t at = 0; at < cells; at += NZ_CACHE_LINE / sizeof *a->csr.col)
         nz_fetch(a->csr.col, (first + at) * (int64_t)sizeof *a->csr.col);
     nz_fetch(job->b.data, (s->member * job->b.batch_stride + i * job->b.row_stride +
                            s->column * job->b.col_stride) *
@@ -149,7 +149,7 @@ static void await_tasks(const sweep *s, const atomic_bool *finished, int32_t *kn
 static void share_tasks(sweep *s, int threads, atomic_bool *finished)
 {
     const nz_row_schedule *plan = s->plan;
-    _Alignas(2 * LINE) atomic_int taken = 0;
+    _Alignas(2 * NZ_CACHE_LINE) atomic_int taken = 0;
     memset(finished, 0, plan->task_count * sizeof *finished);
 #pragma omp parallel num_threads(threads)
     if (omp_get_thread_num() < plan->threads)
@@ -166,7 +166,7 @@ static void relay(sweep *s, int threads)
 {
     const nz_row_schedule *plan = s->plan;
     struct {
-        _Alignas(2 * LINE) atomic_int rows;
+        _Alignas(2 * NZ_CACHE_LINE) atomic_int rows;
     } solved = {0};
 #pragma omp parallel for num_threads(threads) schedule(static, 1)
     for (int32_t k = 0; k < plan->task_count; k += 2) {

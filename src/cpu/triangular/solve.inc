@@ -1,5 +1,3 @@
-#define INLINE static inline __attribute__((always_inline))
-
 /* A long row of one column has four sums, to hide the latency of addition. */
 typedef struct {
     T part[4];
@@ -326,5 +324,3 @@ static void FN(deliver)(void *argument, int64_t begin, int64_t end)
 static const typed_kernels FN(kernels) = {FN(solve_scalars),      FN(solve_blocks),
                                           FN(solve_many_columns), FN(solve_scripted),
                                           FN(solve_late_rows),    FN(deliver)};
-
-#undef INLINE

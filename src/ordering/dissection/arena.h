@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/memory.h"
+#include "core/processor.h"
 #include "core/scalar.h"
 
 typedef struct nz_range {
@@ -15,8 +16,6 @@ typedef struct nz_arena {
     nz_range free;
     nz_pool overflow;
 } nz_arena;
-
-enum { NZ_CACHE_LINE = 64 };
 
 static inline void *nz_arena_take(nz_arena *arena, int64_t count, size_t size)
 {

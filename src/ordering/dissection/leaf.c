@@ -3,7 +3,7 @@
  * a union is a few ORs and a degree a few population counts. */
 #include "ordering/dissection/leaf.h"
 
-#include "core/clones.h"
+#include "core/processor.h"
 
 #include <math.h>
 #include <string.h>
@@ -160,8 +160,7 @@ static inline int32_t *emit(leaf *f, int32_t group, int32_t *out)
 
 /* Eliminates a group, and the neighbours that then lie wholly inside its clique. Neighbours
  * with the same hash of what lies outside it are merged. */
-__attribute__((always_inline)) static inline int32_t *eliminate(leaf *f, int32_t pivot,
-                                                                int32_t *out)
+INLINE int32_t *eliminate(leaf *f, int32_t pivot, int32_t *out)
 {
     struct {
         uint64_t hash;

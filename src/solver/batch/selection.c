@@ -1,5 +1,5 @@
 /* Which members of its slice a crew works on, and what the host fetches of them from a GPU. */
-#include "core/clones.h"
+#include "core/processor.h"
 #include "core/scratch.h"
 #include "matrix/steps.h"
 #include "solver/batch/batch.h"
