@@ -26,6 +26,13 @@ typedef struct nz_product_options {
 NZ_API nz_status nz_multiply(nz_context *ctx, const nz_product_options *options, nz_scalar alpha,
                              const nz_sparse *a, nz_dense b, nz_scalar beta, nz_dense c);
 
+/* nz_multiply for a matrix that serves one product, given as to nz_sparse_create. Its arrays are
+ * checked and only borrowed, and the work is complete on return. On the CPU, a narrow product with
+ * CSR, CSC or COO from base 0 sorts nothing, so it may round otherwise than nz_multiply. */
+NZ_API nz_status nz_multiply_once(nz_context *ctx, const nz_product_options *options,
+                                  nz_scalar alpha, const nz_indices *a, nz_dense values, nz_dense b,
+                                  nz_scalar beta, nz_dense c);
+
 /* C = alpha op(A) op(B) + beta C for dense A and B, on the stored entries of a sparse C alone. A C
  * that borrows its values is written in the caller's array. Of duplicate entries the first gets the
  * value, and the others zero. A C that stores one triangle gets that triangle of the result, and

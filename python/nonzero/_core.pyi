@@ -60,6 +60,24 @@ def multiply(
     c: View,
     /,
 ) -> None: ...
+def multiply_once(
+    context: Context,
+    format: str,
+    rows: int,
+    cols: int,
+    row: View,
+    col: View,
+    values: View,
+    op_a: str,
+    op_b: str,
+    swap: bool,
+    plan: bool,
+    alpha: complex,
+    beta: complex,
+    b: View,
+    c: View,
+    /,
+) -> None: ...
 def multiply_sampled(
     context: Context,
     c: Sparse,

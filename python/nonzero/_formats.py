@@ -1,6 +1,7 @@
 """Finds the arrays of other libraries' sparse matrices."""
 
 import sys
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,14 @@ def is_sparse_tensor(x: Any) -> bool:
 
 def is_foreign_matrix(x: object) -> bool:
     return hasattr(x, "tocoo") or is_sparse_tensor(x)
+
+
+@cache
+def scipy_format(kind: type) -> str | None:
+    """That of SciPy's own classes of CSR, CSC and COO."""
+    format = kind.__name__[:3]
+    is_scipy = kind.__module__.startswith("scipy.sparse")
+    return format if is_scipy and format in ("csr", "csc", "coo") else None
 
 
 def _from_scipy(a: Any) -> Stored:

@@ -6,7 +6,7 @@ from typing import Any
 from . import _core
 from ._operands import Operand, common_batch
 from ._places import joint
-from ._products import sparse_product, sparse_sum, with_dense
+from ._products import factor_of, scipy_times_plain, sparse_product, sparse_sum, with_dense
 from ._solves import solve_members
 from ._sparse import Sparse
 from ._storage import Storage, is_sparse, storage_of, together
@@ -37,6 +37,10 @@ def matmul(
     sparse `out` that came from the same product keeps its symbolic phase, so that only the
     arithmetic is repeated. Members of a batch for which `skip` is true stay as they are in `out`.
     """
+    if C is out is skip is None and type(alpha) is int and alpha == 1 and trans_a == trans_b == "N":
+        plain = scipy_times_plain(A, B)
+        if plain is not None:
+            return plain
     left, right = is_sparse(A), is_sparse(B)
     if left and right:
         into, addend = _target(out), None if C is None else storage_of(C)
@@ -46,7 +50,8 @@ def matmul(
     if not left and not right:
         raise TypeError("neither factor is a sparse matrix; a tuple of arrays needs Sparse() first")
     sparse, dense, trans = (A, B, (trans_a, trans_b)) if left else (B, A, (trans_b, trans_a))
-    return with_dense(storage_of(sparse), Operand(dense), right, trans, alpha, beta, C, out, skip)
+    a = factor_of(sparse, dense, C, out)
+    return with_dense(a, Operand(dense), right, trans, alpha, beta, C, out, skip)
 
 
 def product_nnz(A: Matrix, B: Matrix, *, trans_a: Trans = "N", trans_b: Trans = "N") -> int:

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from . import _core
-from ._contexts import HOST
+from ._contexts import HOST, context
+from ._formats import Stored, is_foreign_matrix, scipy_format, unpack
 from ._operands import Operand, apply, common_batch, context_for, copy_array
-from ._places import joint
-from ._storage import Storage, together
-from ._types import Array, Trans, number, product_types, promote, with_scalars
+from ._pattern import index_views
+from ._places import Place, joint, locate
+from ._storage import Storage, storage_of, together
+from ._types import Array, Matrix, Trans, number, product_types, promote, with_scalars
 
 
 def times_plain(a: Storage, x: Array, trans: Trans = "N") -> Array | None:
@@ -27,10 +31,58 @@ def times_dense(a: Storage, x: Array, trans: Trans = "N") -> Array:
     return with_dense(a, Operand(x), swap=False, trans=(trans, "N")) if y is None else y
 
 
+def scipy_times_plain(a: Matrix, x: Array) -> Array | None:
+    """A x, or None unless A is SciPy's and nothing needs converting. SciPy takes 1.5 µs."""
+    kind: type = type(a)
+    format = scipy_format(kind)
+    if not format or type(x) is not np.ndarray:
+        return None
+    try:
+        (rows, cols), values = a._shape, a.data
+        if format == "coo":
+            row, col = a.coords
+        else:
+            row, col = (a.indptr, a.indices) if format == "csr" else (a.indices, a.indptr)
+        y = np.empty(rows if x.ndim == 1 else (rows, x.shape[1]), x.dtype)
+        _core.multiply_once(
+            context(HOST), format, rows, cols, row, col, values, "N", "N", False, False, 1, 0, x, y
+        )
+    except (AttributeError, IndexError, TypeError, ValueError):  # the general way mends or names it
+        return None
+    return y
+
+
+class Loan:
+    """CSR, CSC or COO in host memory that serves one product, and so is not made a pattern."""
+
+    __slots__ = ("dtype", "place", "shape", "stored")
+    batch = None
+
+    def __init__(self, stored: Stored, place: Place) -> None:
+        self.stored, self.place, self.shape = stored, place, stored.shape
+        self.dtype = promote(place.dtype_name(stored.values))
+
+    def arguments(self, dtype: str) -> tuple[object, ...]:
+        stored = self.stored
+        indices = index_views(stored.row, stored.col)[1]
+        return stored.format, *stored.shape, *indices, self.place.view(stored.values, dtype)
+
+
+def factor_of(a: Matrix, *dense: Array | None) -> Storage | Loan:
+    """A sparse factor, for a product with these arrays."""
+    if is_foreign_matrix(a) and not getattr(a, "requires_grad", False):
+        stored = unpack(a, None)
+        if stored and stored.format in ("csr", "csc", "coo") and stored.batch is None:
+            places = [locate(x)[1] for x in (stored.values, *dense) if x is not None]
+            if all(place.card == HOST for place in places):
+                return Loan(stored, places[0])
+    return storage_of(a)
+
+
 def _product_shape(
-    a: Storage, b: Operand, trans: tuple[Trans, Trans], swap: bool
+    a: Storage | Loan, b: Operand, trans: tuple[Trans, Trans], swap: bool
 ) -> tuple[int, ...]:
-    outer = a.pattern.shape[(trans[0] != "N") != swap]
+    outer = a.shape[(trans[0] != "N") != swap]
     batch = common_batch(a.batch, b.shape[0]) if len(b.shape) == 3 else a.batch
     leading = () if batch is None else (batch,)
     if len(b.shape) == 1:
@@ -42,7 +94,7 @@ def _product_shape(
 
 
 def with_dense(
-    a: Storage,
+    a: Storage | Loan,
     b: Operand,
     swap: bool,
     trans: tuple[Trans, Trans] = ("N", "N"),
@@ -56,7 +108,12 @@ def with_dense(
     dense = b.dtype if c is None else promote(a.dtype, b.dtype, Operand(c).dtype)
     needed, dtype = product_types(a.dtype, with_scalars(promote(a.dtype, dense), alpha, beta))
     place = joint(a.place, b.place)
-    a = a.cast(needed).moved(place if out is None else joint(place, Operand(out).place))
+    function: Callable[..., None]
+    if isinstance(a, Loan):
+        function, matrix, planned = _core.multiply_once, a.arguments(needed), False
+    else:
+        a = a.cast(needed).moved(place if out is None else joint(place, Operand(out).place))
+        function, matrix, planned = _core.multiply, (a.handle,), a.planned
     shape = _product_shape(a, b, trans, swap)
     target = out
     if c is not None and c is not out:
@@ -66,8 +123,8 @@ def with_dense(
         if Operand(c).shape != shape:
             raise ValueError(f"C has the shape {tuple(Operand(c).shape)}, but the product {shape}")
         copy_array(c, target, dtype)
-    arguments = a.handle, *trans, swap, a.planned, number(alpha), 0 if c is None else number(beta)
-    result = apply(_core.multiply, arguments, a.place, b, shape, dtype, target, skip)
+    arguments = *matrix, *trans, swap, planned, number(alpha), 0 if c is None else number(beta)
+    result = apply(function, arguments, a.place, b, shape, dtype, target, skip)
     return result if target is out else b.restore(result)
 
 

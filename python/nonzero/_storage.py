@@ -38,6 +38,10 @@ class Storage:
         self.dtype, self.batch, self.planned = dtype, batch, planned
         self.derived: dict[object, Storage] = {}  # conversions, until the values change
 
+    @property
+    def shape(self) -> Shape:
+        return self.pattern.shape
+
     @classmethod
     def made(cls, handle: _core.Handle, place: Place, batch: int | None) -> Self:
         """Takes over a matrix that the library has made."""

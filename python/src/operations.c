@@ -2,6 +2,7 @@
 #include "arrays.h"
 #include "context.h"
 #include "handles.h"
+#include "indices.h"
 
 static nz_product_options take_product_options(call *c)
 {
@@ -21,6 +22,18 @@ static PyObject *multiply(call *c)
     nz_dense b, product;
     take_pair(c, options.swap, &b, &product);
     RUN(c, nz_multiply(c->ctx, &options, alpha, a, b, beta, product));
+    return NULL;
+}
+
+static PyObject *multiply_once(call *c)
+{
+    take_context(c);
+    nz_indices a = take_indices(c, false);
+    nz_dense values = take_vectors(c), b, product;
+    nz_product_options options = take_product_options(c);
+    nz_scalar alpha = take_scalar(c), beta = take_scalar(c);
+    take_pair(c, options.swap, &b, &product);
+    RUN(c, nz_multiply_once(c->ctx, &options, alpha, &a, values, b, beta, product));
     return NULL;
 }
 
@@ -103,6 +116,7 @@ static PyObject *sparse_multiply_count(call *c)
 
 const binding operation_bindings[] = {
     {"multiply", multiply},
+    {"multiply_once", multiply_once},
     {"multiply_sampled", multiply_sampled},
     {"triangular_solve", triangular_solve},
     {"sparse_multiply", sparse_multiply},

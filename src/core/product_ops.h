@@ -27,6 +27,19 @@ NZ_ANYWHERE bool nz_is_vector_product(const nz_product_job *job)
     return !job->sampled && job->b.cols == 1;
 }
 
+/* C = alpha A B + beta C, where A is the caller's CSR, CSC or COO arrays from 0, as in nz_indices,
+ * and they have not been checked. Nothing is empty or a batch. The values and the rows of B have no
+ * gaps, and C may overlap either. */
+typedef struct nz_entries_job {
+    nz_format format;
+    int64_t rows, cols;
+    const void *row, *col;
+    bool wide;      /* the indices have 64 bits */
+    bool conjugate; /* the values */
+    nz_dense values, b, c;
+    nz_scalar alpha, beta;
+} nz_entries_job;
+
 enum { NZ_NO_PLAN = -1 };
 
 struct nz_product_ops {
@@ -40,4 +53,7 @@ struct nz_product_ops {
     nz_status (*plan)(nz_context *ctx, const nz_product_job *job, nz_pool *pool, const void **plan);
 
     nz_status (*multiply)(nz_context *ctx, const nz_product_job *job);
+
+    /* May be NULL. If an index is faulty, it says so and leaves C alone. */
+    nz_status (*multiply_entries)(nz_context *ctx, const nz_entries_job *job, bool *faulty);
 };

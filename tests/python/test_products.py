@@ -34,6 +34,20 @@ def test_scipy_matrices_may_stand_on_the_left():
         s + M
 
 
+@pytest.mark.parametrize("format", ["csr", "csc", "coo"])
+def test_products_with_scipy_matrices_as_they_are(rng, format):
+    dense = scattered(rng, 6, 8, "float64")
+    a, x = sp.csr_array(dense).asformat(format), random(rng, (8, 3), "float64")
+    for right in (x, x[:, 0], x.astype("float32"), x * 1j, np.stack([x, x]), x.astype(">f8")):
+        assert np.allclose(nz.matmul(a, right), dense @ right)
+    assert np.allclose(nz.matmul(a.astype("int8"), x), dense.astype("int8") @ x)
+    with pytest.raises(ValueError, match="factors are 6 by 8 and 7 by 3"):
+        nz.matmul(a, x[1:])
+    (a.col if format == "coo" else a.indices)[2] = 8
+    with pytest.raises(ValueError, match="entry 2"):
+        nz.matmul(a, x)
+
+
 def test_a_sparse_owns_its_values(kit):
     values, indices = kit.array([1.0, 2]), kit.array([0, 1])
     s = nz.Sparse((values, (indices, indices)), (2, 2), device=kit.device)

@@ -176,6 +176,16 @@ static void match(trial *t)
     t->numbers[0] = matches;
 }
 
+static void multiply_once(trial *t)
+{
+    static const int32_t row[] = {1, 0, 1}, col[] = {0, 1, 0};
+    const nz_indices indices = {NZ_COO, 2, 2, 3, row, col, .base = 0};
+    nz_dense values = trial_dense(t, 3, 1, 1), x = trial_dense(t, 2, 3, 1);
+    STEP(t, nz_multiply_once(t->ctx, NULL, ALPHA, &indices, values, x, BETA, x));
+    nz_product_options planned = {.plan = true};
+    STEP(t, nz_multiply_once(t->ctx, &planned, ALPHA, &indices, values, x, BETA, x));
+}
+
 static void mask(trial *t)
 {
     static const uint8_t skip[] = {0, 1, 0};
@@ -193,6 +203,7 @@ const operation matrix_operations[] = {
     OPERATION(convert),
     OPERATION(write_and_read),
     OPERATION(multiply),
+    OPERATION(multiply_once),
     OPERATION(change_values),
     OPERATION(multiply_sparse),
     OPERATION(add_sparse),

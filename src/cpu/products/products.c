@@ -2,6 +2,7 @@
 #include "core/parallel.h"
 #include "core/scalar.h"
 #include "cpu/backend.h"
+#include "cpu/entries/product.h"
 #include "cpu/products/kernels.h"
 
 /* A part's entries stay in the cache while the strips of a wide product pass over them. */
@@ -110,4 +111,5 @@ const nz_product_ops nz_cpu_product_ops = {
     .plan_variant = plan_variant,
     .plan = nz_plan_bundles,
     .multiply = multiply,
+    .multiply_entries = nz_cpu_multiply_entries,
 };
