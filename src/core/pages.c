@@ -13,14 +13,14 @@ enum {
     HUGE_PAGE = 2 << 20,
     REGION = 64 << 20,
     SMALLEST_PACKED = 16 << 10,
-    GROWN_HEAP = 6 << 20, /* a smaller one would leave most of its last page unused */
+    BUSY_HEAP = 6 << 20, /* less would not repay a huge page */
 };
 
 /* A sanitizer finds overruns only of the blocks that it hands out. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(NZ_SANITIZE)
 enum { LARGEST_PACKED = 0 };
 #else
-enum { LARGEST_PACKED = REGION / 4 };
+enum { LARGEST_PACKED = REGION / 2 }; /* up to which malloc would reuse memory too */
 #endif
 
 /* Heads a block. A region's blocks are listed by address. */
@@ -132,13 +132,13 @@ void *nz_pages_allocate(void *user, size_t bytes, void *stream)
     nz_pages *pages = user;
     char *data = NULL;
     pthread_mutex_lock(&pages->lock);
+    pages->turnover += bytes < BUSY_HEAP ? bytes : BUSY_HEAP;
     if (bytes > LARGEST_PACKED)
         trim_regions(pages);
-    else if (pages->bytes + bytes >= GROWN_HEAP || pages->regions)
+    else if (pages->turnover >= BUSY_HEAP)
         data = pack(pages, bytes);
     if (!data && (data = malloc(bytes)))
         advise(data, data + bytes, MADV_HUGEPAGE);
-    pages->bytes += data ? bytes : 0;
     pthread_mutex_unlock(&pages->lock);
     return data;
 }
@@ -150,7 +150,6 @@ void nz_pages_release(void *user, void *data, size_t bytes)
         nz_pages *pages = user;
         pthread_mutex_lock(&pages->lock);
         packed = unpack(pages, data);
-        pages->bytes -= bytes;
         pthread_mutex_unlock(&pages->lock);
     }
     if (!packed)
@@ -161,5 +160,6 @@ void nz_pages_trim(nz_pages *pages)
 {
     pthread_mutex_lock(&pages->lock);
     trim_regions(pages);
+    pages->turnover = pages->regions ? pages->turnover : 0;
     pthread_mutex_unlock(&pages->lock);
 }

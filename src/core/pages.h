@@ -1,6 +1,7 @@
 /* The default source of host memory. A fault on a small page costs ten times as much for each byte
  * as one on a huge page, and a first solve would spend half its time on them. So once a heap has
- * grown, its blocks of middling size are packed into huge pages. The others come from malloc. */
+ * handed out a few megabytes, at once or in turns, its blocks of middling size are packed into huge
+ * pages. The others come from malloc. */
 #pragma once
 
 #include "core/context.h"
@@ -11,7 +12,7 @@
 typedef struct nz_pages {
     pthread_mutex_t lock;
     struct nz_region *regions;
-    size_t bytes; /* of the live blocks that are not small */
+    size_t turnover; /* the bytes of all blocks so far that were not small */
 } nz_pages;
 
 #define NZ_NO_PAGES ((nz_pages){.lock = PTHREAD_MUTEX_INITIALIZER})

@@ -36,7 +36,7 @@ static void blocks_keep_their_contents(void **state)
         if (blocks[slot].data)
             check_and_release(&pages, blocks[slot], slot);
         size_t bytes =
-            1 + (size_t)random_below(&seed, (int64_t)20 << (8 + random_below(&seed, 13)));
+            1 + (size_t)random_below(&seed, (int64_t)40 << (8 + random_below(&seed, 13)));
         blocks[slot] = (block){nz_pages_allocate(&pages, bytes, NULL), bytes};
         assert_non_null(blocks[slot].data);
         mark(blocks[slot], slot);
@@ -47,7 +47,7 @@ static void blocks_keep_their_contents(void **state)
         check_and_release(&pages, blocks[slot], slot);
     nz_pages_trim(&pages);
     assert_null(pages.regions);
-    assert_int_equal(pages.bytes, 0);
+    assert_int_equal(pages.turnover, 0);
 }
 
 int main(void)
