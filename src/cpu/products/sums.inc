@@ -109,22 +109,41 @@ INLINE REAL FN(short_sum)(const REAL *values, const int32_t *col, const REAL *x,
     return total;
 }
 
+typedef REAL FN(pair) __attribute__((vector_size(2 * sizeof(REAL)), aligned(sizeof(REAL))));
+
+/* Each value times the real part of its unknown, and times the imaginary one, are summed apart. */
+INLINE T FN(complex_sum)(nz_type format, const FN(pair) * values, const int32_t *col, const REAL *x,
+                         int64_t length, fetching lead, REAL sign)
+{
+    FN(pair) by[2][2] = {0};
+    int64_t p = 0;
+    for (; p + 2 <= length; p += 2) {
+        FN(fetch_entries)(format, values, col, lead, p, 2, 1);
+        UNROLLED_FOR (int k = 0; k < 4; k++)
+            by[k / 2][k % 2] += values[p + k / 2] * x[2 * (int64_t)col[p + k / 2] + k % 2];
+    }
+    if (p < length)
+        UNROLLED_FOR (int k = 0; k < 2; k++)
+            by[0][k] += values[p] * x[2 * (int64_t)col[p] + k];
+    const FN(pair) by_re = by[0][0] + by[1][0], by_im = by[0][1] + by[1][1];
+    return FN(scalar)(by_re[0] - sign * by_im[1], by_im[0] + sign * by_re[1]);
+}
+
 INLINE T FN(row_sum)(nz_type format, const void *values, const int32_t *col, const void *x,
                      int64_t length, fetching lead, REAL sign)
 {
+    if (IS_COMPLEX)
+        return FN(complex_sum)(format, values, col, x, length, lead, sign);
     T sum[2] = {0};
-    if (!IS_COMPLEX && !nz_is_half(format) && length > SHORT_ROW) {
+    if (!nz_is_half(format) && length > SHORT_ROW) {
         FN(long_sums)(format, values, col, x, length, 1, lead, (REAL *)sum);
         return sum[0];
     }
     FN(fetch_entries)(format, values, col, lead, 0, 1, 1);
     int64_t p = 0;
-    for (; p + 2 <= length; p += 2) {
-        if (IS_COMPLEX && lead.is_on)
-            FN(fetch_stream)(values, FN(bytes)(format, (lead.entries + p) * PARTS));
+    for (; p + 2 <= length; p += 2)
         UNROLLED_FOR (int k = 0; k < 2; k++)
             sum[k] += FN(term)(format, values, p + k, x, col[p + k], sign);
-    }
     if (p < length)
         sum[0] += FN(term)(format, values, p, x, col[p], sign);
     return sum[0] + sum[1];
