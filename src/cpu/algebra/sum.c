@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-enum { RANGE_ENTRIES = 8192, LONG_ROW = 12, SLACK = 16 };
+enum { RANGE_ENTRIES = 8192, LONG_ROW = 12, SLACK = 16, SMALL_BLOCK = 64 };
 
 typedef struct {
     const nz_csr *a, *d;
@@ -27,6 +27,7 @@ typedef struct {
     const nz_terms *terms;
     const uint8_t *notes;
     const nz_sparse_view *c;
+    bool by_reals; /* alpha and beta are */
 } sum_job;
 
 static int64_t length_of(const nz_csr *a, int64_t i)
@@ -246,7 +247,7 @@ static nz_status compute(nz_context *ctx, const nz_terms *terms, const void *pla
     static nz_range_body *const add_rows[] = NZ_BY_STORED_TYPE(add_rows);
     nz_parallel_for(ctx, c->rows.csr.rows * c->batch,
                     c->rows.map.cells * nz_block_size(c->rows.blocks) * c->batch, add_rows[c->type],
-                    &(sum_job){terms, plan, c});
+                    &(sum_job){terms, plan, c, terms->alpha.im == 0 && terms->beta.im == 0});
     return NZ_OK;
 }
 
