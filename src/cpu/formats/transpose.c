@@ -1,12 +1,13 @@
 /* Deals the cells of sorted rows out to their columns, which come out sorted too. */
 #include "core/parallel.h"
-#include "core/processor.h"
+#include "cpu/fetch.h"
 #include "cpu/formats/buckets.h"
 #include "cpu/formats/sort.h"
 #include "matrix/steps/access.h"
 
-enum { CACHED_ENTRIES = 1 << 19 }; /* for which asking ahead only costs */
+enum { CACHED_ENTRIES = 1 << 20 }; /* for which asking ahead only costs */
 enum { PLACES_AHEAD = 8 };         /* a column soon needs its next line */
+enum { PIECE = 1024 };
 
 /* Each cell leaves its row, and its value or else its source. */
 typedef struct {
@@ -23,23 +24,30 @@ static dealing dealing_of(const nz_csr *a)
     return (dealing){{in, true, .buckets = a->cols}, .size = sizeof(int64_t)};
 }
 
+/* No branch asks where a row ends. In each piece the rows mark their starts, and a cell's row is
+ * the highest mark so far, which those of earlier pieces never are. */
 INLINE void deal_rows(const dealing w, int64_t *cursor, int64_t p, int64_t past, size_t size,
                       bool sources, bool fetching)
 {
     const int32_t *col = w.d.in.col;
     const int64_t *start = w.d.in.start;
-    for (int64_t i = nz_search_row(start, w.d.in.rows, 0, p); p < past; i++)
-        for (int64_t row_end = NZ_MIN(past, start[i + 1]); p < row_end; p++) {
+    int32_t mark[PIECE], i = nz_search_row(start, w.d.in.rows, 0, p);
+    memset(mark, 0, NZ_MIN(past - p, PIECE) * sizeof *mark);
+    for (int64_t next = i + 1; p < past;) {
+        const int64_t first = p, end = NZ_MIN(past, p + PIECE);
+        for (; start[next] < end; next++)
+            mark[start[next] - first] = (int32_t)next;
+        for (; p < end; p++) {
             const int64_t q = cursor[col[p]]++, source = 2 * p;
             if (fetching) {
-                const int64_t later =
-                    NZ_MIN(cursor[col[p + NZ_AHEAD]] + PLACES_AHEAD, w.d.in.count);
-                __builtin_prefetch(w.row + later, 1);
-                __builtin_prefetch(w.loads + later * size, 1);
+                const int64_t later = cursor[col[p + NZ_AHEAD]] + PLACES_AHEAD;
+                nz_fetch(w.row, later * (int64_t)sizeof *w.row);
+                nz_fetch(w.loads, later * (int64_t)size);
             }
-            w.row[q] = (int32_t)i;
+            w.row[q] = i = NZ_MAX(i, mark[p - first]);
             memcpy(w.loads + q * size, sources ? (const char *)&source : w.values + p * size, size);
         }
+    }
 }
 
 INLINE void deal_part(const dealing *job, int64_t part, size_t size, bool sources)
