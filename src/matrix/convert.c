@@ -82,23 +82,32 @@ done:
     return hand_over(&call, status, made, out);
 }
 
+static nz_status cover_by_sorting(nz_context *ctx, const nz_rows *fine, nz_blocks blocks,
+                                  nz_sorted *out)
+{
+    const int64_t cells = fine->map.cells;
+    nz_grain_job job = {.over = fine->csr,
+                        .blocks = blocks,
+                        .row = nz_take_on(ctx, out->map_pool, ctx->device, cells, sizeof(int32_t)),
+                        .col = nz_take_on(ctx, out->map_pool, ctx->device, cells, sizeof(int32_t))};
+    nz_entries named = {fine->csr.rows / blocks.rows, fine->csr.cols / blocks.cols, cells,
+                        .row = job.row, .col = job.col};
+    if (out->map_pool->failed)
+        return nz_out_of_memory(ctx);
+    RETURN_IF_FAILED(NZ_RUN(ctx, ctx->device, nz_name_block, cells, &job));
+    return nz_compress(ctx, ctx->device, &named, out);
+}
+
 /* The pattern of the blocks that hold a cell of `fine`. */
 static nz_status cover_with_blocks(nz_context *ctx, const nz_rows *fine, nz_blocks blocks,
                                    bool by_columns, nz_pattern *pattern)
 {
     nz_status status;
     nz_pool scratch = {0};
-    int64_t cells = fine->map.cells;
-    nz_grain_job job = {.over = fine->csr,
-                        .blocks = blocks,
-                        .row = nz_take_on(ctx, &scratch, ctx->device, cells, sizeof(int32_t)),
-                        .col = nz_take_on(ctx, &scratch, ctx->device, cells, sizeof(int32_t))};
-    nz_entries named = {fine->csr.rows / blocks.rows, fine->csr.cols / blocks.cols, cells,
-                        .row = job.row, .col = job.col};
     nz_sorted sorted = {.csr_pool = &pattern->pool, .map_pool = &scratch};
-    TRY(scratch.failed ? nz_out_of_memory(ctx) : NZ_OK);
-    TRY(NZ_RUN(ctx, ctx->device, nz_name_block, cells, &job));
-    TRY(nz_compress(ctx, ctx->device, &named, &sorted));
+    const nz_format_ops *formats = ctx->backend->formats;
+    TRY(formats->cover ? formats->cover(ctx, &fine->csr, blocks, &sorted)
+                       : cover_by_sorting(ctx, fine, blocks, &sorted));
     nz_pattern_settle(pattern,
                       &(nz_rows){sorted.csr, {.cells = sorted.map.cells}, blocks, fine->members},
                       by_columns);

@@ -82,6 +82,10 @@ struct nz_format_ops {
      * new order. Only queued; a failure writes nothing. */
     nz_status (*transpose_values)(nz_context *ctx, nz_csr *a, nz_dense values, nz_pool *pool,
                                   int32_t *col, void *moved);
+
+    /* The blocks that hold a cell of `a`, with no map; that pool is for scratch. NULL where sorting
+     * the blocks' coordinates is as fast. */
+    nz_status (*cover)(nz_context *ctx, const nz_csr *a, nz_blocks blocks, nz_sorted *out);
 };
 
 /* For patterns in host memory. */

@@ -270,6 +270,66 @@ static void large_matrices_transpose(void **state)
     test_context_close(ctx);
 }
 
+/* The same entries, as sorted coordinates. */
+static nz_sparse *as_coordinates(nz_context *ctx, const plain_rows *a)
+{
+    const int64_t entries = a->start[a->rows];
+    int64_t *row = malloc(entries * sizeof *row);
+    for (int64_t i = 0; i < a->rows; i++)
+        for (int64_t p = a->start[i]; p < a->start[i + 1]; p++)
+            row[p] = i;
+    const nz_indices indices = {
+        NZ_COO, a->rows, a->cols, entries, row, a->col, .index_type = NZ_INT64};
+    nz_sparse *made = NULL;
+    assert_ok(ctx, nz_sparse_create(ctx, &indices, nz_vector(NZ_CPU, NZ_FLOAT64, entries, a->value),
+                                    &made));
+    free(row);
+    return made;
+}
+
+/* With zeros in the rest of each block that has an entry. */
+static plain_rows filled_up(const plain_rows *a, nz_blocks blocks)
+{
+    plain_rows full = rows_create(a->rows, a->cols, a->start[a->rows] * blocks.rows * blocks.cols);
+    int64_t *touched = calloc(a->cols, sizeof *touched); /* by the row of blocks that ends there */
+    for (int64_t i = 0, q = 0; i < a->rows; full.start[++i] = q) {
+        const int64_t past = (i / blocks.rows + 1) * blocks.rows;
+        for (int64_t p = a->start[i]; p < a->start[past]; p++)
+            touched[a->col[p] / blocks.cols] = past;
+        for (int64_t block = 0, p = a->start[i]; block < a->cols / blocks.cols; block++)
+            for (int k = 0; k < blocks.cols && touched[block] == past; k++, q++) {
+                full.col[q] = block * blocks.cols + k;
+                if (p < a->start[i + 1] && a->col[p] == full.col[q])
+                    full.value[q] = a->value[p++];
+            }
+    }
+    free(touched);
+    return full;
+}
+
+/* Threads cut these within rows. */
+static void large_matrices_pass_through_blocks(void **state)
+{
+    (void)state;
+    static const nz_blocks shapes[] = {{2, 2, false}, {3, 3, true}, {4, 5, false}};
+    const int64_t n = test_is_brief() ? 600 : 3000;
+    nz_context *ctx = test_context(&(nz_context_options){.threads = 3});
+    uint64_t seed = 6;
+    for (int k = 0; k < 3; k++) {
+        plain_rows a = uneven_rows(&seed, n, n, k * 20, 8);
+        nz_sparse *given = as_coordinates(ctx, &a), *blocks = NULL, *filled = NULL;
+        assert_rows(ctx, given, &a);
+        assert_ok(ctx, nz_sparse_convert(ctx, given, NZ_BSR, shapes[k], &blocks));
+        assert_ok(ctx, nz_sparse_convert(ctx, blocks, NZ_CSR, (nz_blocks){0}, &filled));
+        plain_rows wanted = filled_up(&a, shapes[k]);
+        assert_rows(ctx, filled, &wanted);
+        DESTROY_ALL(given, blocks, filled);
+        rows_free(&a);
+        rows_free(&wanted);
+    }
+    test_context_close(ctx);
+}
+
 static void bad_requests_leave_outputs_alone(void **state)
 {
     (void)state;
@@ -325,6 +385,7 @@ int main(void)
         cmocka_unit_test(conversions_and_exports_match),
         cmocka_unit_test(dense_round_trips_match),
         cmocka_unit_test(large_matrices_transpose),
+        cmocka_unit_test(large_matrices_pass_through_blocks),
         cmocka_unit_test(bad_requests_leave_outputs_alone),
         cmocka_unit_test(solvers_refuse_what_they_cannot_take),
     };

@@ -3,65 +3,10 @@
 #include "core/processor.h"
 #include "core/scalar.h"
 #include "cpu/backend.h"
+#include "cpu/formats/blocks.h"
 #include "cpu/formats/sort.h"
-#include "matrix/steps.h"
-
-#define ITEM_LOOP(step, job_type)                                                                  \
-    static void step##_range(void *argument, int64_t begin, int64_t end)                           \
-    {                                                                                              \
-        const job_type job = *(const job_type *)argument;                                          \
-        for (int64_t k = begin; k < end; k++)                                                      \
-            step(&job, k);                                                                         \
-    }
-
-/* Where the cells of row i end, or the range does. */
-static inline int64_t row_end(const nz_csr *over, int32_t i, int64_t end)
-{
-    return over->start && i + 1 < over->rows ? NZ_MIN(end, over->start[i + 1]) : end;
-}
-
-#define CELL_LOOP(step, job_type)                                                                  \
-    static void step##_range(void *argument, int64_t p, int64_t end)                               \
-    {                                                                                              \
-        const job_type job = *(const job_type *)argument;                                          \
-        int32_t i = job.over.start ? nz_search_row(job.over.start, job.over.rows, 0, p) : 0;       \
-        for (; p < end; i++)                                                                       \
-            for (int64_t past = row_end(&job.over, i, end); p < past; p++)                         \
-                step(&job, i, p);                                                                  \
-    }
-
-NZ_ITEM_STEPS(ITEM_LOOP)
-NZ_CELL_STEPS(CELL_LOOP)
-
-/* The usual offsets, of one member in 32 bits, go many at a time unless one of them is bad. */
-static void read_offsets(void *argument, int64_t begin, int64_t end)
-{
-    const nz_read_offset_job job = *(const nz_read_offset_job *)argument;
-    const int64_t first = NZ_MAX(begin, 1), past = NZ_MIN(end, job.shares.rows);
-    const int32_t *offsets = job.offsets;
-    int32_t bad = job.wide || job.shares.members > 1 || first >= past ||
-                  offsets[first - 1] < job.base ||
-                  offsets[past - 1] - (int64_t)job.base > job.shares.entries;
-    if (!bad) {
-#pragma omp simd reduction(| : bad)
-        for (int64_t k = first; k < past; k++) {
-            bad |= offsets[k] < offsets[k - 1];
-            job.start[k] = (uint32_t)offsets[k] - (uint32_t)job.base;
-        }
-    }
-    nz_read_offset_range(argument, begin, bad ? end : first);
-    if (!bad)
-        nz_read_offset_range(argument, past, end);
-}
-
-static nz_status run(nz_context *ctx, int step, int64_t count, const void *job)
-{
-#define RANGE(step, job_type) step##_range,
-    static nz_range_body *const ranges[] = {NZ_ITEM_STEPS(RANGE) NZ_CELL_STEPS(RANGE)};
-    nz_parallel_for(ctx, count, count, step == nz_read_offset_number ? read_offsets : ranges[step],
-                    (void *)job);
-    return NZ_OK;
-}
+#include "cpu/formats/steps.h"
+#include "matrix/steps/access.h"
 
 static nz_status prefix_sums(nz_context *ctx, int64_t *counts, int64_t n)
 {
@@ -157,10 +102,11 @@ static nz_status inspect(nz_context *ctx, const nz_entries *in, int32_t *col,
 }
 
 const nz_format_ops nz_cpu_format_ops = {
-    .run = run,
+    .run = nz_cpu_run_step,
     .prefix_sums = prefix_sums,
     .inspect = inspect,
     .compress = nz_cpu_compress,
     .transpose = nz_cpu_transpose,
     .transpose_values = nz_cpu_transpose_values,
+    .cover = nz_cpu_cover,
 };

@@ -98,4 +98,5 @@ extern "C" const nz_format_ops nz_cuda_format_ops = {
     .compress = nz_cuda_compress,
     .transpose = nz_cuda_transpose,
     .transpose_values = nz_cuda_transpose_values,
+    .cover = NULL,
 };
