@@ -125,7 +125,7 @@ static void fill_in(const nz_context *ctx, const nz_csr *a, const nz_symbolic *s
     exact->source = nz_take(ctx, pool, nnz, sizeof(int32_t));
     exact->lower.start = nz_take_zero(ctx, pool, n + 1, sizeof(int32_t));
     exact->upper.start = nz_take_zero(ctx, pool, n + 1, sizeof(int32_t));
-    if (symbolic->paired && (exact->kind == NZ_KIND_LDLH || exact->kind == NZ_KIND_LDLT))
+    if (symbolic->paired && nz_takes_pairs(exact->kind))
         exact->mate = nz_take(ctx, pool, n, sizeof *exact->mate);
     if (pool->failed || scratch->failed)
         return;

@@ -99,3 +99,8 @@ static inline int32_t nz_front_border(const nz_symbolic *symbolic, int32_t front
 {
     return (int32_t)(symbolic->border_start[front + 1] - symbolic->border_start[front]);
 }
+
+static inline int64_t nz_coupling_count(const nz_symbolic *symbolic)
+{
+    return symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0;
+}

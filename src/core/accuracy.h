@@ -253,6 +253,18 @@ NZ_ANYWHERE void nz_judge_probe(nz_verdict *verdict, const nz_goal *goal, const 
         !(verdict->condition * nz_worse(verdict->worst_error, goal->epsilon) * goal->margin < 1);
 }
 
+/* On the first `width` columns of a check, and its probe. */
+NZ_ANYWHERE nz_verdict nz_judge_check(const nz_goal *goal, const nz_survey *a,
+                                      const nz_check *check, int width)
+{
+    nz_verdict verdict;
+    memset(&verdict, 0, sizeof verdict);
+    for (int j = 0; j < width; j++)
+        nz_judge_column(&verdict, goal, a, &check->column[j], j);
+    nz_judge_probe(&verdict, goal, a, check->probe);
+    return verdict;
+}
+
 NZ_ANYWHERE nz_verdict nz_both_verdicts(nz_verdict a, nz_verdict b)
 {
     a.backward_error = nz_worse(a.backward_error, b.backward_error);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/context.h"
+#include "core/csr.h"
 
 typedef struct nz_symbolic nz_symbolic; /* analysis/symbolic.h */
 typedef struct nz_factors nz_factors;   /* each engine's own; starts with an nz_factors_info */
@@ -17,6 +18,22 @@ typedef enum nz_kind {
     NZ_KIND_LDLT,     /* complex symmetric, likewise */
     NZ_KIND_LU,
 } nz_kind;
+
+NZ_ANYWHERE bool nz_is_hermitian(nz_kind kind)
+{
+    return kind == NZ_KIND_CHOLESKY || kind == NZ_KIND_LDLH;
+}
+
+static inline bool nz_takes_pairs(nz_kind kind)
+{
+    return kind == NZ_KIND_LDLH || kind == NZ_KIND_LDLT;
+}
+
+/* The triangles that are stored. */
+static inline int nz_sides(nz_kind kind)
+{
+    return kind == NZ_KIND_LU ? 2 : 1;
+}
 
 typedef struct nz_factors_info {
     int64_t entries; /* without padding */

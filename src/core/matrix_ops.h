@@ -42,11 +42,16 @@ typedef struct nz_operand {
     const double *row_scale, *col_scale;
 } nz_operand;
 
+/* Where entry p, which is in column `col`, lies in the values. */
+NZ_ANYWHERE int64_t nz_value_place(const nz_operand *a, int64_t p, int32_t col)
+{
+    return a->origin ? a->origin[col] + a->offset[p] : p;
+}
+
 /* How a survey finds a(j, i) for the entry a(i, j). */
 typedef enum nz_mirror {
-    NZ_MIRROR_NONE, /* it does not, and reports no asymmetry */
-    NZ_MIRROR_SAME, /* it is known to be a(i, j) */
-
+    NZ_MIRROR_NONE,    /* it does not, and reports no asymmetry */
+    NZ_MIRROR_SAME,    /* it is known to be a(i, j) */
     NZ_MIRROR_LOOK_UP, /* it is entry mirror_offset[p] of row j */
 } nz_mirror;
 

@@ -169,10 +169,7 @@ static nz_status residual(nz_context *ctx, const nz_operand *a, nz_dense b, cons
 static nz_status deliver(nz_context *ctx, const nz_goal *goal, const nz_survey *a, int width,
                          nz_check *check, nz_dense from, nz_dense to)
 {
-    nz_verdict verdict = {0};
-    for (int j = 0; j < width; j++)
-        nz_judge_column(&verdict, goal, a, &check->column[j], j);
-    nz_judge_probe(&verdict, goal, a, check->probe);
+    nz_verdict verdict = nz_judge_check(goal, a, check, width);
     check->verdict = goal->queued ? nz_both_verdicts(check->verdict, verdict) : verdict;
     return nz_passes(goal, check->verdict) ? combine(ctx, 1, from, false, false, to) : NZ_OK;
 }

@@ -87,8 +87,7 @@ static void FN(scale_by_diagonal)(void *argument, int64_t begin, int64_t end)
     const nz_operand a = *job->a;
     for (int32_t i = (int32_t)begin; i < end; i++) {
         int64_t p = job->rule == NZ_SCALE_DIAGONAL ? nz_csr_entry(&a.csr, i, i) : -1;
-        double size =
-            p < 0 ? 0 : MODULUS(((const T *)a.values)[a.origin ? a.origin[i] + a.offset[p] : p]);
+        double size = p < 0 ? 0 : MODULUS(((const T *)a.values)[nz_value_place(&a, p, i)]);
         job->new_scale[i] = nz_next_scale(job->rule, 1, size);
     }
 }

@@ -9,12 +9,23 @@ extern "C" {
 #include "core/backend.h"
 #include "core/memory.h"
 #include "core/scalar.h"
+#include "core/scratch.h"
 }
 
 #include "cuda/scalar.cuh"
 
 enum { WARP = 32, PINNED_BYTES = 16384, LAYERS_ALONG_Y = 32768 };
 static const unsigned ALL_LANES = 0xffffffff;
+
+DEVICE int lane_index()
+{
+    return threadIdx.x % WARP;
+}
+
+DEVICE int warp_index()
+{
+    return threadIdx.x / WARP;
+}
 
 /* A context's `session`. */
 struct nz_cuda_session {

@@ -1,13 +1,10 @@
 /* The only file that includes CUB, which is slow to compile. */
+#include "cuda/arrays.cuh"
 #include "cuda/primitives.cuh"
 #include "cuda/team.cuh"
 
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
-
-extern "C" {
-#include "core/scratch.h"
-}
 
 /* CUB's functions are called twice: for the size of their work space, and to do the work. */
 template <typename Call>
@@ -59,7 +56,7 @@ nz_status nz_cuda_sort(nz_context *ctx, uint64_t *keys, int64_t n, int first_bit
         return NZ_OK;
     nz_status status;
     nz_scratch_enter(ctx);
-    uint64_t *spare = (uint64_t *)nz_scratch(ctx, n, sizeof *spare);
+    uint64_t *spare = take_scratch<uint64_t>(ctx, n);
     cub::DoubleBuffer<uint64_t> both(keys, spare);
     TRY(spare ? NZ_OK : nz_out_of_memory(ctx));
     TRY(with_workspace(ctx, "sorting", [&](void *workspace, size_t &bytes) {

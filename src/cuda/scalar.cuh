@@ -89,3 +89,10 @@ DEVICE To convert(From a)
 {
     return make<To>((real_of<To>)re(a), (real_of<To>)im(a));
 }
+
+template <typename V>
+DEVICE void trade(V &a, V &b)
+{
+    V kept = a;
+    a = b, b = kept;
+}

@@ -6,6 +6,8 @@
 
 #include <type_traits>
 
+enum { WHOLE_BLOCK = 1024 }; /* for a SIZE that only has to tell the block from a warp */
+
 template <int SIZE>
 DEVICE int team_member()
 {
@@ -100,4 +102,19 @@ template <typename Index, typename Value>
 DEVICE Index first_at_least(const Value *values, Index low, Index high, Value wanted)
 {
     return first_at_least(low, high, wanted, [=](Index k) { return values[k]; });
+}
+
+/* Gives thread 0 of a block of SIZE all threads' values joined, in a fixed order. */
+template <int SIZE, typename V, typename Join>
+DEVICE V block_reduce(V value, Join join)
+{
+    __shared__ V handed[SIZE];
+    for (unsigned half = SIZE / 2; half > 0; half /= 2) {
+        if (threadIdx.x >= half && threadIdx.x < 2 * half)
+            handed[threadIdx.x] = value;
+        __syncthreads();
+        if (threadIdx.x < half)
+            value = join(value, handed[threadIdx.x + half]);
+    }
+    return value;
 }

@@ -1,22 +1,9 @@
-/* Index arrays on either device: copies of them, and the words that passes report in. */
+/* Index arrays on either device, and the words that passes report in. */
 #pragma once
 
+#include "core/shipment.h"
 #include "matrix/format_ops.h"
 
-/* Copies from one device's memory to another's, or its own. Host memory is done with on return. */
-nz_status nz_copy_bytes(nz_context *ctx, nz_device to_device, void *to, nz_device from_device,
-                        const void *from, size_t bytes);
-
-/* Copies that succeed or fail together. Look at `status` once, after the last. */
-typedef struct nz_shipment {
-    nz_context *ctx;
-    nz_device from, to;
-    nz_pool *pool;
-    nz_status status;
-} nz_shipment;
-
-/* A NULL array stays NULL. */
-void *nz_ship(nz_shipment *shipment, const void *array, int64_t count, size_t size);
 nz_csr nz_ship_csr(nz_shipment *shipment, nz_csr csr, int64_t cells);
 
 /* Reads element k of an array of indices, and waits for the stream if it lies on the GPU. */

@@ -69,7 +69,7 @@ static nz_status iterate_inverse(nz_context *ctx, const nz_columns *block, doubl
 {
     const nz_task *task = block->task;
     const nz_plan *plan = &task->solver->plan;
-    bool hermitian = plan->kind == NZ_KIND_CHOLESKY || plan->kind == NZ_KIND_LDLH;
+    bool hermitian = nz_is_hermitian(plan->kind);
     double norm = 1;
     for (int step = 0; step < 3; step++) {
         double before = norm * nz_normalizer(norm);

@@ -119,7 +119,7 @@ nz_status nz_judge_report(nz_context *ctx, nz_solver *solver, nz_doubt *doubt)
 nz_inertia nz_inertia_of(const nz_solver *solver)
 {
     const nz_factor_report *report = &solver->system.found.report;
-    if (solver->plan.kind != NZ_KIND_CHOLESKY && solver->plan.kind != NZ_KIND_LDLH)
+    if (!nz_is_hermitian(solver->plan.kind))
         return (nz_inertia){-1, -1, -1};
     int64_t negative = report->tiny ? solver->effort.negative : report->negative;
     return (nz_inertia){solver->plan.symbolic->n - negative, negative, 0};

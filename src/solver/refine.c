@@ -42,7 +42,7 @@ static nz_status apply_factor(nz_context *ctx, const nz_columns *block, nz_permu
     const nz_plan *plan = &task->solver->plan;
     const nz_matrix_ops *ops = ctx->backend->matrix;
     nz_operand a = nz_system_operand(&task->solver->system, task->op);
-    bool hermitian = plan->kind == NZ_KIND_CHOLESKY || plan->kind == NZ_KIND_LDLH;
+    bool hermitian = nz_is_hermitian(plan->kind);
     bool transposed = task->op != NZ_OP_NONE && plan->kind == NZ_KIND_LU;
     job.conjugate = task->op == (hermitian ? NZ_OP_TRANSPOSE : NZ_OP_ADJOINT);
     job.work = task->space->part[NZ_WORK];

@@ -12,11 +12,6 @@ typedef struct {
     int32_t matrix_word[2];     /* where the targets of the matrix's entries start, by side */
 } writer;
 
-static const nz_entry_lists *lists_of(const nz_factors *plan, int side)
-{
-    return side ? &plan->symbolic->lower : &plan->symbolic->upper;
-}
-
 /* Row `later` of a side's column `earlier`. */
 static uint16_t *value_at(const nz_draft_front *m, int side, int32_t later, int32_t earlier)
 {
@@ -86,7 +81,7 @@ static inline void write_step(const writer *w, const nz_draft_front *m, int32_t 
 
 static void write_matrix(const writer *w, const nz_draft_front *m, int side)
 {
-    const nz_entry_lists *lists = lists_of(w->draft->plan, side);
+    const nz_entry_lists *lists = nz_entries_of_side(w->draft->plan->symbolic, side);
     const int64_t *start = lists->start + w->draft->front->first;
     uint16_t *word = w->program + w->matrix_word[side] + (start[m->first] - start[0]);
     for (int32_t p = 0; p < m->pivots; p++)
@@ -169,8 +164,7 @@ static int32_t share_out_words(const nz_draft *d, int32_t word)
     for (int32_t n = 0; n < d->front->pivots; n++) {
         nz_draft_step *step = &d->steps[d->order[n]];
         step->word = word;
-        word += plan->sides == 2 ? 3 + step->count[0] * step->count[1]
-                                 : 2 + (int32_t)nz_square(plan, step->count[0]);
+        word += nz_step_words(plan, step->count[0], step->count[1]);
     }
     return word;
 }
@@ -206,7 +200,7 @@ static void compile(const nz_context *ctx, nz_draft *d, const nz_front *front, s
     writer w = {.draft = d, .pivots = front->pivots};
     int32_t loads = 0;
     for (int side = 0; side < plan->sides; side++) {
-        const int64_t *start = lists_of(plan, side)->start + front->first;
+        const int64_t *start = nz_entries_of_side(plan->symbolic, side)->start + front->first;
         w.matrix_word[side] = loads;
         loads += (int32_t)(start[front->pivots] - start[0]);
     }
@@ -266,7 +260,7 @@ static void compile_some(const nz_context *ctx, nz_factors *plan, needs most, in
         .tables = nz_take(ctx, &scratch, most.squares, sizeof *d.tables),
         .steps = nz_take(ctx, &scratch, most.pivots, sizeof *d.steps),
         .order = nz_take(ctx, &scratch, 2 * most.pivots, sizeof *d.order),
-        .buckets = nz_take(ctx, &scratch, most.pivots + 65, sizeof *d.buckets),
+        .buckets = nz_take(ctx, &scratch, most.pivots + NZ_LENGTH_CLASSES + 1, sizeof *d.buckets),
     };
     while (!scratch.failed && !kept.pool.failed) {
         int32_t first = __atomic_fetch_add(next, at_once, __ATOMIC_RELAXED);

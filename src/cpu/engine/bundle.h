@@ -62,3 +62,15 @@ static inline int64_t nz_square(const nz_factors *plan, int64_t rows)
 {
     return plan->sides == 2 ? rows * rows : rows * (rows + 1) / 2;
 }
+
+/* The words of a step whose columns have so many entries. */
+static inline int32_t nz_step_words(const nz_factors *plan, int32_t in_u, int32_t in_l)
+{
+    return plan->sides == 2 ? 3 + in_u * in_l : 2 + in_u * (in_u + 1) / 2;
+}
+
+static inline nz_cost nz_front_cost(const nz_factors *plan, const nz_front *front)
+{
+    return front->bundle ? front->bundle->cost
+                         : nz_dense_cost(plan->kind, front->pivots, front->border);
+}

@@ -15,7 +15,7 @@ nz_cost nz_dense_cost(nz_kind kind, int32_t pivots, int32_t border)
     double products = k * (update + k * m / 2 + k * k / 6);
     double side = 0.25 * update + 0.4 * panel + 0.035 * products;
     return (nz_cost){
-        .factor = 1e-9 * (160 + 15 * k + 2 * m + (kind == NZ_KIND_LU ? 2 : 1) * side),
+        .factor = 1e-9 * (160 + 15 * k + 2 * m + nz_sides(kind) * side),
         .solve = 1e-9 * (80 + 5 * k + border + 0.8 * panel),
     };
 }

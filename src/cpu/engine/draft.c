@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { LENGTH, LEVEL, LENGTH_CLASSES = 64 };
+enum { LENGTH, LEVEL };
 
 static void list_members(nz_draft *d)
 {
@@ -55,7 +55,7 @@ static void add_child(const nz_draft *d, const nz_front *child)
 
 static void add_matrix(const nz_draft *d, const nz_draft_front *m, int side)
 {
-    const nz_entry_lists *lists = side ? &d->plan->symbolic->lower : &d->plan->symbolic->upper;
+    const nz_entry_lists *lists = nz_entries_of_side(d->plan->symbolic, side);
     const int64_t *start = lists->start + d->front->first + m->first;
     for (int32_t p = 0; p < m->pivots; p++) {
         uint64_t set = 0;
@@ -122,7 +122,7 @@ static void order_steps(const nz_draft *d)
     for (int pass = LENGTH; pass <= LEVEL; pass++) {
         const uint16_t *from = d->order + pass * pivots;
         uint16_t *to = d->order + !pass * pivots;
-        int32_t keys = pass == LEVEL ? pivots : LENGTH_CLASSES;
+        int32_t keys = pass == LEVEL ? pivots : NZ_LENGTH_CLASSES;
         memset(d->buckets, 0, (keys + 1) * sizeof *d->buckets);
         for (int32_t p = 0; p < pivots; p++)
             d->buckets[d->steps[p].key[pass] + 1]++;

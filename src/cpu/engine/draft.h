@@ -21,6 +21,8 @@ typedef struct nz_draft_line {
     uint8_t above;     /* its slot in the parent */
 } nz_draft_line;
 
+enum { NZ_LENGTH_CLASSES = 64 };
+
 typedef struct nz_draft_step {
     uint16_t key[2];   /* for sorting: a class of length, and the level */
     uint8_t count[2];  /* of entries, by side */

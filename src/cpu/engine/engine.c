@@ -20,11 +20,6 @@ static nz_product *find_product(nz_type type)
     return NZ_FOR_ISA(nz_widest_isa(), kernels)[type]->product;
 }
 
-static int64_t count_coupling(const nz_symbolic *symbolic)
-{
-    return symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0;
-}
-
 /* Returns the bytes of all that a factorization writes. The first `*zeroed` must start as zero. */
 static size_t carve_values(nz_factors *plan, int threads, void *base, size_t *zeroed)
 {
@@ -34,7 +29,7 @@ static size_t carve_values(nz_factors *plan, int threads, void *base, size_t *ze
     nz_diagonal *diagonal = &plan->diagonal;
     if (plan->kind != NZ_KIND_CHOLESKY)
         diagonal->moved = nz_carve(&block, columns, 1);
-    if (plan->kind == NZ_KIND_LDLH || plan->kind == NZ_KIND_LDLT) {
+    if (nz_takes_pairs(plan->kind)) {
         diagonal->mate = nz_carve(&block, columns, 1);
         diagonal->d_off = nz_carve(&block, columns, scalar);
         diagonal->inverse_off = nz_carve(&block, columns, scalar);
@@ -46,7 +41,7 @@ static size_t carve_values(nz_factors *plan, int threads, void *base, size_t *ze
     plan->arena = nz_carve(&block, plan->arena_vectors, vector);
     plan->stacks =
         nz_carve(&block, threads * (plan->stack_vectors + plan->scratch_vectors), vector);
-    plan->coupling = nz_carve(&block, count_coupling(plan->symbolic), scalar);
+    plan->coupling = nz_carve(&block, nz_coupling_count(plan->symbolic), scalar);
     plan->tallies = nz_carve(&block, threads, sizeof(nz_tally));
     plan->team_state = nz_carve(&block, 1, nz_team_bytes(plan, threads, 1));
     return block.used;
@@ -96,9 +91,9 @@ nz_status nz_cpu_plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind
         .kernels = kernels,
         .kind = kind,
         .type = type,
-        .paired = kind == NZ_KIND_LDLH || kind == NZ_KIND_LDLT ? symbolic->paired : NULL,
+        .paired = nz_takes_pairs(kind) ? symbolic->paired : NULL,
         .lanes = kernels->lanes,
-        .sides = kind == NZ_KIND_LU ? 2 : 1,
+        .sides = nz_sides(kind),
     };
     static void (*const steps[])(const nz_context *, nz_factors *) = {
         nz_group_fronts, nz_compile_bundles, nz_lay_out_panels, nz_cut_into_jobs, nz_place_updates};
@@ -163,7 +158,7 @@ static nz_status factor(nz_context *ctx, nz_factors *plan, const void *values,
     atomic_int breakdown = 0;
     nz_factoring work = {plan, values, *pivoting, &breakdown};
     plan->kernels->gather(plan->coupling, values, plan->symbolic->coupling.source,
-                          count_coupling(plan->symbolic));
+                          nz_coupling_count(plan->symbolic));
     if (threads > 1 || ctx->progress || !plan->in_postorder) {
         nz_pass pass = {NZ_PASS_FACTOR, plan->kernels->factor, &work};
         RETURN_IF_FAILED(nz_run_team(ctx, plan, (nz_span){0, plan->job_count}, &pass, 1, threads,

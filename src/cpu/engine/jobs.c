@@ -39,9 +39,7 @@ static void weigh(cutter *cut)
     double scale = (nz_is_complex(plan->type) ? 2.5 : 1) * (nz_is_single(plan->type) ? 0.7 : 1);
     double solve = 0;
     for (int32_t f = 0; f < plan->front_count; f++) {
-        const nz_front *front = &plan->fronts[f];
-        nz_cost cost = front->bundle ? front->bundle->cost
-                                     : nz_dense_cost(plan->kind, front->pivots, front->border);
+        nz_cost cost = nz_front_cost(plan, &plan->fronts[f]);
         cut->own[f] = (load){.factor = scale * cost.factor, .solve = scale * cost.solve};
         plan->seconds += cut->own[f].factor;
         solve += cut->own[f].solve;

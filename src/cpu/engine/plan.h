@@ -13,6 +13,8 @@
 #include "core/scalar.h"
 #include "cpu/isa.h"
 
+#include <string.h>
+
 enum {
     NZ_BLOCK = 32,       /* pivots are chosen inside diagonal blocks of this order */
     NZ_TILE_UNIT = 96,   /* tiles are whole blocks, and whole groups of strips */
@@ -222,4 +224,29 @@ static inline nz_span nz_pivots_in(const nz_front *front, nz_span rows)
     if (front->column)
         return nz_find_span(front->column, front->pivots, rows);
     return (nz_span){rows.begin, NZ_MIN(rows.end, front->pivots)};
+}
+
+/* The column of the panel that holds a pivot. */
+static inline int32_t nz_pivot_column(const nz_front *front, int32_t pivot)
+{
+    return front->column ? front->column[pivot] : pivot;
+}
+
+/* The matrix's entries that go to one side. */
+static inline const nz_entry_lists *nz_entries_of_side(const nz_symbolic *symbolic, int side)
+{
+    return side ? &symbolic->lower : &symbolic->upper;
+}
+
+/* What the imaginary part of an entry's mirror image is multiplied by. */
+static inline int nz_mirror_sign(const nz_factors *plan)
+{
+    return nz_is_hermitian(plan->kind) ? -1 : 1;
+}
+
+/* Whether pivoting has exchanged rows in the block whose `moved` starts here. */
+static inline bool nz_has_moved_rows(const int8_t *moved)
+{
+    static const int8_t unmoved[NZ_BLOCK];
+    return memcmp(moved, unmoved, NZ_BLOCK) != 0;
 }

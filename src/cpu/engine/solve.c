@@ -97,7 +97,7 @@ nz_status nz_cpu_solve(nz_context *ctx, const nz_factors *plan, bool transposed,
 {
     if (skip && *skip)
         return NZ_OK;
-    bool hermitian = plan->kind == NZ_KIND_CHOLESKY || plan->kind == NZ_KIND_LDLH;
+    bool hermitian = nz_is_hermitian(plan->kind);
     solver s = start_solve(ctx, plan, transposed, x, width, workspace);
     uint64_t mode = nz_swap_float_mode(NZ_ENGINE_FLOAT_MODE);
     if (hermitian && transposed)

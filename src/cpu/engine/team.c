@@ -12,6 +12,8 @@
 /* Predicted seconds of work between two reports of progress. */
 #define REPORT_INTERVAL 2e-3
 
+enum { INTS_IN_LINE = NZ_CACHE_LINE / sizeof(atomic_int) };
+
 typedef struct {
     alignas(NZ_CACHE_LINE) atomic_int arrivals;
     atomic_int tasks, next_task, tasks_done;
@@ -262,7 +264,8 @@ static void go_down(member *me)
 
 static size_t pass_bytes(const nz_factors *plan, int threads)
 {
-    size_t numbers = (size_t)(nz_round_up(threads, 16) + nz_round_up(plan->counter_count, 16));
+    size_t numbers = (size_t)(nz_round_up(threads, INTS_IN_LINE) +
+                              nz_round_up(plan->counter_count, INTS_IN_LINE));
     return sizeof(pass_state) + plan->job_count * sizeof(job_state) +
            threads * sizeof(share_state) + numbers * sizeof(atomic_int);
 }
@@ -281,7 +284,7 @@ static void serve(team *t, int32_t thread, const nz_pass *passes, int pass_count
         me.view.shares = (share_state *)(me.view.jobs + t->plan->job_count);
         me.shares_begun = 0;
         me.view.posted = (atomic_int *)(me.view.shares + t->threads);
-        me.view.counters = me.view.posted + nz_round_up(t->threads, 16);
+        me.view.counters = me.view.posted + nz_round_up(t->threads, INTS_IN_LINE);
         if (passes[p].kind == NZ_PASS_BACKWARD)
             go_down(&me);
         else

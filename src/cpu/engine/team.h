@@ -55,7 +55,7 @@ static inline int32_t nz_count_tasks(const nz_front *front, nz_pass_kind kind, i
     return kind == NZ_PASS_FORWARD ? tiling.tiles : 1 + tiling.pivot_tiles;
 }
 
-/* The memory for a team's state; it is aligned to, and a multiple of, 64 bytes. */
+/* The memory for a team's state; it is whole cache lines. */
 size_t nz_team_bytes(const nz_factors *plan, int threads, int passes);
 
 /* Runs one or two passes over `jobs`, which are whole trees. A factorization reports its progress,

@@ -19,7 +19,7 @@ static void FN(read_strip)(const reading *work, int32_t strip)
     const nz_front *root = work->root;
     const nz_update_job job = *work->job;
     const int32_t lanes = plan->lanes, n = plan->symbolic->n;
-    bool hermitian = plan->kind == NZ_KIND_CHOLESKY || plan->kind == NZ_KIND_LDLH;
+    bool hermitian = nz_is_hermitian(plan->kind);
     const T *upper =
         (const T *)plan->arena + (root->update + nz_triangle_size(strip, lanes)) * lanes;
     const T *lower = upper + (plan->sides - 1) * nz_update_size(root, lanes) * lanes;

@@ -17,7 +17,7 @@ INLINE void FN(place_list)(const front_view *v, int side, nz_span pivots, nz_spa
     enum { AHEAD = 24 };
     const nz_front *front = v->front;
     const nz_symbolic *symbolic = v->work->plan->symbolic;
-    const nz_entry_lists *lists = side ? &symbolic->lower : &symbolic->upper;
+    const nz_entry_lists *lists = nz_entries_of_side(symbolic, side);
     const int64_t *start = lists->start + front->first, *source = lists->source;
     const int64_t *coming = source + NZ_MIN(AHEAD, lists->start[symbolic->n] - start[pivots.end]);
     const int32_t *index = lists->index;

@@ -1,4 +1,4 @@
-/* The kernels for AVX2 with FMA, which CMakeLists.txt turns on for this file. */
+/* The kernels for AVX2 with FMA, which the build turns on for this file. */
 #define VECTOR_BYTES 32
 #include "cpu/kernels/instances.h"
 

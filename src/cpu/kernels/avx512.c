@@ -1,4 +1,4 @@
-/* The kernels for AVX-512, which CMakeLists.txt turns on for this file. */
+/* The kernels for AVX-512, which the build turns on for this file. */
 #define VECTOR_BYTES 64
 #include "cpu/kernels/instances.h"
 

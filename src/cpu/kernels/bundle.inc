@@ -3,7 +3,7 @@
 INLINE const uint16_t *FN(load_matrix)(const front_view *v, int side, const uint16_t *word, T *x)
 {
     const nz_symbolic *symbolic = v->work->plan->symbolic;
-    const nz_entry_lists *lists = side ? &symbolic->lower : &symbolic->upper;
+    const nz_entry_lists *lists = nz_entries_of_side(symbolic, side);
     const int64_t *start = lists->start + v->front->first, *source = lists->source;
     const T *values = v->work->values;
     REAL sign = v->sign;

@@ -24,7 +24,7 @@ INLINE void WN(load_pivots)(const sweep_view *v, nz_span rows)
     }
     WN(clear_rows)(v, rows);
     for (int32_t i = pivots.begin; i < pivots.end; i++)
-        WN(load_row)(v, front->column ? front->column[i] : i, front->first + i);
+        WN(load_row)(v, nz_pivot_column(front, i), front->first + i);
 }
 
 /* Copies pivots that lie as in x; each real number is scaled, unless `factors` is NULL. */
@@ -55,9 +55,9 @@ INLINE void WN(store_pivots)(const sweep_view *v, nz_span rows, bool forward)
         WN(store_flat)(v, pivots, forward ? (const REAL *)(inverse + front->diagonal) : NULL);
         return;
     }
-    REAL sign = FN(mirror_sign)(v->work->plan);
+    REAL sign = nz_mirror_sign(v->work->plan);
     for (int32_t i = pivots.begin; i < pivots.end; i++) {
-        int32_t row = front->column ? front->column[i] : i;
+        int32_t row = nz_pivot_column(front, i);
         int64_t p = front->diagonal + row;
         for (int32_t k = 0; k < WN(chunks)(v); k++) {
             chunk y = forward ? (chunk){0} : WN(row)(v, row)[k];

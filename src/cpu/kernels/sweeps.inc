@@ -64,8 +64,7 @@ static void WN(permute)(const sweep_view *v, int32_t first, bool forward)
 
 INLINE void WN(permute_if_moved)(const sweep_view *v, int32_t first, bool forward)
 {
-    static const int8_t unmoved[NZ_BLOCK];
-    if (v->moved && memcmp(v->moved + first, unmoved, NZ_BLOCK) != 0)
+    if (v->moved && nz_has_moved_rows(v->moved + first))
         WN(permute)(v, first, forward);
 }
 

@@ -17,11 +17,6 @@ typedef struct {
     const int8_t *planned;
 } front_view;
 
-INLINE REAL FN(mirror_sign)(const nz_factors *plan)
-{
-    return plan->kind == NZ_KIND_CHOLESKY || plan->kind == NZ_KIND_LDLH ? -1 : 1;
-}
-
 INLINE vec *FN(find_update)(const front_view *v, const nz_front *front, int side)
 {
     vec *base = front->exported ? v->work->plan->arena : v->stack;
@@ -39,7 +34,7 @@ INLINE front_view FN(view_task)(const nz_factoring *work, int32_t thread)
         .stack = own,
         .scratch = own + plan->stack_vectors,
         .sides = plan->sides,
-        .sign = FN(mirror_sign)(plan),
+        .sign = nz_mirror_sign(plan),
     };
 }
 

@@ -100,7 +100,7 @@ INLINE wides FN(reciprocal)(wides d)
 /* Rounding leaves an imaginary part on what a Hermitian matrix has real. */
 INLINE wides FN(as_pivot)(const nz_factors *plan, wides d)
 {
-    if (IS_COMPLEX && (plan->exact.kind == NZ_KIND_CHOLESKY || plan->exact.kind == NZ_KIND_LDLH))
+    if (IS_COMPLEX && nz_is_hermitian(plan->exact.kind))
         d.part[IS_COMPLEX] = everywhere(0);
     return d;
 }

@@ -81,10 +81,7 @@ static void judge(const nz_context *ctx, const nz_goal *goal, const nz_survey *s
         const nz_survey *a = survey_at(surveys, members, l);
         nz_fetch_for_later(a, members->ahead * (int64_t)sizeof(nz_factor_findings), 1);
         nz_fetch_for_later(check, members->ahead * check_bytes, nz_check_bytes(1));
-        nz_verdict verdict = {0};
-        for (int j = 0; j < width; j++)
-            nz_judge_column(&verdict, goal, a, &check->column[j], j);
-        nz_judge_probe(&verdict, goal, a, check->probe);
+        nz_verdict verdict = nz_judge_check(goal, a, check, width);
         check->verdict = verdict;
         if (!nz_passes(goal, verdict))
             members->live[l] = members->whole = false;

@@ -66,7 +66,7 @@ INLINE void FN(sweep_stage)(const nz_factors *plan, bool transposed, int32_t beg
 {
     const number *inverse = plan->inverse;
     bool has_l = plan->exact.kind == NZ_KIND_LU && !transposed;
-    bool hermitian = plan->exact.kind == NZ_KIND_CHOLESKY || plan->exact.kind == NZ_KIND_LDLH;
+    bool hermitian = nz_is_hermitian(plan->exact.kind);
     FN(triangle) forward = FN(triangle_for)(plan, !has_l, false);
     FN(triangle) backward = FN(triangle_for)(plan, !transposed, true);
     for (int32_t p = begin; p < end && has_l; p++)

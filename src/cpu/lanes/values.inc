@@ -40,8 +40,8 @@ static void FN(shift)(crowd members, const nz_csr *a, nz_dense by, void *values)
 
 INLINE wides FN(entry)(const crowd *members, const nz_operand *a, int64_t p)
 {
-    int64_t place = a->origin ? a->origin[a->csr.col[p]] + a->offset[p] : p;
-    return FN(load)((const T *)a->values + interleaved(members, place));
+    return FN(load)((const T *)a->values +
+                    interleaved(members, nz_value_place(a, p, a->csr.col[p])));
 }
 
 /* In the order of storage, even if A is transposed. */

@@ -100,5 +100,5 @@ INLINE wides FN(load_entries)(const nz_operand *a, int64_t p, const int32_t *col
 
 INLINE T FN(entry)(const nz_operand *a, int64_t p)
 {
-    return ((const T *)a->values)[a->origin ? a->origin[a->csr.col[p]] + a->offset[p] : p];
+    return ((const T *)a->values)[nz_value_place(a, p, a->csr.col[p])];
 }

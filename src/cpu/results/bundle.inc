@@ -10,7 +10,7 @@ static void FN(gather_bundle)(const nz_square_job *job)
     const uint16_t *word = bundle->program + job->step_word[job->front->pivots - 1];
     const square_view parent = FN(view_square)(plan, job->parent, job->parent_square);
     T *z = (T *)job->square + job->front->pivots;
-    word += nz_step_words(plan, word);
+    word += nz_words_from(plan, word);
     for (int side = 0; side < plan->sides; side++)
         z += nz_bundle_entries(bundle, side);
     for (int side = 0; side < plan->sides; side++) {
@@ -74,7 +74,7 @@ INLINE void FN(reverse_steps)(const nz_square_job *job, int sides)
     const T *inverse = (const T *)d->inverse + front->diagonal, *factor[2];
     const int8_t *mate = d->mate ? d->mate + front->diagonal : NULL;
     T *z = job->square, *column[2];
-    REAL sign = FN(mirror_sign)(job->plan);
+    REAL sign = nz_mirror_sign(job->plan);
     UNROLLED_FOR (int side = 0; side < sides; side++) {
         factor[side] =
             (const T *)nz_panel_of(job->plan, front, side) + nz_bundle_entries(bundle, side);
@@ -107,7 +107,7 @@ static void FN(invert_bundle)(const nz_square_job *job)
     else
         FN(reverse_steps)(job, 1);
     for (int side = 0; side < job->plan->sides; side++) {
-        const nz_entry_lists *lists = side ? &symbolic->lower : &symbolic->upper;
+        const nz_entry_lists *lists = nz_entries_of_side(symbolic, side);
         const int64_t *start = lists->start + job->front->first, *source = lists->source;
         for (int64_t e = start[0], end = start[job->front->pivots]; e < end; e++)
             values[source[e]] = z[*word++];

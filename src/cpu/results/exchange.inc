@@ -9,11 +9,6 @@ typedef struct {
     REAL sign;                               /* for `mirror` */
 } square_view;
 
-INLINE REAL FN(mirror_sign)(const nz_factors *plan)
-{
-    return plan->kind == NZ_KIND_CHOLESKY || plan->kind == NZ_KIND_LDLH ? -1 : 1;
-}
-
 INLINE square_view FN(view_square)(const nz_factors *plan, const nz_front *front,
                                    const void *square)
 {
@@ -27,7 +22,7 @@ INLINE square_view FN(view_square)(const nz_factors *plan, const nz_front *front
                          pivot_rows,
                          pivot_rows + front->border,
                          front->columns + front->border,
-                         FN(mirror_sign)(plan)};
+                         nz_mirror_sign(plan)};
 }
 
 /* The vector that holds `row`, in the column that stands for another row. */
@@ -132,8 +127,7 @@ static void FN(deliver)(const nz_square_job *job, nz_span columns)
     nz_span pivots = nz_pivots_in(&front, columns);
     T *values = job->values;
     for (int side = 0; side < v.sides; side++) {
-        const nz_symbolic *symbolic = job->plan->symbolic;
-        const nz_entry_lists lists = side ? symbolic->lower : symbolic->upper;
+        const nz_entry_lists lists = *nz_entries_of_side(job->plan->symbolic, side);
         for (int32_t i = pivots.begin; i < pivots.end; i++) {
             const vec *column = v.side[side] + nz_row_of_slot(&front, i, LANES);
             const int64_t *start = lists.start + front.first + i;

@@ -7,11 +7,6 @@
 #include "cpu/results/results.h"
 #include "matrix/steps/access.h"
 
-static int32_t column_of(const nz_front *front, int32_t pivot)
-{
-    return front->column ? front->column[pivot] : pivot;
-}
-
 /* How far before or after it the pivot at a column of the diagonal had its row. */
 static int32_t moved_by(const nz_factors *plan, int64_t column)
 {
@@ -72,7 +67,7 @@ static nz_long_product multiply_front(const nz_determinant_job *job, const nz_fr
     bool odd = plan->kind == NZ_KIND_LU && has_odd_exchanges(plan, front);
     nz_long_product product = {{odd ? -1 : 1, 0}, 0};
     for (int32_t i = 0; i < front->pivots; i++) {
-        int64_t column = front->diagonal + column_of(front, i);
+        int64_t column = front->diagonal + nz_pivot_column(front, i);
         int mate = mate_of(plan, column);
         if (mate >= 0)
             product = nz_long_times(product, mate ? pair_determinant(plan, column)
@@ -120,7 +115,7 @@ static nz_status arrange(nz_context *ctx, const nz_factors *plan, bool for_lists
     (void)ctx, (void)for_lists;
     for (const nz_front *front = plan->fronts; front < plan->fronts + plan->front_count; front++) {
         for (int32_t i = 0, p = front->first; i < front->pivots; i++, p++) {
-            int64_t column = front->diagonal + column_of(front, i);
+            int64_t column = front->diagonal + nz_pivot_column(front, i);
             int32_t origin = p + moved_by(plan, column);
             a->place[0][origin] = p;
             a->place[1][plan->kind == NZ_KIND_LU ? p : origin] = p;
@@ -197,7 +192,7 @@ static void list_dense(const lister *l, const nz_front *front)
                 position = is_pivot ? front->first + slot : front->position[slot - front->pivots];
         int64_t strip = nz_strip_start(front->columns, row / lanes, lanes);
         for (int32_t j = 0; j < NZ_MIN(slot, front->pivots); j++) {
-            int32_t column = column_of(front, j);
+            int32_t column = nz_pivot_column(front, j);
             bool in_block = is_pivot && column / NZ_BLOCK == row / NZ_BLOCK;
             append(l, in_block ? position : l->place[position], front->first + j,
                    entry_of_strip(l->plan, panel, strip + column, row & (lanes - 1)));

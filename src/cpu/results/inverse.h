@@ -32,8 +32,7 @@ typedef struct nz_inverse_plan {
 /* The predicted time to factor a front, which that to invert it follows. */
 static inline double nz_front_seconds(const nz_factors *plan, const nz_front *front)
 {
-    return nz_total_cost(front->bundle ? front->bundle->cost
-                                       : nz_dense_cost(plan->kind, front->pivots, front->border));
+    return nz_total_cost(nz_front_cost(plan, front));
 }
 
 /* A front that is handled whole is one tile of pivots and one of border. */

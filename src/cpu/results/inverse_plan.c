@@ -83,7 +83,7 @@ static void index_program(const nz_factors *plan, nz_inverse_plan *inverse, cons
 {
     int64_t word = 0;
     for (int side = 0; side < plan->sides; side++) {
-        const nz_entry_lists *lists = side ? &plan->symbolic->lower : &plan->symbolic->upper;
+        const nz_entry_lists *lists = nz_entries_of_side(plan->symbolic, side);
         word += lists->start[front->first + front->pivots] - lists->start[front->first];
     }
     for (int32_t c = front->child; c >= 0; c = plan->fronts[c].sibling) {
@@ -92,7 +92,7 @@ static void index_program(const nz_factors *plan, nz_inverse_plan *inverse, cons
     }
     for (int32_t n = 0; n < front->pivots; n++) {
         inverse->step_word[front->first + n] = (int32_t)word;
-        word += nz_step_words(plan, front->bundle->program + word);
+        word += nz_words_from(plan, front->bundle->program + word);
     }
 }
 

@@ -49,8 +49,8 @@ static inline int64_t nz_square_size(const nz_front *front, int32_t lanes)
     return (int64_t)(nz_front_rows(front, lanes) / lanes) * (front->columns + front->border);
 }
 
-/* The words of a bundle's step, which starts at `word`. */
-static inline int32_t nz_step_words(const nz_factors *plan, const uint16_t *word)
+/* The words of the bundle's step that starts at `word`. */
+static inline int32_t nz_words_from(const nz_factors *plan, const uint16_t *word)
 {
-    return plan->sides == 2 ? 3 + word[1] * word[2] : 2 + word[1] * (word[1] + 1) / 2;
+    return nz_step_words(plan, word[1], word[plan->sides]);
 }

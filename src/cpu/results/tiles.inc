@@ -62,7 +62,6 @@ static void FN(unpermute)(vec *z, int64_t stride, int32_t strips, const int8_t *
 static void FN(solve_block)(const square_view *v, int panel, vec *z, int64_t stride, int32_t strips,
                             nz_span block, int32_t end)
 {
-    static const int8_t unmoved[NZ_BLOCK];
     const int8_t *moved = v->plan->diagonal.moved;
     int32_t count = FN(count_in)(v, block);
     product m;
@@ -75,7 +74,7 @@ static void FN(solve_block)(const square_view *v, int panel, vec *z, int64_t str
     if (!moved || panel != v->sides - 1)
         return;
     moved += v->front->diagonal + block.begin;
-    if (memcmp(moved, unmoved, NZ_BLOCK) != 0)
+    if (nz_has_moved_rows(moved))
         FN(unpermute)(z, stride, strips, moved, count);
 }
 

@@ -22,7 +22,7 @@ struct lane_role {
 DEVICE lane_role role_in(nz_blocks blocks, int64_t first)
 {
     const int scalars = (int)min(nz_block_size(blocks) - first, (int64_t)WARP);
-    const int member = team_member<WARP>() / scalars, e = team_member<WARP>() - member * scalars;
+    const int member = lane_index() / scalars, e = lane_index() - member * scalars;
     const int64_t i = (first + e) / blocks.cols;
     return {scalars,
             WARP / scalars,
@@ -39,7 +39,7 @@ DEVICE void add_run(window<T> *own, int cells, const lane_role &role, const int3
                     int64_t begin, int count, Term term)
 {
     for (; count > 0; begin += WARP, count -= WARP) {
-        const int taken = min(count, (int)WARP), lane = team_member<WARP>();
+        const int taken = min(count, (int)WARP), lane = lane_index();
         const int cell = lane < taken ? first_at_least(own->col, 0, cells, col[begin + lane]) : 0;
 #pragma unroll 1
         for (int first = 0; first < taken; first += IN_FLIGHT * role.abreast) {
@@ -108,8 +108,8 @@ DEVICE void add_products(const nz_terms &terms, int64_t set, const cell_range &c
     const int64_t end = a.csr.start[cells.row + 1];
     for (int64_t first = a.csr.start[cells.row]; first < end; first += WARP) {
         scaled_run<T> run = {};
-        if (first + team_member<WARP>() < end)
-            run = run_of(b.csr, a.csr.col[first + team_member<WARP>()], cells, own->col, T{});
+        if (first + lane_index() < end)
+            run = run_of(b.csr, a.csr.col[first + lane_index()], cells, own->col, T{});
         for (unsigned waiting = __ballot_sync(ALL_LANES, run.count > 0); waiting;
              waiting &= waiting - 1) {
             const int owner = __ffs(waiting) - 1;
@@ -131,16 +131,16 @@ DEVICE void multiply_window(const product_job &job, int64_t set, const cell_rang
     auto own_scalar = [&](const nz_sparse_view &m) {
         return (S *)m.values + set * m.batch_stride + nz_in_block(m.rows.blocks, role.i, role.j);
     };
-    for (int k = team_member<WARP>(); k < cells.count; k += WARP)
+    for (int k = lane_index(); k < cells.count; k += WARP)
         own->col[k] = job.c.rows.csr.col[cells.begin + k];
-    for (int k = team_member<WARP>(); k < sums; k += WARP)
+    for (int k = lane_index(); k < sums; k += WARP)
         own->sums[k] = make<T>(0);
     __syncwarp();
     add_products<S>(terms, set, cells, role, own);
     T alpha = coefficient<T>(terms.alpha);
     const bool adds = nz_reads_addend(&terms);
     if (adds) {
-        for (int k = team_member<WARP>(); k < sums; k += WARP)
+        for (int k = lane_index(); k < sums; k += WARP)
             own->sums[k] = alpha * own->sums[k];
         __syncwarp();
         const nz_csr &d = terms.d.rows.csr;
@@ -175,7 +175,7 @@ static __global__ void __launch_bounds__(THREADS, 5)
     }
 }
 
-nz_status nz_cuda_multiply_blocks(nz_context *ctx, const product_job *job, int64_t items, int)
+nz_status nz_cuda_block_product(nz_context *ctx, const product_job *job, int64_t items, int)
 {
     const int64_t shares = nz_ceil_div(nz_block_size(job->c.rows.blocks), WARP);
     const launch_shape shape = {nz_ceil_div(items * shares, THREADS / WARP), THREADS};

@@ -40,7 +40,7 @@ DEVICE bool index_words(indexed_word *slots, look_up *how, const int32_t *col, i
         return false;
     int most = span < INDEX_SLOTS ? INDEX_SLOTS : MOST_HASHED;
     *how = {0, span < INDEX_SLOTS ? 1U << (32 - INDEX_SLOT_BITS) : 0x9e3779b1U, least};
-    for (int slot = team_member<WARP>(); slot < INDEX_SLOTS; slot += WARP)
+    for (int slot = lane_index(); slot < INDEX_SLOTS; slot += WARP)
         slots[slot] = {vacant, 0};
     __syncwarp();
     return most >= pack_columns<WARP>(col, count, [&](word w, int index, int cell) {

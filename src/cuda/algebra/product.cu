@@ -81,7 +81,7 @@ static nz_status compute(nz_context *ctx, const nz_terms *terms, const void *pla
                          const nz_sparse_view *c)
 {
     product_job job = {*terms, *c, *(const product_plan *)plan, true};
-    auto run = nz_terms_have_blocks(terms) ? nz_cuda_multiply_blocks
+    auto run = nz_terms_have_blocks(terms) ? nz_cuda_block_product
                : job.plan.script           ? nz_cuda_follow_script
                                            : STORED_INSTANCE(multiply, c->type);
     RETURN_IF_FAILED(run(ctx, &job, job.plan.piece_count, WARP));

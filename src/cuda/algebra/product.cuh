@@ -2,11 +2,11 @@
  * row is cut into pieces, each for a warp, so no work space depends on the size of a row. */
 #pragma once
 
+#include "cuda/arrays.cuh"
 #include "cuda/team.cuh"
 
 extern "C" {
 #include "core/algebra_ops.h"
-#include "core/scratch.h"
 }
 
 enum { SMALL_TEAM = 8, CELLS_PER_LANE = 16, PIECE_CELLS = CELLS_PER_LANE * WARP };
@@ -38,7 +38,7 @@ struct alignas(8) word {
 template <int TEAM, typename Visit>
 DEVICE int pack_columns(const int32_t *col, int count, Visit visit)
 {
-    int member = team_member<TEAM>(), leader = team_member<WARP>() - member, words = 0;
+    int member = team_member<TEAM>(), leader = lane_index() - member, words = 0;
     unsigned unclosed = 0; /* the bits so far of a word that began in an earlier round */
     for (int e = member; __any_sync(ALL_LANES, e < count); e += TEAM) {
         int32_t own = e < count ? col[e] : -1, next = e + 1 < count ? col[e + 1] : -1;

@@ -63,5 +63,5 @@ DEVICE scaled_run<T> run_of(const nz_csr &b, int32_t k, const cell_range &cells,
 }
 
 /* These queue `items` pieces or rows: of a product of blocks, and of one that has a script. */
-nz_status nz_cuda_multiply_blocks(nz_context *ctx, const product_job *job, int64_t items, int team);
+nz_status nz_cuda_block_product(nz_context *ctx, const product_job *job, int64_t items, int team);
 nz_status nz_cuda_follow_script(nz_context *ctx, const product_job *job, int64_t items, int team);

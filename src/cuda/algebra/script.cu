@@ -57,9 +57,9 @@ DEVICE void record_round(const step<uint32_t> *steps, const cell_index<TEAM> *in
 #pragma unroll
     for (int u = ROUND - 1; u >= 0; u--)
         lane = lane << to->BITS | (col[u] < 0 ? 0 : cell[u] + 1);
-    to->lanes[team_member<WARP>()] = lane;
+    to->lanes[lane_index()] = lane;
     if (member == 0)
-        to->teams[team_member<WARP>() / TEAM] = team;
+        to->teams[lane_index() / TEAM] = team;
 }
 
 /* Without a script it only measures the warp's two parts of one. */
@@ -95,7 +95,7 @@ static __global__ void __launch_bounds__(THREADS)
     right_col = terms.d.rows.csr.col;
     if (nz_has_addend(&terms))
         visit_addend<TEAM>(terms, cells, col, steps, 0U, visit);
-    if (!job.plan.script && team_member<WARP>() == 0)
+    if (!job.plan.script && lane_index() == 0)
         start[0] = of_products, start[1] = unit - of_products;
 }
 
@@ -114,8 +114,8 @@ static nz_status keep_script(nz_context *ctx, product_job job, int64_t starts, i
                              nz_pool *pool, const void **out)
 {
     product_plan *plan = (product_plan *)nz_take(ctx, pool, 1, sizeof *plan);
-    int64_t *start = (int64_t *)nz_take_on(ctx, pool, NZ_CUDA, starts + 1, sizeof *start);
-    job.plan.script = (char *)nz_take_on(ctx, pool, NZ_CUDA, units, UNIT);
+    int64_t *start = take<int64_t>(ctx, pool, starts + 1);
+    job.plan.script = take<char>(ctx, pool, units * UNIT);
     if (pool->failed)
         return nz_out_of_memory(ctx);
     RETURN_IF_FAILED(
@@ -147,12 +147,12 @@ nz_status nz_cuda_write_script(nz_context *ctx, const nz_terms *terms, const nz_
     if (is_hopeless(terms, room) || nz_terms_have_blocks(terms) ||
         (terms->a.rows.map.cells | terms->b.rows.map.cells | terms->d.rows.map.cells) >> 32)
         return NZ_OK;
-    int64_t units = 0, *start = (int64_t *)nz_scratch(ctx, starts + 1, sizeof *start);
+    int64_t units = 0, *start = take_scratch<int64_t>(ctx, starts + 1);
     if (!(job.plan.script_start = start))
         return nz_out_of_memory(ctx);
     RETURN_IF_FAILED(record(ctx, job));
     RETURN_IF_FAILED(nz_cuda_prefix_sums(ctx, start, starts));
-    RETURN_IF_FAILED(ctx->backend->download(ctx, &units, start + starts, sizeof units));
+    RETURN_IF_FAILED(fetch(ctx, &units, start + starts));
     return units > room / UNIT ? NZ_OK : keep_script(ctx, job, starts, units, pool, plan);
 }
 
@@ -168,7 +168,7 @@ DEVICE cue<Cells> read_cue(const recorded_round<TEAM, Cells> *round, const void 
 {
     cue<Cells> own = {};
     if (round < end)
-        own = {round->teams[team_member<WARP>() / TEAM], round->lanes[team_member<WARP>()]};
+        own = {round->teams[lane_index() / TEAM], round->lanes[lane_index()]};
     return own;
 }
 
@@ -178,7 +178,7 @@ DEVICE void follow(const recorded_round<TEAM, Cells> *round, const void *end, co
                    bool conjugate, T *sums, Factor factor_of)
 {
     enum { BITS = recorded_round<TEAM, Cells>::BITS, AHEAD = 4 };
-    const int lane = team_member<WARP>();
+    const int lane = lane_index();
     const S *own_value = right + team_member<TEAM>();
     cue<Cells> own = read_cue(round, end);
 #pragma unroll 1
@@ -209,8 +209,7 @@ DEVICE void ask_for_later_warps(const product_plan &plan, int64_t first_unit, in
 {
     enum { LEAD_BYTES = 4 << 20 };
     const int64_t past = NZ_MIN(past_unit * UNIT + LEAD_BYTES, plan.script_bytes);
-    for (int64_t at = (first_unit + team_member<WARP>()) * UNIT + LEAD_BYTES; at < past;
-         at += WARP * UNIT)
+    for (int64_t at = (first_unit + lane_index()) * UNIT + LEAD_BYTES; at < past; at += WARP * UNIT)
         prefetch_line(plan.script + at);
 }
 

@@ -347,9 +347,8 @@ static nz_status prepare(nz_context *ctx, const nz_terms *terms, nz_pool *pool, 
     job->plan.short_cells = CELLS_PER_LANE * job->plan.team;
 
     size_t bytes = rows * sizeof(int64_t) + sizeof(tallies);
-    job->start =
-        (int64_t *)(pool ? nz_take_on(ctx, pool, NZ_CUDA, 1, bytes) : nz_scratch(ctx, 1, bytes));
-    int32_t *lists = (int32_t *)nz_scratch(ctx, 2 * (int64_t)rows, sizeof *lists);
+    job->start = (int64_t *)take_bytes(ctx, pool, 1, bytes);
+    int32_t *lists = take_scratch<int32_t>(ctx, 2 * (int64_t)rows);
     if (!job->start || !lists)
         return nz_out_of_memory(ctx);
     job->listed[BY_WARP] = lists;
@@ -373,7 +372,7 @@ nz_status nz_cuda_product_structure(nz_context *ctx, const nz_terms *terms, nz_p
     int at_most[TIERS] = {job.first_tier == BY_SMALL_TEAM ? rows : 0, rows, rows};
     RETURN_IF_FAILED(visit_rows(ctx, &job, at_most));
     RETURN_IF_FAILED(nz_cuda_prefix_sums(ctx, job.start, rows));
-    RETURN_IF_FAILED(ctx->backend->download(ctx, &counted, job.tally, sizeof counted));
+    RETURN_IF_FAILED(fetch(ctx, &counted, job.tally));
     out->cells = counted.cells;
     if (!pool)
         return NZ_OK;
@@ -381,9 +380,8 @@ nz_status nz_cuda_product_structure(nz_context *ctx, const nz_terms *terms, nz_p
     product_plan *plan = (product_plan *)nz_take(ctx, pool, 1, sizeof *plan);
     job.plan.piece_count = (int64_t)counted.pieces;
     if (counted.pieces)
-        job.plan.pieces =
-            (row_piece *)nz_take_on(ctx, pool, NZ_CUDA, job.plan.piece_count, sizeof(row_piece));
-    job.col = (int32_t *)nz_take_on(ctx, pool, NZ_CUDA, counted.cells, sizeof *job.col);
+        job.plan.pieces = take<row_piece>(ctx, pool, job.plan.piece_count);
+    job.col = take<int32_t>(ctx, pool, counted.cells);
     if (pool->failed)
         return nz_out_of_memory(ctx);
     *plan = job.plan;

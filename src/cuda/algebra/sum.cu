@@ -1,6 +1,7 @@
 /* alpha A + beta D. Think of the entries of both merged into one sequence, by row and column, with
  * D's first where they tie. An entry's slot there follows from one search, and two bits a slot say
  * all the rest. So every pass runs over entries, and the lengths of rows do not matter. */
+#include "cuda/arrays.cuh"
 #include "cuda/primitives.cuh"
 #include "cuda/stored.cuh"
 #include "cuda/team.cuh"
@@ -56,7 +57,7 @@ DEVICE void mark_slots(slot_bits *bits, bool active, int64_t slot, bool tied)
         unsigned bit = active && slot / WARP == group ? 1U << slot % WARP : 0;
         uint64_t both = __reduce_or_sync(ALL_LANES, bit) |
                         (uint64_t)__reduce_or_sync(ALL_LANES, tied ? bit : 0) << 32;
-        if (team_member<WARP>() == first)
+        if (lane_index() == first)
             atomicOr((unsigned long long *)&bits[group], (unsigned long long)both);
         left &= ~__ballot_sync(ALL_LANES, bit != 0);
     }
@@ -68,7 +69,7 @@ DEVICE int32_t search_row(const nz_csr &d, int64_t p)
     int64_t low = 0;
     for (int64_t step = d.rows; step > 1;) {
         step = (step + WARP - 1) / WARP;
-        int64_t row = low + team_member<WARP>() * step;
+        int64_t row = low + lane_index() * step;
         low += (__popc(__ballot_sync(ALL_LANES, row < d.rows && d.start[row] <= p)) - 1) * step;
     }
     return (int32_t)low;
@@ -160,7 +161,7 @@ DEVICE void merge_stretches(const merge_plan &plan, int64_t block, const E *a, c
     if (first >= plan.slots)
         return;
     const slot_bits *bits = plan.bits + stretch * GROUPS;
-    int lane = team_member<WARP>(), slots = (int)min(plan.slots - first, (int64_t)STRETCH);
+    int lane = lane_index(), slots = (int)min(plan.slots - first, (int64_t)STRETCH);
     bool reads_d = d != NULL;
     d = reads_d ? d + plan.before[stretch] : d;
     a += first - plan.before[stretch];
@@ -240,8 +241,7 @@ static __global__ void __launch_bounds__(THREADS)
                   group = warp / shares;
     if (set >= c.batch || group * WARP >= plan.slots)
         return;
-    const slot_cells own =
-        cells_of(plan, group * WARP + team_member<WARP>(), nz_reads_addend(&terms));
+    const slot_cells own = cells_of(plan, group * WARP + lane_index(), nz_reads_addend(&terms));
     const int64_t first = (warp - group * shares) * BLOCK_SHARE;
     const unsigned count = (unsigned)min(size - first, (int64_t)BLOCK_SHARE);
     auto scalar_in = [&](const nz_sparse_view &m, int64_t cell, int64_t k) {
@@ -254,7 +254,7 @@ static __global__ void __launch_bounds__(THREADS)
         S x[UNROLL], y[UNROLL], *to[UNROLL];
 #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
-            const unsigned item = (turn + u) * WARP + team_member<WARP>(), slot = item / count;
+            const unsigned item = (turn + u) * WARP + lane_index(), slot = item / count;
             const slot_cells at = {shuffle(own.a, slot), shuffle(own.d, slot),
                                    shuffle(own.c, slot)};
             const int64_t k = first + (item - slot * count);
@@ -285,8 +285,7 @@ static nz_status mark_and_count(nz_context *ctx, nz_csr a, nz_csr d, const merge
 static nz_status fetch_cell_count(nz_context *ctx, const merge_plan *plan, int64_t *cells)
 {
     int64_t marks = 0;
-    RETURN_IF_FAILED(
-        ctx->backend->download(ctx, &marks, plan->before + 2 * plan->stretches, sizeof marks));
+    RETURN_IF_FAILED(fetch(ctx, &marks, plan->before + 2 * plan->stretches));
     *cells = plan->slots - (marks - plan->d_entries);
     return NZ_OK;
 }
@@ -311,7 +310,7 @@ static nz_status find_structure(nz_context *ctx, const nz_terms *terms, nz_pool 
     RETURN_IF_FAILED(mark_and_count(ctx, a, d, plan));
     if (!small) {
         RETURN_IF_FAILED(fetch_cell_count(ctx, plan, &cells));
-        if (!(col = (int32_t *)nz_take_on(ctx, pool, NZ_CUDA, cells, sizeof *col)))
+        if (!(col = take<int32_t>(ctx, pool, cells)))
             return nz_out_of_memory(ctx);
     }
     int64_t blocks = nz_ceil_div(NZ_MAX(slots, a.rows + 1), THREADS * GROUPS);

@@ -6,7 +6,6 @@
 
 extern "C" {
 #include "core/dense_ops.h"
-#include "core/scratch.h"
 }
 
 nz_status nz_cuda_dense_add(nz_context *ctx, const nz_add_job *job);

@@ -1,5 +1,6 @@
 /* Sums, functions, copies and reductions of dense views on the GPU, one launch each. */
 #include "cuda/dense/tiles.cuh"
+#include "cuda/team.cuh"
 
 extern "C" {
 #include "core/functions.h"
@@ -117,7 +118,6 @@ template <typename T, bool TURNS>
 static __global__ void __launch_bounds__(THREADS, 3)
     reduce_tiles(const __grid_constant__ nz_reduce_job job, tiling tiles, nz_scalar *partial)
 {
-    __shared__ nz_scalar totals[THREADS];
     nz_scalar total = nz_reduce_nothing(job.kind);
     await_earlier_kernels();
     for (int64_t k = blockIdx.x; k < tiles.count; k += gridDim.x) {
@@ -138,13 +138,8 @@ static __global__ void __launch_bounds__(THREADS, 3)
                     add_terms((nz_reduction)kind);
         }
     }
-    for (unsigned half = THREADS / 2; half > 0; half /= 2) {
-        if (threadIdx.x >= half && threadIdx.x < 2 * half)
-            totals[threadIdx.x] = total;
-        __syncthreads();
-        if (threadIdx.x < half)
-            total = nz_reduce_pair(job.kind, total, totals[threadIdx.x + half]);
-    }
+    total = block_reduce<THREADS>(
+        total, [&](nz_scalar a, nz_scalar b) { return nz_reduce_pair(job.kind, a, b); });
     if (threadIdx.x == 0)
         partial[blockIdx.x] = total;
 }

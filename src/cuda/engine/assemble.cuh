@@ -34,17 +34,16 @@ DEVICE void place_entries(tile<T, SIZE> &x, const gpu_plan &plan, const T *value
         int place[BATCH];
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
-            uint64_t entry = entries[min(e + i * x.THREADS, end - 1)];
-            int col = (int)(entry % (1 << ENTRY_COLUMN_BITS));
-            int row = (int)((entry >> ENTRY_COLUMN_BITS) % (1 << ENTRY_SLOT_BITS)) - w.first_row;
+            listed_entry entry = unpack_entry(entries[min(e + i * x.THREADS, end - 1)]);
+            int col = entry.col, row = entry.slot - w.first_row;
             bool wanted = e + i * x.THREADS < end && row >= 0 && row < w.rows;
             place[i] = !wanted ? -1 : transposed ? row * x.LD + col : col * x.LD + row;
-            value[i] = wanted ? values[entry >> (ENTRY_COLUMN_BITS + ENTRY_SLOT_BITS)] : T{};
+            value[i] = wanted ? values[entry.source] : T{};
         }
 #pragma unroll
         for (int i = 0; i < BATCH; i++)
             if (place[i] >= 0) /* the lists have rows of a symmetric matrix, and L is columns */
-                x.values[place[i]] = conjugate_if(is_hermitian(plan.kind), value[i]);
+                x.values[place[i]] = conjugate_if(nz_is_hermitian(plan.kind), value[i]);
     }
 }
 
@@ -123,7 +122,7 @@ DEVICE void assemble(tile<T, SIZE> &x, const gpu_plan &plan, const T *values,
     if (w.col_strip < front.blocks)
         for (int side = w.side; side <= last_side; side++)
             place_entries(x, plan, values, plan.strips + front.first_strip + w.col_strip, w, side);
-    block_wait_for(arrived, front.child_updates);
+    team_wait_for(arrived, front.child_updates);
 
     /* Each lane looks at one child, and the block then takes in turn those that reach the tile. */
     for (int first = 0; first < front.children; first += WARP) {

@@ -11,7 +11,7 @@ static const double flop_seconds = 1 / 35e12, entry_seconds = 40e-12, solve_fron
 
 double nz_cuda_front_work(nz_kind kind, int32_t pivots, int32_t border)
 {
-    double k = pivots, u = border, sides = gpu_sides(kind);
+    double k = pivots, u = border, sides = nz_sides(kind);
     double solves =
         solve_front_seconds + sides * k * (NZ_MIN(k, (k + TILE) / 2) + u) * entry_seconds;
     if (gpu_is_whole(pivots, border))

@@ -52,7 +52,7 @@ template <typename T, int SIZE, bool LU>
 DEVICE void try_panel(panel_lines<T, SIZE> &lines, tile<T, SIZE> &x, T *pivots, tile_shape shape,
                       const pivot_rule<T> &rule, panel p, findings<T> *found)
 {
-    bool hermitian = !LU && is_hermitian(shape.kind);
+    bool hermitian = !LU && nz_is_hermitian(shape.kind);
     int g = lane_index() / 4;
     diagonal_block<T> block = {};
 #pragma unroll
@@ -164,7 +164,7 @@ template <typename T>
 DEVICE void replace_if_unusable(T *pivot, nz_kind kind, const pivot_rule<T> &rule, int from_end)
 {
     if (threadIdx.x == 0 &&
-        is_unusable(is_hermitian(kind) ? make<T>(re(*pivot)) : *pivot, kind, rule)) {
+        is_unusable(nz_is_hermitian(kind) ? make<T>(re(*pivot)) : *pivot, kind, rule)) {
         *pivot = make<T>(rule.replacement);
         if (kind == NZ_KIND_CHOLESKY)
             atomicMax((unsigned long long *)&rule.reports[grid_layer()].breakdown,

@@ -106,7 +106,7 @@ static nz_status plan(nz_context *ctx, const nz_symbolic *symbolic, nz_kind kind
         .type = type,
         .plan = {.kind = kind, .members = members},
         .entry_count = symbolic->entries,
-        .coupling_count = symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0,
+        .coupling_count = nz_coupling_count(symbolic),
     };
     nz_symbolic tree = *symbolic;
     TRY(nz_cuda_add_relays(ctx, &scratch, &tree));

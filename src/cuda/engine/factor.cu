@@ -144,7 +144,7 @@ DEVICE void store_border(const factor_job<T> &job, tile<T, SIZE> &x, const gpu_f
                      : update + (col - k) * (2 * border - col + k - 1) / 2)[row] =
                 line[col * stride];
     }
-    block_raise(arrived(job.plan, front.parent), 1);
+    team_raise(arrived(job.plan, front.parent));
 }
 
 DEVICE window window_of(const gpu_plan &plan, const gpu_front &front, const gpu_task &task)
@@ -189,7 +189,7 @@ DEVICE void look_left(accumulator<T> &sum, const factor_job<T> &job, block_memor
         }
         ready = min(end, from_first_thread(min(ready, shuffle(ready, 1))));
         subtract_product(sum, memory.pipe, left, right, pivots_of<T>(plan) + front.first_pivot,
-                         is_hermitian(plan.kind), done, ready, needed);
+                         nz_is_hermitian(plan.kind), done, ready, needed);
         done = ready;
     }
 }
@@ -203,7 +203,7 @@ DEVICE void store_update(const factor_job<T> &job, const accumulator<T> &sum,
     FOR_EACH_HELD (m, n, i, r, c)
         if (r < w.rows && first_row + r >= first_col + c)
             update[packed_column(front.border, first_col + c) + first_row + r] = sum.at[m][n][i];
-    block_raise(arrived(job.plan, front.parent), 1);
+    team_raise(arrived(job.plan, front.parent));
 }
 
 /* A tile below the diagonal becomes x * G^T / D, with the other side's G. */
@@ -218,7 +218,7 @@ DEVICE void finish_panel(const factor_job<T> &job, diagonal_memory<T, TILE> &mem
     int first_row = 16 * warp_index();
     fragments<T, TILE> x =
         load_fragments<T, TILE>({memory.x.values, 1, g.LD, TILE, TILE}, first_row, 0);
-    block_wait_for(ready_columns(job.plan, front, w.col_strip, !w.side), w.first_col + col.rows);
+    team_wait_for(ready_columns(job.plan, front, w.col_strip, !w.side), w.first_col + col.rows);
     copy_columns<T, TILE>(g.values, {strip_column<T>(plan, !w.side, col, w.first_col), col.ld}, 0,
                           col.rows);
     close_copy_group();
@@ -232,7 +232,7 @@ DEVICE void finish_panel(const factor_job<T> &job, diagonal_memory<T, TILE> &mem
     real_of<T> largest = 0;
     for (int first = 0; first < col.rows && first_row < row.ld; first += 16) {
         T sum[2][4] = {};
-        multiply_by_rows(sum, x, g, first, col.rows, is_hermitian(plan.kind));
+        multiply_by_rows(sum, x, g, first, col.rows, nz_is_hermitian(plan.kind));
 #pragma unroll
         for (int k = 0; k < 8; k++) {
             int r = first_row + c_row(k % 4), c = first + k / 4 * 8 + c_col(k % 4);
@@ -243,7 +243,7 @@ DEVICE void finish_panel(const factor_job<T> &job, diagonal_memory<T, TILE> &mem
             }
         }
     }
-    block_raise(ready_columns(job.plan, front, w.row_strip, w.side), col.rows);
+    team_raise(ready_columns(job.plan, front, w.row_strip, w.side), col.rows);
     if (w.side == 0)
         report_multiplier(job, largest);
 }

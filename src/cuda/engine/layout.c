@@ -152,7 +152,7 @@ nz_status nz_cuda_lay_out(nz_context *ctx, const nz_symbolic *symbolic, nz_pool 
     layout l = {
         .symbolic = symbolic,
         .lists = {plan->kind == NZ_KIND_LU ? &symbolic->lower : &symbolic->upper, &symbolic->upper},
-        .sides = gpu_sides(plan->kind),
+        .sides = nz_sides(plan->kind),
         .alignment = (int32_t)(COPY_BYTES / nz_type_size(factors->type)),
         .fronts = nz_take(ctx, scratch, count, sizeof(gpu_front)),
         .children = nz_take_zero(ctx, scratch, count, sizeof(gpu_child)),

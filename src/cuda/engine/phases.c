@@ -38,7 +38,7 @@ typedef struct {
 static int64_t update_size(const planner *p, int32_t f)
 {
     int64_t border = p->fronts[f].border;
-    return border * (border + 1) / 2 * gpu_sides(p->plan->kind);
+    return border * (border + 1) / 2 * nz_sides(p->plan->kind);
 }
 
 /* Where the factor of front f starts in a side. */
@@ -86,7 +86,7 @@ static void size_regions(planner *p, int phase)
     int64_t offset = factor_before(p, first), size = factor_before(p, end) - offset;
     for (int side = 0; side < 2; side++) {
         regions[SIDE + side] =
-            (region){side * p->plan->side_size + offset, side < gpu_sides(p->plan->kind) ? size : 0,
+            (region){side * p->plan->side_size + offset, side < nz_sides(p->plan->kind) ? size : 0,
                      phase, p->phases};
         regions[HALF + side] = (region){0, side ? forest.other : forest.own, phase, phase};
     }
@@ -119,7 +119,7 @@ static void fit(planner *p, int phase, int kind)
 
 static void place_regions(planner *p)
 {
-    p->size = p->plan->side_size * gpu_sides(p->plan->kind);
+    p->size = p->plan->side_size * nz_sides(p->plan->kind);
     for (int phase = 0; phase < p->phases; phase++)
         size_regions(p, phase);
     for (int phase = p->phases - 1; phase >= 0; phase--)
@@ -148,7 +148,7 @@ static void place_updates(const planner *p, int phase)
  * size. This holds for a subtree if it does for any part of it. */
 static bool overflows(const planner *whole, int32_t f, int64_t arena)
 {
-    int64_t spare = whole->size - whole->plan->side_size * gpu_sides(whole->plan->kind);
+    int64_t spare = whole->size - whole->plan->side_size * nz_sides(whole->plan->kind);
     return arena > whole->plan->side_size - factor_before(whole, f + 1) + spare / 4;
 }
 

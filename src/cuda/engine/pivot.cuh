@@ -45,7 +45,7 @@ DEVICE void mirror(tile<T, SIZE> &x, tile_shape shape, int first)
 {
     FOR_EACH_PLACE (row, shape.size, col, shape.size)
         if (col >= first && row > col)
-            x(col, row) = conjugate_if(is_hermitian(shape.kind), x(row, col));
+            x(col, row) = conjugate_if(nz_is_hermitian(shape.kind), x(row, col));
     __syncthreads();
 }
 
@@ -67,7 +67,7 @@ template <typename T, int SIZE>
 DEVICE void shear_pairs(tile<T, SIZE> &x, pivot_log<T, SIZE> &log, tile_shape shape,
                         const bool *paired)
 {
-    bool hermitian = is_hermitian(shape.kind);
+    bool hermitian = nz_is_hermitian(shape.kind);
     int p = threadIdx.x;
     if (p < shape.pivots && paired[p])
         log.shears[p / 2] = {shear_factor(x(p, p), x(p + 1, p), x(p + 1, p + 1), hermitian),
@@ -111,11 +111,8 @@ DEVICE int find_largest(tile<T, SIZE> &x, pivot_log<T, SIZE> &log, tile_shape sh
 template <typename T, int SIZE>
 DEVICE void exchange(tile<T, SIZE> &x, pivot_log<T, SIZE> &log, int side, int a, int b)
 {
-    if (int i = threadIdx.x; i < SIZE) {
-        T &first = side ? x(i, a) : x(a, i), &second = side ? x(i, b) : x(b, i);
-        T kept = first;
-        first = second, second = kept;
-    }
+    if (int i = threadIdx.x; i < SIZE)
+        trade(side ? x(i, a) : x(a, i), side ? x(i, b) : x(b, i));
     if (threadIdx.x == 0) {
         uint8_t *origin = log.origin[side], kept = origin[a];
         origin[a] = origin[b], origin[b] = kept;
@@ -129,7 +126,7 @@ template <typename T, int SIZE>
 static __device__ __noinline__ void renew_pivot(tile<T, SIZE> &x, pivot_log<T, SIZE> &log,
                                                 tile_shape shape, int j)
 {
-    bool symmetric = shape.kind != NZ_KIND_LU, hermitian = is_hermitian(shape.kind);
+    bool symmetric = shape.kind != NZ_KIND_LU, hermitian = nz_is_hermitian(shape.kind);
     if (symmetric)
         mirror(x, shape, j);
     int place = find_largest(x, log, shape, j), row = place % SIZE, col = place / SIZE;

@@ -113,11 +113,6 @@ static inline bool gpu_is_whole(int32_t pivots, int32_t border)
     return pivots + border <= TILE;
 }
 
-static inline int gpu_sides(nz_kind kind)
-{
-    return kind == NZ_KIND_LU ? 2 : 1;
-}
-
 /* relays.c: changes a shallow copy of the analysis, with new arrays from `scratch`. */
 nz_status nz_cuda_add_relays(nz_context *ctx, nz_pool *scratch, nz_symbolic *tree);
 

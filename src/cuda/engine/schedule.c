@@ -209,7 +209,7 @@ nz_status nz_cuda_schedule(nz_context *ctx, const nz_symbolic *symbolic, nz_pool
     gpu_plan *plan = &factors->plan;
     scheduler s = {
         .fronts = plan->fronts,
-        .sides = gpu_sides(plan->kind),
+        .sides = nz_sides(plan->kind),
         .members = plan->members,
         .rank = nz_take(ctx, scratch, plan->front_count, sizeof *s.rank),
         .by_warp = nz_take(ctx, scratch, plan->front_count, sizeof *s.by_warp),

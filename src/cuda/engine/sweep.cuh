@@ -72,7 +72,7 @@ DEVICE sweep<T> sweep_of(const solve_job<T> &job, const gpu_task &task, int grou
             &job.plan.coupling[job.transposed],
             width,
             side,
-            side == 1 && is_hermitian(job.plan.kind)};
+            side == 1 && nz_is_hermitian(job.plan.kind)};
 }
 
 /* Shared memory: a task's rows of the right-hand side, and the values that a tile multiplies. */

@@ -1,4 +1,4 @@
-/* What the kernels of the factorization and of the solve share: tickets, children, fragments. */
+/* What the kernels of the factorization and of the solve share: members, counters, strips. */
 #pragma once
 
 #include "cuda/ptx.cuh"
@@ -6,16 +6,6 @@
 
 extern "C" {
 #include "cuda/engine/plan.h"
-}
-
-DEVICE int lane_index()
-{
-    return threadIdx.x % WARP;
-}
-
-DEVICE int warp_index()
-{
-    return threadIdx.x / WARP;
 }
 
 /* Each member of a batch has a layer of the grid. */
@@ -45,20 +35,35 @@ static inline launch_shape shape_for_tickets(const gpu_plan &plan, int64_t tasks
                      plan.members);
 }
 
-/* Also a barrier. */
-DEVICE void block_wait_for(const int *counter, int least)
+/* Also a barrier, of the team or of the whole block. */
+template <int THREADS = WHOLE_BLOCK>
+DEVICE void team_wait_for(const int *counter, int least)
 {
-    if (threadIdx.x == 0 && least > 0)
+    if (team_member<THREADS>() == 0 && least > 0)
         wait_for(counter, least);
-    __syncthreads();
+    team_sync<THREADS>();
 }
 
-/* Publishes what the whole block wrote. */
-DEVICE void block_raise(int *counter, int by)
+/* Publishes what the whole team wrote, or that it has read. */
+template <int THREADS = WHOLE_BLOCK>
+DEVICE void team_raise(int *counter, int by = 1)
 {
-    __syncthreads();
-    if (threadIdx.x == 0)
+    team_sync<THREADS>();
+    if (team_member<THREADS>() == 0)
         raise_counter(counter, by);
+}
+
+/* An entry of A, as gpu_plan lists it. */
+struct listed_entry {
+    uint64_t source;
+    int slot, col;
+};
+
+DEVICE listed_entry unpack_entry(uint64_t bits)
+{
+    return {bits >> (ENTRY_COLUMN_BITS + ENTRY_SLOT_BITS),
+            (int)((bits >> ENTRY_COLUMN_BITS) % (1 << ENTRY_SLOT_BITS)),
+            (int)(bits % (1 << ENTRY_COLUMN_BITS))};
 }
 
 /* The rows of a child's border that fall into a strip of its parent. */
@@ -77,45 +82,12 @@ DEVICE row_range shuffle(row_range range, int lane)
     return {shuffle(range.begin, lane), shuffle(range.count, lane)};
 }
 
-/* Where element i of an `mma` fragment lies in its matrix. */
-/* clang-format off */
-DEVICE int a_row(int i) { return lane_index() / 4 + i % 2 * 8; }
-DEVICE int a_col(int i) { return lane_index() % 4 + i / 2 * 4; }
-DEVICE int b_row(int i) { return lane_index() % 4 + i * 4; }
-DEVICE int b_col() { return lane_index() / 4; }
-DEVICE int c_row(int i) { return lane_index() / 4 + i / 2 * 8; }
-DEVICE int c_col(int i) { return lane_index() % 4 * 2 + i % 2; }
-/* clang-format on */
-
-template <typename R>
-DEVICE void mma(complex_of<R> c[4], const complex_of<R> a[4], const complex_of<R> b[2])
-{
-    R c_re[4] = {c[0].re, c[1].re, c[2].re, c[3].re},
-      c_im[4] = {c[0].im, c[1].im, c[2].im, c[3].im};
-    R a_re[4] = {a[0].re, a[1].re, a[2].re, a[3].re},
-      a_im[4] = {a[0].im, a[1].im, a[2].im, a[3].im};
-    R b_re[2] = {b[0].re, b[1].re}, b_im[2] = {b[0].im, b[1].im},
-      minus_b_im[2] = {-b[0].im, -b[1].im};
-    mma(c_re, a_re, b_re);
-    mma(c_im, a_re, b_im);
-    mma(c_re, a_im, minus_b_im);
-    mma(c_im, a_im, b_re);
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-        c[i] = {c_re[i], c_im[i]};
-}
-
 template <typename R>
 DEVICE complex_of<R> quick_reciprocal(complex_of<R> a)
 {
     R scale = quick_reciprocal(abs1(a));
     complex_of<R> unit = a * scale;
     return conjugate(unit) * (scale * quick_reciprocal(unit.re * unit.re + unit.im * unit.im));
-}
-
-DEVICE bool is_hermitian(nz_kind kind)
-{
-    return kind == NZ_KIND_CHOLESKY || kind == NZ_KIND_LDLH;
 }
 
 /* A symmetric factorization has side 0 alone, which stands for both. */

@@ -1,6 +1,7 @@
 /* A square of a front in shared memory, and the block of threads that works on it. */
 #pragma once
 
+#include "cuda/engine/fragments.cuh"
 #include "cuda/engine/tasks.cuh"
 
 template <typename T, int SIZE>
@@ -55,34 +56,4 @@ DEVICE void copy_columns(T *to, strip_view<T> strip, int first, int end)
     for (int pass = 0; pass < COUNT; pass += ACROSS)
         copy_async<16>(to + (col + pass) * tile<T, TILE>::LD + row, from + pass * strip.ld,
                        pass < left);
-}
-
-/* A matrix with any strides, as the left operand of a product. */
-template <typename T>
-struct operand {
-    const T *values;
-    int row_stride, col_stride, rows, depth;
-};
-
-/* 16 rows and DEPTH columns of an operand, in a warp's registers. */
-template <typename T, int DEPTH>
-struct fragments {
-    T at[DEPTH / 8][4];
-};
-
-template <typename T, int DEPTH>
-DEVICE fragments<T, DEPTH> load_fragments(operand<T> a, int first_row, int first_col)
-{
-    fragments<T, DEPTH> loaded;
-#pragma unroll
-    for (int step = 0; step < DEPTH / 8; step++) {
-#pragma unroll
-        for (int i = 0; i < 4; i++) {
-            int row = first_row + a_row(i), col = first_col + 8 * step + a_col(i);
-            loaded.at[step][i] = row < a.rows && col < a.depth
-                                     ? a.values[row * a.row_stride + col * a.col_stride]
-                                     : T{};
-        }
-    }
-    return loaded;
 }

@@ -29,7 +29,7 @@ static __global__ void __launch_bounds__(THREADS)
     const int32_t *position = plan.border + root.first_border;
     const T *lower = update_of<T>(plan, root.update, root.border, 0);
     const T *upper = update_of<T>(plan, root.update, root.border, stored_side(plan, 1));
-    bool hermitian = is_hermitian(plan.kind);
+    bool hermitian = nz_is_hermitian(plan.kind);
     FOR_EACH_PLACE (r, SQUARE, c, SQUARE) {
         int row = first_row + r, col = first_col + c;
         if (row >= root.border || row < col)

@@ -1,10 +1,10 @@
 /* What the kernels that make patterns share: a walk over cells that knows their rows. */
 #pragma once
 
+#include "cuda/arrays.cuh"
 #include "cuda/primitives.cuh"
 
 extern "C" {
-#include "core/scratch.h"
 #include "matrix/steps.h"
 }
 
@@ -55,30 +55,4 @@ static inline launch_shape shape_for_cells(const nz_context *ctx, int64_t cells)
 DEVICE int64_t atomic_add(int64_t *target, int64_t value)
 {
     return (int64_t)atomicAdd((unsigned long long *)target, (unsigned long long)value);
-}
-
-template <typename T>
-static T *take(nz_context *ctx, nz_pool *pool, int64_t count)
-{
-    return (T *)nz_take_on(ctx, pool, NZ_CUDA, count, sizeof(T));
-}
-
-/* From the pool, or without one from scratch. */
-static inline void *take_bytes(nz_context *ctx, nz_pool *pool, int64_t count, size_t size)
-{
-    return pool ? nz_take_on(ctx, pool, NZ_CUDA, count, size) : nz_scratch(ctx, count, size);
-}
-
-/* A zeroed struct in scratch, for kernels to report in. */
-template <typename T>
-static nz_status take_report(nz_context *ctx, T **report)
-{
-    *report = (T *)nz_scratch(ctx, 1, sizeof(T));
-    return *report ? ctx->backend->zero(ctx, *report, sizeof(T)) : nz_out_of_memory(ctx);
-}
-
-template <typename T>
-static nz_status fetch(nz_context *ctx, T *host, const T *on_gpu)
-{
-    return ctx->backend->download(ctx, host, on_gpu, sizeof(T));
 }

@@ -117,7 +117,7 @@ DEVICE unsigned peers_of(int digit, int bits)
 /* Counts the warp's digits, and ranks each cell among the warp's with its digit. */
 DEVICE void rank_in_warp(const radix_job &job, const record *own, uint16_t *count, int *rank)
 {
-    const int lane = team_member<WARP>();
+    const int lane = lane_index();
     for (int digit = lane; digit < DIGITS; digit += WARP)
         count[digit] = 0;
 #pragma unroll

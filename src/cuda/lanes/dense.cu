@@ -21,7 +21,7 @@ struct dense_member {
 
     __device__ explicit dense_member(const dense_plan &plan)
         : n(plan.n), stride(dense_stride(n)), symmetric(plan.kind != NZ_KIND_LU),
-          hermitian(is_hermitian(plan.kind)), cell((T *)dynamic_shared_memory()),
+          hermitian(nz_is_hermitian(plan.kind)), cell((T *)dynamic_shared_memory()),
           columns(cell + n * stride), position((dense_position *)(columns + DENSE_WARPS * n)),
           lane(threadIdx.x % WARP), warp(threadIdx.x / WARP), warps(blockDim.x / WARP)
     {
@@ -113,29 +113,21 @@ DEVICE pivot_rows choose_pivot(const dense_member<T> &a, int k)
 }
 
 template <typename T>
-DEVICE void swap_values(T &x, T &y)
-{
-    T old = x;
-    x = y;
-    y = old;
-}
-
-template <typename T>
 DEVICE void exchange(const dense_member<T> &a, int k, int other)
 {
     if (other == k)
         return;
     if (threadIdx.x == 0) {
-        swap_values(a.position[k].row, a.position[other].row);
+        trade(a.position[k].row, a.position[other].row);
         a.position[k].flips = !a.symmetric;
     }
     FOR_BLOCK_ITEMS (j, a.n)
-        swap_values(a(k, j), a(other, j));
+        trade(a(k, j), a(other, j));
     __syncthreads();
     if (!a.symmetric)
         return;
     FOR_BLOCK_ITEMS (i, a.n)
-        swap_values(a(i, k), a(i, other));
+        trade(a(i, k), a(i, other));
     __syncthreads();
 }
 

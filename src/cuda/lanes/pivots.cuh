@@ -1,17 +1,11 @@
 /* How the engines for small members invert a pivot, and what they report of it. */
 #pragma once
 
-#include "cuda/device.cuh"
+#include "cuda/arrays.cuh"
 #include "cuda/ptx.cuh"
 
 extern "C" {
-#include "core/scratch.h"
 #include "cuda/lanes/plan.h"
-}
-
-DEVICE bool is_hermitian(nz_kind kind)
-{
-    return kind == NZ_KIND_CHOLESKY || kind == NZ_KIND_LDLH;
 }
 
 /* Notes a pivot that has `from_end` rows from its own to the last, replaces it if it is tiny, and
@@ -20,7 +14,7 @@ template <typename T>
 DEVICE T take_pivot(nz_kind kind, const nz_pivoting &pivoting, int from_end, T d,
                     nz_factor_report &found)
 {
-    if (is_hermitian(kind))
+    if (nz_is_hermitian(kind))
         d = make<T>(re(d));
     if (kind == NZ_KIND_CHOLESKY) {
         if (!(re(d) > 0 && re(d) < INFINITY))
@@ -47,7 +41,7 @@ DEVICE pivot_pair<T> take_pair(nz_kind kind, const nz_pivoting &pivoting, T firs
                                T second, nz_factor_report &found)
 {
     typedef wide_of<T> W;
-    bool hermitian = is_hermitian(kind);
+    bool hermitian = nz_is_hermitian(kind);
     W a = convert<W>(first), b = convert<W>(above), c = convert<W>(second);
     if (hermitian)
         a = make<W>(re(a)), c = make<W>(re(c));
@@ -89,7 +83,7 @@ static nz_status fetch_products(nz_context *ctx, Kernel kernel, const Plan &plan
 {
     nz_status status;
     nz_scratch_enter(ctx);
-    nz_long_product *on_card = (nz_long_product *)nz_scratch(ctx, plan.members, sizeof *on_card);
+    nz_long_product *on_card = take_scratch<nz_long_product>(ctx, plan.members);
     TRY(on_card ? NZ_OK : nz_out_of_memory(ctx));
     TRY(launch(ctx, kernel, shape_for(ctx, plan.members), plan, *job, ctx->slice.skip, on_card));
     TRY(ctx->backend->download(ctx, products, on_card, plan.members * sizeof *products));

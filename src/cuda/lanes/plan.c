@@ -2,11 +2,12 @@
 #include "cuda/lanes/plan.h"
 
 #include "core/scalar.h"
+#include "core/shipment.h"
 #include "cuda/lanes/lanes.h"
 #include "cuda/passes/passes.h"
 
 /* Teams share a warp only while that leaves room for many warps. */
-enum { SHARED_BYTES_FOR_TEAMS = 8 * 1024, LANES_IN_WARP = 32 };
+enum { SHARED_BYTES_FOR_TEAMS = 8 * 1024 };
 
 static size_t shared_bytes(int64_t cells, int64_t n, nz_type type)
 {
@@ -17,33 +18,28 @@ static size_t shared_bytes(int64_t cells, int64_t n, nz_type type)
 static bool suit(const nz_symbolic *symbolic, nz_kind kind, nz_type type, int32_t members)
 {
     enum { MOST_FLOPS = 300000, FLOPS_PER_MEMBER = 2000 };
-    int64_t cells = symbolic->factor_entries +
-                    (symbolic->coupling.start ? symbolic->coupling.start[symbolic->n] : 0) +
+    int64_t cells = symbolic->factor_entries + nz_coupling_count(symbolic) +
                     (kind != NZ_KIND_LU && symbolic->paired ? symbolic->n : 0);
     return nz_can_find_exact(symbolic) &&
            shared_bytes(cells, symbolic->n, type) <= LANES_SHARED_BYTES &&
            symbolic->flops <= fmin(MOST_FLOPS, (double)FLOPS_PER_MEMBER * members);
 }
 
-static void *send(nz_context *ctx, nz_factors *factors, const void *host, size_t bytes,
-                  nz_status *status)
+static nz_shipment to_card(nz_context *ctx, nz_factors *factors)
 {
-    void *copy =
-        *status == NZ_OK ? nz_take_on(ctx, &factors->pool, NZ_CUDA, (int64_t)bytes, 1) : NULL;
-    if (*status == NZ_OK)
-        *status = copy ? ctx->backend->upload(ctx, copy, host, bytes) : nz_out_of_memory(ctx);
-    return copy;
+    return (nz_shipment){ctx, NZ_CPU, NZ_CUDA, &factors->pool, NZ_OK};
 }
 
 static nz_status send_program(nz_context *ctx, nz_factors *factors, lane_program program,
                               lane_program *out)
 {
-    nz_status status = program.steps ? NZ_OK : nz_out_of_memory(ctx);
+    if (!program.steps)
+        return nz_out_of_memory(ctx);
+    nz_shipment shipment = to_card(ctx, factors);
+    int64_t steps = (int64_t)(program.rounds + ROUNDS_TOGETHER) * program.team;
     *out = program;
-    out->steps = send(ctx, factors, program.steps,
-                      (size_t)(program.rounds + ROUNDS_TOGETHER) * program.team * sizeof(lane_step),
-                      &status);
-    return status;
+    out->steps = nz_ship(&shipment, program.steps, steps, sizeof *program.steps);
+    return shipment.status;
 }
 
 static nz_status send_programs(nz_context *ctx, nz_pool *scratch, const nz_exact *exact,
@@ -52,7 +48,7 @@ static nz_status send_programs(nz_context *ctx, nz_pool *scratch, const nz_exact
     lane_plan *plan = &factors->plan;
     size_t bytes = shared_bytes(plan->cells, plan->n, factors->type);
     int fewest = 1;
-    while (fewest < LANES_IN_WARP && LANES_IN_WARP / fewest * bytes > SHARED_BYTES_FOR_TEAMS)
+    while (fewest < WIDEST_TEAM && WIDEST_TEAM / fewest * bytes > SHARED_BYTES_FOR_TEAMS)
         fewest *= 2;
     RETURN_IF_FAILED(send_program(
         ctx, factors, nz_program_factorization(ctx, scratch, exact, fewest), &plan->factor));
@@ -79,13 +75,12 @@ static nz_status send_cells(nz_context *ctx, nz_pool *scratch, const nz_exact *e
                             nz_factors *factors)
 {
     lane_plan *plan = &factors->plan;
-    size_t cells = (size_t)plan->cells;
     int32_t *source = nz_take(ctx, scratch, plan->cells, sizeof *source);
     uint16_t *pivot = nz_take(ctx, scratch, plan->cells, sizeof *pivot),
              *cell = nz_take(ctx, scratch, plan->n, sizeof *cell);
     if (scratch->failed)
         return nz_out_of_memory(ctx);
-    for (size_t k = 0; k < cells; k++)
+    for (int32_t k = 0; k < plan->cells; k++)
         source[k] = -1, pivot[k] = NO_CELL;
     for (int32_t stage = 0; stage < exact->stages; stage++) {
         for (int32_t p = exact->stage_start[stage]; p < exact->stage_start[stage + 1]; p++) {
@@ -93,10 +88,10 @@ static nz_status send_cells(nz_context *ctx, nz_pool *scratch, const nz_exact *e
             describe_row(exact, p, exact->stage_start[stage], cell, source, pivot);
         }
     }
-    nz_status status = NZ_OK;
-    plan->source = send(ctx, factors, source, cells * sizeof *source, &status);
-    plan->pivot = send(ctx, factors, pivot, cells * sizeof *pivot, &status);
-    return status;
+    nz_shipment shipment = to_card(ctx, factors);
+    plan->source = nz_ship(&shipment, source, plan->cells, sizeof *source);
+    plan->pivot = nz_ship(&shipment, pivot, plan->cells, sizeof *pivot);
+    return shipment.status;
 }
 
 static nz_status send_pairs(nz_context *ctx, nz_pool *scratch, const nz_exact *exact,
@@ -110,10 +105,10 @@ static nz_status send_pairs(nz_context *ctx, nz_pool *scratch, const nz_exact *e
         for (int32_t f = exact->upper.start[p]; f < exact->upper.start[p + 1]; f++)
             neighbour[cell_of_upper(exact, f)] =
                 (uint16_t)cell_of_upper(exact, f + way_to_neighbour(exact, p));
-    nz_status status = NZ_OK;
-    plan->mate = send(ctx, factors, exact->mate, (size_t)exact->n, &status);
-    plan->neighbour = send(ctx, factors, neighbour, plan->cells * sizeof *neighbour, &status);
-    return status;
+    nz_shipment shipment = to_card(ctx, factors);
+    plan->mate = nz_ship(&shipment, exact->mate, exact->n, sizeof *exact->mate);
+    plan->neighbour = nz_ship(&shipment, neighbour, plan->cells, sizeof *neighbour);
+    return shipment.status;
 }
 
 static void destroy(nz_factors *factors)
@@ -160,9 +155,9 @@ static nz_status fill_dense(nz_context *ctx, nz_pool *scratch, const nz_exact *e
     for (int32_t p = 0; p < exact->n; p++)
         for (int32_t e = exact->entries.start[p]; e < exact->entries.start[p + 1]; e++)
             list[e] = (dense_entry){exact->source[e], (uint16_t)p, (uint16_t)exact->entries.col[e]};
-    nz_status status = NZ_OK;
-    plan->list = send(ctx, factors, list, plan->listed * sizeof *list, &status);
-    return status;
+    nz_shipment shipment = to_card(ctx, factors);
+    plan->list = nz_ship(&shipment, list, plan->listed, sizeof *list);
+    return shipment.status;
 }
 
 static nz_status make_plan(nz_context *ctx, const nz_exact *exact, nz_type type, int32_t members,

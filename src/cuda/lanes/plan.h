@@ -9,6 +9,7 @@
 enum {
     NO_CELL = 0xffff,
     ROUNDS_TOGETHER = 4, /* are fetched at once, and one such group ahead */
+    WIDEST_TEAM = 32,    /* a warp */
     WIDEST_SWEEP = 2,
     LANES_SHARED_BYTES = 96 * 1024, /* for one block, at most */
 };

@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-enum { WIDEST_TEAM = 32 };
-
 /* With `steps` NULL, they are only counted. */
 typedef struct {
     const nz_exact *exact;

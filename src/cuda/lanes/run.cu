@@ -117,8 +117,8 @@ static __global__ void __launch_bounds__(WARP)
     nz_factor_report found = {};
     run_program(plan.factor, team, [&](lane_step step) {
         if (step.to != step.c)
-            cell[step.to] -=
-                conjugate_if(is_hermitian(plan.kind), cell[step.a]) * cell[step.c] * cell[step.b];
+            cell[step.to] -= conjugate_if(nz_is_hermitian(plan.kind), cell[step.a]) * cell[step.c] *
+                             cell[step.b];
         else if (!PAIRS || step.to == step.a)
             cell[step.to] = take_pivot(plan.kind, pivoting, plan.n - step.to, cell[step.to], found);
         else
@@ -156,7 +156,7 @@ DEVICE void sweep_columns(const lane_plan &plan, const lane_program &program, co
                           const T *cell, T *unknown, T *x, int width)
 {
     int scalars = team.live ? plan.n * COLUMNS : 0;
-    bool hermitian = is_hermitian(plan.kind);
+    bool hermitian = nz_is_hermitian(plan.kind);
 #pragma unroll 4
     for (int k = team.lane; k < scalars; k += team.size)
         unknown[k] = x[k / COLUMNS * width + k % COLUMNS];

@@ -114,10 +114,7 @@ static __global__ void deliver_kernel(roster all, nz_goal goal, const nz_survey 
     check = us.check(check);
     bool passes;
     if (us.packed) {
-        nz_verdict verdict = {};
-        for (int j = 0; j < width; j++)
-            nz_judge_column(&verdict, &goal, a, &check->column[j], j);
-        nz_judge_probe(&verdict, &goal, a, check->probe);
+        nz_verdict verdict = nz_judge_check(&goal, a, check, width);
         if (us.rank == 0)
             check->verdict = verdict;
         passes = nz_passes(&goal, verdict);

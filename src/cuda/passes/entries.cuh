@@ -48,7 +48,7 @@ DEVICE complex128 read_any(const nz_dense &view, int64_t i, int64_t j)
 template <typename T>
 DEVICE T entry(const nz_operand &a, int64_t p, int32_t col)
 {
-    return ((const T *)a.values)[a.origin ? a.origin[col] + a.offset[p] : p];
+    return ((const T *)a.values)[nz_value_place(&a, p, col)];
 }
 
 /* Neighbouring threads write neighbouring scalars of `to`, or, if only one of the two has its rows

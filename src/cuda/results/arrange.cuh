@@ -24,13 +24,6 @@ struct arranging {
     uint8_t peak_col[TILE], origin[TILE], pivot_order[TILE];
 };
 
-template <typename V>
-DEVICE void trade(V &a, V &b)
-{
-    V kept = a;
-    a = b, b = kept;
-}
-
 /* Gauss-Jordan elimination by columns of the G in `m.s`, into `inverse`. Returns whether G was a
  * permuted unit triangle; the inverse is then one too, exactly, and `origin` has its order. */
 template <typename T>

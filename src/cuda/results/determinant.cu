@@ -1,9 +1,9 @@
 /* The product of the pivots. Shears have determinant 1, and a symmetric exchange counts twice, so
  * only LU's exchanges change its sign. */
+#include "cuda/arrays.cuh"
 #include "cuda/engine/tile.cuh"
 
 extern "C" {
-#include "core/scratch.h"
 #include "cuda/results/plans.h"
 }
 
@@ -58,7 +58,6 @@ static __global__ void multiply_pivots(const __grid_constant__ gpu_plan plan,
                                        nz_determinant_job job, const uint8_t *skip,
                                        nz_long_product *shares)
 {
-    __shared__ nz_long_product of_thread[THREADS];
     if (member_is_skipped(plan, skip))
         return;
     bool odd = plan.kind == NZ_KIND_LU && count_exchanges<T>(plan) % 2;
@@ -68,13 +67,7 @@ static __global__ void multiply_pivots(const __grid_constant__ gpu_plan plan,
         int exponent = nz_scales_exponent(&job, (int64_t)grid_layer() * 2 * plan.n + p);
         product = nz_long_times(product, nz_lengthen({re(pivot), im(pivot)}, -exponent));
     }
-    for (int half = THREADS / 2, i = threadIdx.x; half > 0; half /= 2) {
-        if (i >= half && i < 2 * half)
-            of_thread[i] = product;
-        __syncthreads();
-        if (i < half)
-            product = nz_long_times(product, of_thread[i + half]);
-    }
+    product = block_reduce<THREADS>(product, [](auto a, auto b) { return nz_long_times(a, b); });
     if (threadIdx.x == 0)
         shares[(int64_t)grid_layer() * gridDim.x + blockIdx.x] = product;
 }
@@ -87,7 +80,7 @@ nz_status nz_cuda_multiply_pivots(nz_context *ctx, const nz_determinant_job *job
     int64_t count = blocks * plan.members;
     nz_status status;
     nz_scratch_enter(ctx);
-    nz_long_product *on_card = (nz_long_product *)nz_scratch(ctx, count, sizeof *on_card),
+    nz_long_product *on_card = take_scratch<nz_long_product>(ctx, count),
                     *shares = (nz_long_product *)nz_alloc(ctx, count, sizeof *shares);
     TRY(on_card && shares ? NZ_OK : nz_out_of_memory(ctx));
     if (ctx->slice.skip) /* all are fetched */

@@ -30,7 +30,7 @@ template <typename T>
 DEVICE tile_writer<T> open_tile(const inverse_job<T> &job, const tile_target &t, int last_side)
 {
     tile_writer<T> writer = {
-        {}, t.row.ld, t.row.first_slot == t.col.first_slot, is_hermitian(job.plan.kind)};
+        {}, t.row.ld, t.row.first_slot == t.col.first_slot, nz_is_hermitian(job.plan.kind)};
 #pragma unroll
     for (int side = 0; side < 2; side++) {
         writer.sides[side] = square_strip(job, side, t.own) + t.col.first_slot * t.row.ld;

@@ -3,6 +3,7 @@
 
 #include "core/backend.h"
 #include "core/scalar.h"
+#include "core/shipment.h"
 
 /* The engine keeps its plan only on the card. */
 static nz_status fetch_fronts(nz_context *ctx, const nz_factors *factors, nz_pool *scratch,
@@ -19,15 +20,6 @@ static nz_status fetch_fronts(nz_context *ctx, const nz_factors *factors, nz_poo
     RETURN_IF_FAILED(
         ctx->backend->download(ctx, fronts, card->fronts, card->front_count * sizeof *fronts));
     return ctx->backend->download(ctx, strips, card->strips, card->strip_count * sizeof *strips);
-}
-
-static nz_status send(nz_context *ctx, nz_pool *pool, const void *host, int64_t count, size_t size,
-                      const void **card)
-{
-    void *copy = nz_take_on(ctx, pool, NZ_CUDA, count, size);
-    *card = copy;
-    return copy ? ctx->backend->upload(ctx, copy, host, (size_t)count * size)
-                : nz_out_of_memory(ctx);
 }
 
 /* Also places the front's strips within its square. A small leaf stores none. */
@@ -72,7 +64,7 @@ nz_status nz_cuda_plan_inverse(nz_context *ctx, const nz_factors *factors, nz_po
     nz_pool scratch = {0};
     gpu_plan host;
     TRY(fetch_fronts(ctx, factors, &scratch, &host));
-    nz_descent descent = {host.front_count, gpu_sides(host.kind), .abreast = 4,
+    nz_descent descent = {host.front_count, nz_sides(host.kind), .abreast = 4,
                           .nodes = nz_take(ctx, &scratch, host.front_count, sizeof(nz_node))};
     int64_t *strip_offset = nz_take(ctx, &scratch, host.strip_count, sizeof *strip_offset);
     gpu_inverse *made = *plan = nz_take(ctx, pool, 1, sizeof *made);
@@ -94,11 +86,11 @@ nz_status nz_cuda_plan_inverse(nz_context *ctx, const nz_factors *factors, nz_po
         nz_take_on(ctx, pool, NZ_CUDA, descent.sides * descent.size, nz_type_size(factors->type));
     TRY(scratch.failed || pool->failed ? nz_out_of_memory(ctx) : NZ_OK);
     deal_tickets(&descent, tasks);
-    TRY(send(ctx, pool, tasks, slots, sizeof *tasks, (const void **)&made->tasks));
-    TRY(send(ctx, pool, descent.nodes, host.front_count, sizeof(nz_node),
-             (const void **)&made->nodes));
-    TRY(send(ctx, pool, strip_offset, host.strip_count, sizeof *strip_offset,
-             (const void **)&made->strip_offset));
+    nz_shipment to_card = {ctx, NZ_CPU, NZ_CUDA, pool, NZ_OK};
+    made->tasks = nz_ship(&to_card, tasks, slots, sizeof *tasks);
+    made->nodes = nz_ship(&to_card, descent.nodes, host.front_count, sizeof(nz_node));
+    made->strip_offset = nz_ship(&to_card, strip_offset, host.strip_count, sizeof *strip_offset);
+    status = to_card.status;
 done:
     nz_pool_free(&scratch);
     return status;
@@ -129,15 +121,17 @@ nz_status nz_cuda_plan_arrangement(nz_context *ctx, const nz_factors *factors, n
     TRY(tiles && made ? NZ_OK : nz_out_of_memory(ctx));
     int64_t size = list_tiles(&host, tiles, &made->tile_count);
     size_t scalar = nz_type_size(factors->type);
-    for (int side = 0; side < gpu_sides(host.kind); side++)
+    for (int side = 0; side < nz_sides(host.kind); side++)
         made->triangle[side] = nz_take_on(ctx, &kept, NZ_CUDA, size, scalar);
-    if (host.kind == NZ_KIND_LDLH || host.kind == NZ_KIND_LDLT) {
+    if (nz_takes_pairs(host.kind)) {
         made->turn = nz_take_on(ctx, &kept, NZ_CUDA, size, scalar);
         made->unturn = nz_take_on(ctx, &kept, NZ_CUDA, size, scalar);
         made->turned = nz_take_on(ctx, &kept, NZ_CUDA, made->tile_count, sizeof *made->turned);
     }
     TRY(kept.failed ? nz_out_of_memory(ctx) : NZ_OK);
-    TRY(send(ctx, &kept, tiles, made->tile_count, sizeof *tiles, (const void **)&made->tiles));
+    nz_shipment to_card = {ctx, NZ_CPU, NZ_CUDA, &kept, NZ_OK};
+    made->tiles = nz_ship(&to_card, tiles, made->tile_count, sizeof *tiles);
+    TRY(to_card.status);
     nz_pool_absorb(&a->pool, &kept);
     a->own = made;
 done:

@@ -53,23 +53,6 @@ DEVICE square_row<T> row_of_square(const inverse_job<T> &job, const gpu_front &f
     return {square_strip(job, 0, s) + (slot - strip.first_slot), strip.ld, job.inverse.side_size};
 }
 
-/* Publishes what the whole team wrote, or that it has read. */
-template <int THREADS>
-DEVICE void team_raise(int *counter)
-{
-    team_sync<THREADS>();
-    if (team_member<THREADS>() == 0)
-        raise_counter(counter, 1);
-}
-
-template <int THREADS>
-DEVICE void team_wait_for(const int *counter, int least)
-{
-    if (team_member<THREADS>() == 0)
-        wait_for(counter, least);
-    team_sync<THREADS>();
-}
-
 /* Waits until the node's square may be written. */
 template <int THREADS, typename T>
 DEVICE void wait_for_room(const inverse_job<T> &job, const nz_node &node)
@@ -152,7 +135,7 @@ DEVICE T diagonal_term(const gpu_plan &plan, const gpu_front &front, const gpu_s
                        int c)
 {
     T g = strip_column<T>(plan, 1, strip, strip.first_slot + r)[c];
-    return conjugate_if(is_hermitian(plan.kind), g) *
+    return conjugate_if(nz_is_hermitian(plan.kind), g) *
            quick_reciprocal(pivots_of<T>(plan)[front.first_pivot + strip.first_slot + c]);
 }
 
@@ -168,11 +151,9 @@ DEVICE void deliver_entries(const inverse_job<T> &job, const gpu_strip *column, 
         for (int64_t e = column->first_entry[side] + team_member<THREADS>(),
                      end = column[1].first_entry[side];
              e < end; e += THREADS) {
-            uint64_t packed = __ldg(entries + e);
-            int c = (int)(packed % (1 << ENTRY_COLUMN_BITS));
-            int slot = (int)((packed >> ENTRY_COLUMN_BITS) % (1 << ENTRY_SLOT_BITS));
-            T value = entry(stored_side(plan, !side), slot, c);
-            job.values[packed >> (ENTRY_COLUMN_BITS + ENTRY_SLOT_BITS)] = value;
+            listed_entry own = unpack_entry(__ldg(entries + e));
+            T value = entry(stored_side(plan, !side), own.slot, own.col);
+            job.values[own.source] = value;
         }
     }
 }
@@ -181,5 +162,5 @@ DEVICE void deliver_entries(const inverse_job<T> &job, const gpu_strip *column, 
 template <typename T, int SIZE>
 DEVICE T mean_of_halves(const gpu_plan &plan, tile<T, SIZE> &x, int r, int c)
 {
-    return (x(r, c) + conjugate_if(is_hermitian(plan.kind), x(c, r))) * (real_of<T>)0.5;
+    return (x(r, c) + conjugate_if(nz_is_hermitian(plan.kind), x(c, r))) * (real_of<T>)0.5;
 }

@@ -10,7 +10,7 @@
  * strip is held as lines of DEPTH, shuffled in fours so that a fragment covers all banks. */
 template <typename T>
 struct slices {
-    enum { DEPTH = sizeof(T) > 8 ? 8 : 16, STAGES = sizeof(T) > 8 ? 4 : 3, LD = tile<T, TILE>::LD };
+    enum { DEPTH = pipeline<T>::DEPTH, STAGES = pipeline<T>::STAGES, LD = pipeline<T>::LD };
     struct stage {
         alignas(16) T left[DEPTH * LD], right[DEPTH * TILE];
     } stages[STAGES];
@@ -106,6 +106,6 @@ DEVICE void add_products(accumulator<T> &sum, slices<T> &pipe, const inverse_job
         close_copy_group();
         filling = filling + 1 == STAGES ? 0 : filling + 1;
         if (step >= 0 && needed)
-            multiply_slice<T, MIRRORED>(sum, pipe.stages[filling], is_hermitian(plan.kind));
+            multiply_slice<T, MIRRORED>(sum, pipe.stages[filling], nz_is_hermitian(plan.kind));
     }
 }

@@ -53,7 +53,7 @@ DEVICE void arrange_side(const triangles_job &job, arranging<T> &m, const own_ti
     bool turned = !invert_by_columns(m, triangle) && job.tiles.turned;
     if (turned) {
         turning<T> t = {triangle, own.in<T>(job.tiles.turn), own.in<T>(job.tiles.unturn), pivots,
-                        is_hermitian(plan.kind)};
+                        nz_is_hermitian(plan.kind)};
         for (int c = 0; c < k && i < k; c++) {
             t.turn(i, c) = triangle(i, c);
             t.unturn(i, c) = g[c * own.strip.ld + i];

@@ -30,7 +30,8 @@ DEVICE void invert_rows(const gpu_plan &plan, tile<T, SIZE> &z, const gpu_front 
     fragments<T, SIZE> a = load_rows(z, mirrored ? 1 : side, first, end, k, front.border);
 #pragma unroll
     for (int i = 0; i < SIZE / 2; i++)
-        a.at[i / 4][i % 4] = conjugate_if(mirrored && is_hermitian(plan.kind), a.at[i / 4][i % 4]);
+        a.at[i / 4][i % 4] =
+            conjugate_if(mirrored && nz_is_hermitian(plan.kind), a.at[i / 4][i % 4]);
     times_panel(a, {strip_column<T>(plan, side, strips[1], 0), strips[1].ld}, front.border, k,
                 [&](int r, int c, T sum) {
                     if (first + r < end)
@@ -81,7 +82,7 @@ DEVICE void invert_whole(const inverse_job<T> &job, tile<T, SIZE> &z, const gpu_
             job, front, {0, front.border}, {0, front.border}, [&](int side, int r, int c, T value) {
                 on_side(z, side, k + r, k + c) = value;
                 if (sides == 1)
-                    z(k + c, k + r) = conjugate_if(is_hermitian(plan.kind), value);
+                    z(k + c, k + r) = conjugate_if(nz_is_hermitian(plan.kind), value);
             });
     int groups = (front.border + 15) / 16;
     for (int pivots = 0; pivots < 2; pivots++) {

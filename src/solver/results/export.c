@@ -108,7 +108,7 @@ done:
 static nz_status export_diagonal(nz_context *ctx, const nz_triangles *t, nz_factor_form form,
                                  nz_sparse **out)
 {
-    bool has_pairs = t->kind == NZ_KIND_LDLH || t->kind == NZ_KIND_LDLT;
+    bool has_pairs = nz_takes_pairs(t->kind);
     nz_status status;
     nz_pool pool = {0};
     nz_list_diagonal_job band = {

@@ -16,7 +16,7 @@ static inline int nz_held_side(const nz_triangles *t, int side)
 
 static inline bool nz_is_conjugate_side(const nz_triangles *t, int side)
 {
-    return side == 1 && (t->kind == NZ_KIND_CHOLESKY || t->kind == NZ_KIND_LDLH);
+    return side == 1 && nz_is_hermitian(t->kind);
 }
 
 static inline nz_weights nz_weights_of(const nz_triangles *t, int side)
