@@ -61,6 +61,23 @@ static bool fits_single_precision(outcome *o, nz_dense b)
     return true;
 }
 
+/* A square matrix with empty rows is singular. If a large one has little else, the solver gets to
+ * say so at once, since an analysis and the vectors would take far more memory than the file. */
+static bool has_enough_entries(outcome *o, const request *r, const linear_system *s,
+                               nz_pattern_info info)
+{
+    enum { FEW_ROWS = 1 << 16 };
+    if (info.rows != info.cols || r->method == NZ_METHOD_LSTSQ || info.rows <= FEW_ROWS ||
+        info.nnz >= info.rows / 2)
+        return true;
+    nz_solver *solver = NULL;
+    nz_solver_options options = {.method = r->method};
+    bool ok = note(o, s->ctx, nz_solver_create(s->ctx, &options, &solver)) &&
+              note(o, s->ctx, nz_factor(s->ctx, solver, s->a));
+    nz_solver_destroy(solver);
+    return ok;
+}
+
 static bool read_system(outcome *o, const request *r, linear_system *s, results *found)
 {
     nz_read_options options = {.single_precision = r->precision == PRECISION_SINGLE};
@@ -71,6 +88,8 @@ static bool read_system(outcome *o, const request *r, linear_system *s, results 
     found->rows = info.rows;
     found->cols = info.cols;
     found->nnz = info.nnz;
+    if (!has_enough_entries(o, r, s, info))
+        return false;
 
     if (!(r->rhs ? note(o, s->ctx, nz_read_dense(s->ctx, NULL, r->rhs, &s->b))
                  : multiply_by_ones(o, s)))

@@ -254,6 +254,8 @@ static nz_status factor_locked(nz_context *ctx, nz_solver *solver, const nz_spar
                                const nz_dense *shift)
 {
     bool first = solver->stage == NZ_STAGE_NEW;
+    if (first && !shift)
+        RETURN_IF_FAILED(nz_judge_count(ctx, solver, a->pattern));
     RETURN_IF_FAILED(nz_expect_values(ctx, solver, a, shift));
     nz_forget_batch(solver);
     double start = nz_now_ms();

@@ -30,6 +30,37 @@ static nz_status report_dependent(nz_context *ctx, nz_solver *solver, int32_t co
                    column);
 }
 
+/* One of the first `cells` + 1 columns is empty, so the others need no memory. */
+static nz_status find_empty_column(nz_context *ctx, const nz_csr *a, int64_t cells, int32_t *column)
+{
+    bool *used = nz_alloc_zero(ctx, cells + 1, sizeof *used);
+    if (!used)
+        return nz_out_of_memory(ctx);
+    for (int64_t p = 0; p < cells; p++)
+        if (a->col[p] <= cells)
+            used[a->col[p]] = true;
+    for (*column = 0; used[*column];)
+        ++*column;
+    nz_free(used);
+    return NZ_OK;
+}
+
+nz_status nz_judge_count(nz_context *ctx, nz_solver *solver, nz_pattern *pattern)
+{
+    const nz_pattern_info *info = &pattern->info;
+    const nz_method method = solver->options.method;
+    if (info->rows != info->cols || info->batch > 1 || method == NZ_METHOD_LSTSQ ||
+        info->rows - info->nnz <= MOST_DEFICIENCY)
+        return NZ_OK;
+    nz_structure host;
+    int32_t column = 0;
+    RETURN_IF_FAILED(nz_pattern_structure(ctx, pattern, NZ_CPU, false, &host));
+    RETURN_IF_FAILED(find_empty_column(ctx, &host.csr, info->nnz, &column));
+    const nz_status singular = report_dependent(ctx, solver, column);
+    solver->last_status = method == NZ_METHOD_CHOLESKY ? NZ_ERR_NOT_POSITIVE_DEFINITE : singular;
+    return solver->last_status;
+}
+
 nz_status nz_judge_declaration(nz_context *ctx, const nz_solver *solver)
 {
     nz_symmetry declared = solver->system.given->info.symmetry;

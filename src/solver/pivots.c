@@ -14,10 +14,6 @@
 /* By this much a matching's scales may spread wider than the matrix does, without blame. */
 #define HARMLESS_SPREAD 64
 
-/* A structurally singular matrix is searched only for its inertia, and its zero pivots gather in
- * one dense front. */
-enum { MOST_DEFICIENCY = 4096 };
-
 /* `bytes` of the device's memory as the host can read them. */
 static nz_status on_host(nz_context *ctx, nz_pool *pool, const void *data, size_t bytes,
                          const void **out)

@@ -21,6 +21,10 @@
 /* Up to here a pivot search is worth trying for less than an accurate answer. */
 #define CHEAP_SEARCH_FLOPS 2e10
 
+/* A structurally singular matrix is searched only for its inertia, and its zero pivots gather in
+ * one dense front. */
+enum { MOST_DEFICIENCY = 4096 };
+
 /* A scaling is kept while the largest entry of each row and column is within this factor of 1. */
 #define IMBALANCE_ALLOWED 8
 
@@ -219,6 +223,9 @@ bool nz_needs_scaled_copy(const nz_solver *solver); /* although it is being spar
 nz_status nz_judge_declaration(nz_context *ctx, const nz_solver *solver);
 nz_status nz_judge_values(nz_context *ctx, nz_solver *solver);
 nz_status nz_judge_factor(nz_context *ctx, nz_solver *solver);
+
+/* Before any analysis: refuses a square matrix that has far fewer entries than rows. */
+nz_status nz_judge_count(nz_context *ctx, nz_solver *solver, nz_pattern *pattern);
 
 /* The parts of that which need no solve. A report that passes may leave a doubt. */
 typedef enum nz_doubt { NZ_NO_DOUBT, NZ_TO_PROBE, NZ_TO_EXAMINE, NZ_SHOWN_SINGULAR } nz_doubt;

@@ -126,6 +126,13 @@ def test_a_failure_is_reported_and_clobbers_nothing(rows, options, code, status)
     assert Path("x.mtx").read_text() == "precious"
 
 
+def test_a_nearly_empty_matrix_is_singular_without_an_analysis():
+    result = solve(save("a.mtx", COORDINATE + "16000000 16000000 1\n1 1 1\n"))
+    assert (result.code, result.json["status"]) == (1, "singular")
+    assert "column 1 " in result.err
+    assert result.json["analyze_ms"] is None
+
+
 def test_a_nearly_singular_matrix_gets_a_solution_and_a_warning():
     a, b = np.array([[1, 1], [1, 1 + 2**-52]]), np.ones((2, 1))
     result = solve(save("a.mtx", a), save("b.mtx", b), "-o", "x.mtx")

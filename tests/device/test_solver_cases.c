@@ -315,6 +315,32 @@ static void each_failure_has_its_status(void **state)
     assert_in_range(nz_solver_statistics(solver).failed_column, 1, 2);
 }
 
+static void a_nearly_empty_matrix_is_refused_before_analysis(void **state)
+{
+    (void)state;
+    enum { N = 1 << 14 };
+    nz_indices indices = {.format = NZ_COO,
+                          .rows = N,
+                          .cols = N,
+                          .entries = 3,
+                          .row = INDICES(0, 1, N - 1),
+                          .col = INDICES(0, 1, N - 1)};
+    nz_sparse *a;
+    assert_ok(ctx, nz_sparse_create(ctx, &indices, vector(3, VALUES(1, 2, 3)), &a));
+    assert_status(ctx, NZ_ERR_SINGULAR, nz_factor(ctx, solver, a));
+    assert_int_equal(nz_solver_statistics(solver).failed_column, 2);
+    assert_int_equal(nz_solver_statistics(solver).analyses, 0);
+
+    nz_dense ones = vector(N, VALUES(1));
+    ones.row_stride = 0;
+    assert_ok(ctx, nz_factor_shifted(ctx, solver, a, ones));
+    assert_int_equal(nz_solver_statistics(solver).failed_column, -1);
+
+    use((nz_solver_options){.method = NZ_METHOD_CHOLESKY});
+    assert_status(ctx, NZ_ERR_NOT_POSITIVE_DEFINITE, nz_factor(ctx, solver, a));
+    nz_sparse_destroy(a);
+}
+
 static void bad_scaling_draws_no_complaint(void **state)
 {
     (void)state;
@@ -395,6 +421,7 @@ int main(void)
         CASE(a_tiny_diagonal_is_not_pivoted_on),
         CASE(indefinite_pivots_suit_every_ordering),
         CASE(each_failure_has_its_status),
+        CASE(a_nearly_empty_matrix_is_refused_before_analysis),
         CASE(bad_scaling_draws_no_complaint),
         CASE(a_solution_may_decay_to_zero),
         CASE(empty_systems_work),
