@@ -165,6 +165,7 @@ static int32_t unmatched_column(const nz_csr *a, const double *magnitude, const 
 static void note_matching(nz_solver *solver, int32_t deficiency, bool overscaled)
 {
     solver->makeshift = false;
+    solver->least_error = 0;
     solver->effort.matched = true;
     solver->effort.rescaled = deficiency == 0;
     solver->effort.overscaled = solver->plan.overscaled = overscaled;

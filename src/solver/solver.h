@@ -97,10 +97,11 @@ struct nz_solver {
     bool provisional; /* the plan was made without values */
     bool narrow;      /* mixed precision is in use */
     bool extreme;     /* values have been too large or too small to factor unscaled */
-    bool drifting;    /* the last values needed a new scaling */
+    bool drifting;    /* the last values needed a new scaling; in a batch, any of the member's */
     bool makeshift;   /* the scaling has had to follow a great change without a new matching */
     bool one_stage;   /* L and U have been asked for, so no block of the matrix may be skipped */
     nz_effort effort;
+    double least_error; /* forward, of the factors tested since a matching; 0 if that one was not */
     bool factored_async, solved_async; /* ever, so that a graph may do it again unseen */
 
     pthread_mutex_t lock; /* for the members below, which solves change */

@@ -80,3 +80,31 @@ def test_scales_that_suited_other_values_spoil_no_result(rng):
     batch = nz.factorize((matrices.reshape(len(matrices), -1), pattern))
     errors = batch.slogdet().logabsdet - np.linalg.slogdet(matrices).logabsdet
     assert abs(errors[np.linalg.cond(matrices) < 100]).max() < 1e-9
+
+
+@pytest.mark.parametrize(("members", "epsilons"), [(1, 1e3), (8, 1e5)])
+def test_scales_of_earlier_values_cost_no_digits(members, epsilons):
+    """R A R is refactored with new A and R, so the factor's scales descend from unrelated ones."""
+    n, eps = 20, np.finfo(float).eps
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        stored = rng.random((n, n)) < 0.12
+        stored |= stored.T | np.eye(n, dtype=bool)
+        row, col = np.nonzero(stored)
+        pattern, factor = nz.Pattern((row, col), shape=(n, n)), None
+        for width in (40, 20, 40, 20):
+            A = rng.uniform(-1, 1, (members, n, n)) * stored
+            A = A + A.swapaxes(1, 2)
+            A[:, range(n), range(n)] *= 10 ** np.minimum(rng.uniform(-9, 20, (members, n)), 0)
+            R = 2.0 ** rng.integers(-width, width, (members, n))
+            scales = R[:, row] * R[:, col]
+            values = (scales * A[:, row, col]).squeeze()
+            factor = factor or nz.factorize((values, pattern))
+            factor.refactor(values)
+            bound = epsilons * eps * np.linalg.cond(A)
+            logarithm = factor.slogdet().logabsdet - 2 * np.log(R).sum(axis=1)
+            assert (abs(logarithm - np.linalg.slogdet(A)[1]) <= bound).all()
+            if members == 1:
+                inverse = np.linalg.inv(A[0])
+                error = scales * factor.selected_inverse() - inverse[row, col]
+                assert abs(error).max() <= bound * np.linalg.norm(inverse, 2)

@@ -27,7 +27,7 @@ static nz_status scale_newcomers(nz_crew *crew)
     if (!nz_flags_among(crew, newcomers))
         return NZ_OK;
     nz_select(crew, newcomers);
-    nz_change_selected(crew, NZ_MAKESHIFT, NZ_SCALED);
+    nz_change_selected(crew, NZ_RESCALED | NZ_MAKESHIFT, NZ_SCALED);
     for (int32_t k = 0; k < crew->count; k++) /* the copy takes those that are marked */
         crew->skip[k] = !crew->skip[k];
     nz_context *ctx = &crew->ctx;
@@ -66,8 +66,8 @@ static nz_status equilibrate_some(nz_crew *crew, bool hopeless, bool *any)
         double imbalance = nz_system_imbalance(&window->system);
         crew->skip[k] = window->system.found.rows.not_finite > 0 || !nz_scaling_is_stale(window) ||
                         hopeless == (imbalance < HOPELESS_CHANGE);
-        if (!crew->skip[k] && !(imbalance < GREAT_CHANGE))
-            crew->flags[k] |= NZ_MAKESHIFT;
+        if (!crew->skip[k])
+            crew->flags[k] |= NZ_RESCALED | (imbalance < GREAT_CHANGE ? 0 : NZ_MAKESHIFT);
     }
     RETURN_IF_FAILED(nz_confine(crew));
     if (crew->live == 0)

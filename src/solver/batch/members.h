@@ -16,20 +16,21 @@ enum {
     NZ_HOLDS_FACTOR = 1 << 3,
     NZ_HOLDS_EITHER = NZ_HOLDS_VALUES | NZ_HOLDS_FACTOR,
 
-    NZ_SCALED = 1 << 4, /* its scales descend from those of its plan's leader */
-    NZ_MAKESHIFT = 1 << 5,
-    NZ_CLEARED = 1 << 6,  /* a probe or an examination has shown it to be regular */
-    NZ_DOUBTFUL = 1 << 7, /* it waits for an examination */
-    NZ_IN_CHECK = 1 << 8, /* its backward error is yet to be read from its check */
+    NZ_SCALED = 1 << 4,   /* its scales descend from those of its plan's leader */
+    NZ_RESCALED = 1 << 5, /* and have since had to follow its own values */
+    NZ_MAKESHIFT = 1 << 6,
+    NZ_CLEARED = 1 << 7,  /* a probe or an examination has shown it to be regular */
+    NZ_DOUBTFUL = 1 << 8, /* it waits for an examination */
+    NZ_IN_CHECK = 1 << 9, /* its backward error is yet to be read from its check */
 
     /* Which parts of its record count. */
-    NZ_HAS_STATUS = 1 << 9,     /* otherwise it is NZ_OK */
-    NZ_HAS_COLUMN = 1 << 10,    /* otherwise none has failed */
-    NZ_HAS_CONDITION = 1 << 11, /* otherwise the check's probe gives it */
-    NZ_HAS_ERROR = 1 << 12,     /* with the refinements; otherwise they are 0 */
+    NZ_HAS_STATUS = 1 << 10,    /* otherwise it is NZ_OK */
+    NZ_HAS_COLUMN = 1 << 11,    /* otherwise none has failed */
+    NZ_HAS_CONDITION = 1 << 12, /* otherwise the check's probe gives it */
+    NZ_HAS_ERROR = 1 << 13,     /* with the refinements; otherwise they are 0 */
 
     /* Its home is one of the shared plans, or a solver of its own. */
-    NZ_AT_FIRST_PLAN = 1 << 13,
+    NZ_AT_FIRST_PLAN = 1 << 14,
     NZ_ALONE = NZ_AT_FIRST_PLAN << NZ_MOST_PLANS,
     NZ_HOMES = 2 * NZ_ALONE - NZ_AT_FIRST_PLAN,
 

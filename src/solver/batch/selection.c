@@ -149,6 +149,7 @@ void nz_look_at(nz_crew *crew, int32_t k)
     system->found.report = nz_report_of_member(batch, crew->first + k);
     if (!system->two_sided)
         system->found.columns = (nz_survey){0};
+    crew->window.drifting = crew->flags[k] & NZ_RESCALED;
     crew->window.makeshift = crew->flags[k] & NZ_MAKESHIFT;
     crew->window.stats.failed_column = -1;
 }

@@ -1,6 +1,17 @@
 /* Gives its callers a factor that has passed their tests, and holds it for them. */
 #include "solver/results/results.h"
 
+/* The factor may have failed only for its scales. If a matching confirms them it is tested again,
+ * where a solve would go on to search for pivots. */
+static nz_status renew_scaling(nz_context *ctx, nz_solver *solver)
+{
+    bool changed = true;
+    nz_status status = nz_renew_matching(ctx, solver, solver->plan.kind, &changed);
+    if (status != NZ_OK || changed || solver->effort.deficiency > 0)
+        solver->stage = NZ_STAGE_INTERRUPTED;
+    return status;
+}
+
 static nz_status make_sound(nz_context *ctx, nz_solver *solver, unsigned needs)
 {
     for (;;) {
@@ -17,7 +28,9 @@ static nz_status make_sound(nz_context *ctx, nz_solver *solver, unsigned needs)
             nz_status status = tests ? nz_test_factor(ctx, solver, tests) : NZ_OK;
             if (status != NZ_ERR_INACCURATE || !nz_can_escalate(solver))
                 return status;
-            RETURN_IF_FAILED(nz_renew_factor(ctx, solver, solver->generation));
+            RETURN_IF_FAILED(nz_may_renew_scaling(solver) && !solver->narrow
+                                 ? renew_scaling(ctx, solver)
+                                 : nz_renew_factor(ctx, solver, solver->generation));
         }
     }
 }

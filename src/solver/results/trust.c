@@ -10,6 +10,9 @@
 #define FAIR_FACTOR_ERROR 500
 #define ALLOWED_FACTOR_ERROR(type) (nz_is_single(type) ? 3e3 : 1e5)
 
+/* One vector measures a forward error only roughly, so it must grow by this much to count. */
+#define SUSPECT_GROWTH 100
+
 /* With larger multipliers a single rounding can make all of the error, and one vector in a thousand
  * then misses it by a factor of a thousand. So several are tried. */
 #define SUSPECT_MULTIPLIER 300
@@ -50,18 +53,31 @@ static double excess_of_scaling(const nz_system *system)
     return rows->inverse_scale * (columns->inverse_scale / rows->norm);
 }
 
-/* Many scalings equilibrate a matrix. One that was found for other values may do so, and yet make a
- * well-conditioned matrix ill-conditioned, or hide errors that appear when it is undone. In a
- * matrix that is badly scaled itself, only a large error gives such a scaling away. */
-static bool is_blamed_on_scaling(const nz_solver *solver, double forward)
+/* The forward error beyond which wide scales are doubted. A single solver knows what the error was
+ * under its last matching, and so pays for a new one only when it has grown greatly. A member of a
+ * batch would have to leave its plan, and is doubted later. */
+static double unsuspicious_error(const nz_solver *solver)
 {
     const nz_system *system = &solver->system;
     double epsilon = nz_epsilon(system->type);
-    if (!nz_may_renew_scaling(solver))
-        return false;
-    if (excess_of_scaling(system) > GREAT_CHANGE)
-        return forward > ALLOWED_FACTOR_ERROR(system->type) * epsilon;
-    return forward > sqrt(epsilon) && nz_system_spread(system) > GREAT_CHANGE;
+    bool excessive = excess_of_scaling(system) > GREAT_CHANGE;
+    double most = excessive || solver->makeshift || (system->room > 0 && solver->drifting)
+                      ? ALLOWED_FACTOR_ERROR(system->type) * epsilon
+                      : sqrt(epsilon);
+    if (system->room > 0)
+        return most;
+    return fmin(most, fmax(FAIR_FACTOR_ERROR * epsilon, SUSPECT_GROWTH * solver->least_error));
+}
+
+/* Many scalings equilibrate a matrix. One that was found for other values may do so, and yet make a
+ * well-conditioned matrix ill-conditioned, or hide errors that appear when it is undone. In a
+ * matrix that is badly scaled itself, only the error gives such a scaling away. */
+static bool is_blamed_on_scaling(const nz_solver *solver, double forward)
+{
+    const nz_system *system = &solver->system;
+    return nz_may_renew_scaling(solver) &&
+           fmax(excess_of_scaling(system), nz_system_spread(system)) > GREAT_CHANGE &&
+           forward > unsuspicious_error(solver);
 }
 
 /* A good factor will do, unless its scales may be what magnifies its error. A middling one
@@ -110,6 +126,8 @@ static nz_status judge_error(nz_context *ctx, nz_solver *solver, nz_workspace *s
                 "the factors have a backward error of %.1e, which only a solve can refine",
                 verdict.worst_error);
     } while (trial > 0);
+    double forward = check.column[0].scaled_x;
+    solver->least_error = solver->effort.matched ? forward : fmin(solver->least_error, forward);
     if (solver->conditioning != NZ_UNEXAMINED)
         return NZ_OK;
     if (verdict.doubtful)
@@ -136,13 +154,21 @@ static nz_status judge_inversion(nz_context *ctx, const nz_solver *solver)
                    "these pivots would give the inverse a relative error of about %.0e", forward);
 }
 
+/* Under a makeshift scaling an entry of the inverse can be tiny beside the others, and so lose its
+ * digits without any test vector showing it. */
+static bool needs_own_scaling(const nz_solver *solver, unsigned tests)
+{
+    return solver->makeshift && nz_may_renew_scaling(solver) &&
+           (tests & NZ_INVERTIBLE ||
+            excess_of_scaling(&solver->system) > ALLOWED_FACTOR_ERROR(solver->system.type));
+}
+
 /* After a search, a replaced pivot is within rounding of the true one. */
 nz_status nz_test_factor(nz_context *ctx, nz_solver *solver, unsigned tests)
 {
     if (solver->narrow || (solver->system.found.report.tiny > 0 && solver->effort.searches == 0))
         return nz_fail(ctx, NZ_ERR_INACCURATE, "the factors are only approximate");
-    if (solver->makeshift && nz_may_renew_scaling(solver) &&
-        excess_of_scaling(&solver->system) > ALLOWED_FACTOR_ERROR(solver->system.type))
+    if (needs_own_scaling(solver, tests))
         return nz_fail(ctx, NZ_ERR_INACCURATE, "the scaling is that of other values");
     if (tests & NZ_TESTED) {
         nz_workspace *space;
