@@ -86,6 +86,7 @@ class Pattern:
     _handle: _core.Handle
     _place: Place
     _is_mirrored: bool  # it stores one triangle
+    _is_hermitian: bool  # by declaration
     # nonzero.torch's state must exist before torch.compile traces. So once that module is imported,
     # each pattern gets it when a user first gets hold of the pattern.
     _make_link: ClassVar[Callable[[Pattern], Any] | None] = None
@@ -131,7 +132,8 @@ class Pattern:
         self, handle: _core.Handle, place: Place, batch: int | None, mirrored: bool = False
     ) -> Self:
         self._handle, self._place, self.batch = handle, place, batch
-        self.shape, self.entries, self.nnz, self.blocks = _core.pattern_describe(handle)
+        description = _core.pattern_describe(handle)
+        self.shape, self.entries, self.nnz, self.blocks, self._is_hermitian = description
         self._is_mirrored = mirrored or self.entries < self.nnz
         return self
 

@@ -187,7 +187,7 @@ def _finder_for(x: object) -> Callable[[Array], Place] | None:
 def _adopt(x: Any) -> Array:
     """Shares the memory of any other array with a framework that we know."""
     if isinstance(x, np.ndarray) or not hasattr(x, "__dlpack__"):
-        if hasattr(x, "tocoo"):
+        if hasattr(x, "tocoo") or hasattr(x, "to_scipy"):
             raise TypeError("a dense array is needed here, not a sparse one")
         return np.asarray(x)
     if x.__dlpack_device__()[0] not in (2, 13):  # CUDA's device memory and managed memory

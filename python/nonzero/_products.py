@@ -35,7 +35,7 @@ def scipy_times_plain(a: Matrix, x: Array) -> Array | None:
     """A x, or None unless A is SciPy's and nothing needs converting. SciPy takes 1.5 µs."""
     kind: type = type(a)
     format = scipy_format(kind)
-    if not format or type(x) is not np.ndarray:
+    if not format or type(x) is not np.ndarray or x.ndim > 2:
         return None
     try:
         (rows, cols), values = a._shape, a.data

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import numbers
+import operator
+from collections.abc import Callable
 from typing import Any, Self
 
 from . import _core, _exports
@@ -219,7 +221,7 @@ class Sparse(Holder):
 
     def _sum(self, alpha: int, beta: int, other: Matrix) -> Sparse:
         if not is_sparse(other):
-            raise TypeError(f"a sparse matrix and a {type(other).__name__} cannot be added")
+            raise TypeError(f"only a sparse matrix can be added to one, not {type(other).__name__}")
         return Sparse._holding(sparse_sum(self._storage, storage_of(other), alpha, beta))
 
     def __add__(self, other: Matrix) -> Sparse:
@@ -233,21 +235,24 @@ class Sparse(Holder):
     def __rsub__(self, other: Matrix) -> Sparse:
         return self._sum(-1, 1, other)
 
-    def __mul__(self, factor: complex) -> Sparse:
-        if not isinstance(factor, numbers.Complex):
-            return NotImplemented
+    def _scaled(self, operation: Callable[[Array, complex], Array], scalar: complex) -> Sparse:
+        if not isinstance(scalar, numbers.Complex):
+            return NotImplemented  # type: ignore[no-any-return]
         a = self._storage
-        if a.pattern._is_mirrored and factor.imag:  # a Hermitian matrix would not stay so
-            return Sparse._holding(sparse_sum(a, a, factor, 0))
-        scaled = a.values(with_scalars(a.dtype, factor)) * number(factor)
+        if scalar.imag and a.pattern._is_hermitian:  # it would not stay so; a sum declares nothing
+            a = sparse_sum(a, a, 1, 0)
+        scaled = operation(a.values(with_scalars(a.dtype, scalar)), number(scalar))
         return Sparse._holding(Storage.borrowing(a.pattern, scaled).copy(a.place))
+
+    def __mul__(self, factor: complex) -> Sparse:
+        return self._scaled(operator.mul, factor)
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: complex) -> Sparse:
-        if not isinstance(divisor, numbers.Complex):
-            return NotImplemented
-        return self * (1 / divisor)
+        if isinstance(divisor, numbers.Complex) and not divisor:
+            raise ZeroDivisionError("a sparse matrix cannot be divided by zero")
+        return self._scaled(operator.truediv, divisor)
 
     def __neg__(self) -> Sparse:
         return self * -1

@@ -13,7 +13,7 @@ from ._formats import check_shape, is_foreign_matrix, unpack
 from ._operands import Operand
 from ._pattern import Pattern, new_pattern
 from ._places import Place, joint, locate
-from ._types import Array, Matrix, Shape, promote
+from ._types import Array, Matrix, Shape, check_no_gradient, promote
 
 
 class Storage:
@@ -142,10 +142,7 @@ def from_arrays(a: Matrix, shape: Shape | None, *declared: Any) -> Storage | Non
     stored = unpack(a, shape)
     if stored is None:
         return None
-    if getattr(a, "requires_grad", False):
-        from ._torch_place import refuse_gradient
-
-        refuse_gradient(a)
+    check_no_gradient(a)
     return Storage.borrowing(new_pattern()._create(stored, *declared), stored.values, planned=False)
 
 

@@ -61,10 +61,17 @@ def solver_type(*names: str) -> str:
     return promote(promote(*names), "float32")
 
 
+def _is_complex_number(scalar: Any) -> bool:
+    """It may be an array without dimensions, of any framework."""
+    if isinstance(scalar, (float, int, np.floating)):
+        return False
+    return isinstance(scalar, complex) or "complex" in str(getattr(scalar, "dtype", ""))
+
+
 def with_scalars(name: str, *scalars: complex) -> str:
     """Like a Python number in NumPy, a coefficient can make a type complex but not wider."""
     for scalar in scalars:
-        if isinstance(scalar, complex | np.complexfloating):
+        if _is_complex_number(scalar):
             return promote(name, "complex64")
     return name
 
@@ -91,6 +98,14 @@ def require_fit(source: str, target: str) -> None:
         raise TypeError(f"{source} values cannot be stored as {target}")
 
 
+def check_no_gradient(x: Any) -> None:
+    if getattr(x, "requires_grad", False):
+        from ._torch_place import refuse_gradient
+
+        refuse_gradient(x)
+
+
 def number(scalar: Any) -> complex:
     """A coefficient as Python's own float or complex."""
-    return complex(scalar) if isinstance(scalar, complex | np.complexfloating) else float(scalar)
+    check_no_gradient(scalar)
+    return complex(scalar) if _is_complex_number(scalar) else float(scalar)

@@ -26,9 +26,9 @@ static PyObject *pattern_matches(call *c)
 static PyObject *pattern_describe(call *c)
 {
     nz_pattern_info info = nz_pattern_describe(take_handle(c, PATTERN));
-    return Py_BuildValue("(LL)LL(ii)", (long long)info.rows, (long long)info.cols,
+    return Py_BuildValue("(LL)LL(ii)N", (long long)info.rows, (long long)info.cols,
                          (long long)info.entries, (long long)info.nnz, info.blocks.rows,
-                         info.blocks.cols);
+                         info.blocks.cols, PyBool_FromLong(info.symmetry == NZ_HERMITIAN));
 }
 
 static PyObject *pattern_locate(call *c)

@@ -155,6 +155,9 @@ nz_status nz_check_op(nz_context *ctx, nz_op op)
 
 nz_status nz_check_batch(nz_context *ctx, int64_t members, int64_t wanted, const char *name)
 {
+    if (members > 1 && wanted <= 1)
+        return nz_fail(ctx, NZ_ERR_SHAPE, "%s is a batch of %" PRId64 ", not one matrix", name,
+                       members);
     if (members > 1 && members != wanted)
         return nz_fail(ctx, NZ_ERR_SHAPE, "%s is a batch of %" PRId64 ", not of 1 or %" PRId64,
                        name, members, wanted);

@@ -189,3 +189,39 @@ def test_operands_may_lie_apart(kit):
 def test_scipy_iterates_with_a_sparse():
     x, _ = cg(nz.Sparse(M + M.T), np.array([14.0, 15]), atol=1e-12)
     np.testing.assert_allclose(x, [1, 2])
+
+
+def test_a_batch_of_one_stays_a_batch(kit):
+    kit.check(nz.matmul(kit.sparse(M), kit.array(M[None])), (M @ M)[None])
+
+
+def test_a_coefficient_may_be_an_array_without_dimensions(kit):
+    y = nz.matmul(kit.sparse(M), kit.array([1.0, 2]), alpha=kit.array([1j])[0, ...])
+    kit.check(y, [6j, 8j])
+
+
+def test_the_gradient_of_a_coefficient_is_not_lost(torch_kit):
+    alpha = torch_kit.torch.tensor(2.0, requires_grad=True)
+    with pytest.raises(RuntimeError, match="gradient"):
+        nz.matmul(torch_kit.sparse(M), torch_kit.array([1.0, 2]), alpha=alpha)
+
+
+def test_a_sparse_is_not_taken_for_a_dense_array():
+    with pytest.raises(TypeError, match="not a sparse one"):
+        nz.matmul(nz.Sparse(M), M, nz.Sparse(M))
+
+
+@pytest.mark.parametrize(("dtype", "divisor"), [("float64", 2.0**-1030), ("float16", 2.0**-17)])
+def test_a_divisor_needs_no_reciprocal(dtype, divisor):
+    assert np.array_equal((nz.Sparse(M * divisor, dtype=dtype) / divisor).toarray(), M)
+
+
+@pytest.mark.parametrize("triangle", ["both", "lower"])
+def test_a_complex_multiple_is_no_longer_hermitian(triangle):
+    h = np.array([[1, 1j], [-1j, 2]])
+    s = nz.Sparse(
+        sp.csr_array(h if triangle == "both" else np.tril(h)),
+        symmetry="hermitian",
+        triangle=triangle,
+    )
+    np.testing.assert_allclose(nz.solve(1j * s, 1j * h @ [1, 2]), [1, 2])
