@@ -199,4 +199,5 @@ extern "C" const nz_product_ops nz_cuda_product_ops = {
     .plan_variant = plan_variant,
     .plan = make_plan,
     .multiply = multiply,
+    .multiply_entries = NULL,
 };
