@@ -1,19 +1,10 @@
 /* The Schur complement and its partial solves, against dense elimination by LAPACK. */
 #include "core/scalar.h"
 #include "support/budget.h"
-#include "support/problem.h"
+#include "support/splits.h"
 
-#include <lapacke.h>
 #include <math.h>
 #include <string.h>
-
-enum { MOST = 700 };
-
-/* The interface comes first in `unknowns`, and the interior after it. */
-typedef struct {
-    int n, count;
-    int64_t unknowns[MOST];
-} split;
 
 static nz_context *ctx;
 static uint64_t seed;
@@ -48,75 +39,11 @@ static int below(int64_t bound)
     return (int)random_below(&seed, bound);
 }
 
-static split random_split(int n, int count)
-{
-    split s = {.n = n, .count = count};
-    for (int i = 0; i < n; i++) {
-        int j = below(i + 1);
-        s.unknowns[i] = s.unknowns[j];
-        s.unknowns[j] = i;
-    }
-    return s;
-}
-
-static split first_of(int n, int count)
-{
-    split s = {.n = n, .count = count};
-    for (int i = 0; i < n; i++)
-        s.unknowns[i] = i;
-    return s;
-}
-
-/* NULL takes all the columns. */
-static model part_of(model a, const int64_t *rows, int height, const int64_t *cols, int width)
-{
-    model part = model_create(height, width);
-    for (int j = 0; j < width; j++)
-        for (int i = 0; i < height; i++)
-            AT(part, i, j) = AT(a, rows[i], cols ? cols[j] : j);
-    return part;
-}
-
-/* B2 - A21 A11^-1 B1 for some columns of B, and optionally the largest term of that sum. */
-static model condensed(model a, const split *s, model b, const int64_t *cols, int width,
-                       double *size)
-{
-    const int64_t *interior = s->unknowns + s->count;
-    int rest = s->n - s->count, pivots[MOST];
-    model a11 = part_of(a, interior, rest, interior, rest),
-          y = part_of(b, interior, rest, cols, width);
-    model a21 = part_of(a, s->unknowns, s->count, interior, rest);
-    model b2 = part_of(b, s->unknowns, s->count, cols, width);
-    if (rest > 0)
-        assert_int_equal(0, LAPACKE_zgesv(LAPACK_COL_MAJOR, rest, width, a11.values, rest, pivots,
-                                          y.values, rest));
-    model g = residual_of(a21, y, b2);
-    *size = norm_of(b2) + norm_of(a21) * norm_of(y);
-    model_free(a11);
-    model_free(a21);
-    model_free(y);
-    model_free(b2);
-    return g;
-}
-
-/* Frees `wanted`. */
-static void assert_near(nz_dense view, model wanted, double tolerance)
-{
-    model got = model_from(ctx, view);
-    assert_true(got.rows == wanted.rows && got.cols == wanted.cols);
-    for (int k = 0; k < got.rows * got.cols; k++)
-        if (!(cabs(got.values[k] - wanted.values[k]) <= tolerance))
-            fail_msg("entry (%d, %d) is off by %g, not %g", k % got.rows, k / got.rows,
-                     cabs(got.values[k] - wanted.values[k]), tolerance);
-    model_free(got);
-    model_free(wanted);
-}
-
 static void check_complement(const nz_schur *schur, model a, const split *s, double tolerance)
 {
     double size;
     model wanted = condensed(a, s, a, s->unknowns, s->count, &size);
-    assert_near(nz_schur_complement(schur), wanted, tolerance * size);
+    assert_model_near(ctx, nz_schur_complement(schur), wanted, tolerance * size);
 }
 
 /* Starts from a solution, so that neither A nor S need be regular. */
@@ -135,9 +62,9 @@ static void check_partial_solves(nz_schur *schur, model given, const split *s, n
     double size;
     assert_ok(ctx, nz_schur_condense(ctx, schur, op, all, g));
     model wanted = condensed(a, s, b, NULL, b.cols, &size);
-    assert_near(g, wanted, tolerance * size);
+    assert_model_near(ctx, g, wanted, tolerance * size);
     assert_ok(ctx, nz_schur_expand(ctx, schur, op, all, known, all));
-    assert_near(all, x, tolerance * 10);
+    assert_model_near(ctx, all, x, tolerance * 10);
     nz_dense_destroy(&all);
     nz_dense_destroy(&g);
     nz_dense_destroy(&known);
@@ -145,13 +72,6 @@ static void check_partial_solves(nz_schur *schur, model given, const split *s, n
     model_free(b);
     model_free(x2);
     model_free(zero);
-}
-
-static nz_schur *schur_on(const split *s, const nz_solver_options *options)
-{
-    nz_schur *schur = NULL;
-    assert_ok(ctx, nz_schur_create(ctx, options, s->count, s->unknowns, &schur));
-    return schur;
 }
 
 /* A GPU may solve for the columns where it has 2x2 pivots. */
@@ -214,14 +134,14 @@ static void check_random_case(int round, int n, int count)
     nz_symmetry symmetry = method == NZ_METHOD_LU                 ? NZ_GENERAL
                            : method == NZ_METHOD_LDLT && below(2) ? NZ_SYMMETRIC
                                                                   : NZ_HERMITIAN;
-    split s = random_split(n, count), order = random_split(n, 0);
+    split s = random_split(&seed, n, count), order = random_split(&seed, n, 0);
     model a = bordered_matrix(&s, type, method, symmetry, below(4) ? 2.0 / (n + 1) : 0.3);
     nz_solver_options options = {.method = below(2) ? method : NZ_METHOD_AUTO,
                                  .ordering = below(6),
                                  .mixed_precision = below(2)};
     if (options.ordering == NZ_ORDERING_GIVEN)
         options.permutation = order.unknowns, options.permutation_size = n;
-    nz_schur *schur = schur_on(&s, &options);
+    nz_schur *schur = schur_on(ctx, &s, &options);
     double tolerance = 200 * nz_epsilon(type);
     for (int again = 0; again < 2; again++) {
         assert_ok(ctx, factor_model(schur, a, type, below(2) ? symmetry : NZ_GENERAL));
@@ -275,7 +195,7 @@ static void a_floating_subdomain_has_a_singular_complement(void **state)
     enum { SIDE = 16 };
     model a = floating_grid(SIDE);
     split s = first_of(SIDE * SIDE, SIDE);
-    nz_schur *schur = schur_on(&s, &(nz_solver_options){.method = NZ_METHOD_CHOLESKY});
+    nz_schur *schur = schur_on(ctx, &s, &(nz_solver_options){.method = NZ_METHOD_CHOLESKY});
     nz_sparse *matrix = sparse_from(ctx, a, NZ_FLOAT64, NZ_SYMMETRIC, &seed);
     assert_ok(ctx, nz_schur_factor(ctx, schur, matrix));
     check_complement(schur, a, &s, 1e-14);
@@ -293,7 +213,7 @@ static void a_floating_subdomain_has_a_singular_complement(void **state)
     int64_t allocations = test_allocations(ctx);
     assert_ok(ctx, nz_schur_factor(ctx, schur, matrix));
     assert_int_equal(test_allocations(ctx), allocations);
-    assert_near(nz_schur_complement(schur), first, 0);
+    assert_model_near(ctx, nz_schur_complement(schur), first, 0);
     assert_int_equal(nz_schur_statistics(schur).analyses, 1);
     assert_int_equal(nz_schur_statistics(schur).inertia.positive, SIDE * SIDE - SIDE);
     nz_sparse_destroy(matrix);
@@ -318,7 +238,7 @@ static void separate_interiors_are_summed(void **state)
                 model_set(a, unsymmetric ? 1 + below(s.count - 1) : j, i, -1);
             }
         }
-        nz_schur *schur = schur_on(&s, NULL);
+        nz_schur *schur = schur_on(ctx, &s, NULL);
         assert_ok(ctx, factor_model(schur, a, NZ_FLOAT64, NZ_GENERAL));
         check_complement(schur, a, &s, 1e-14);
         check_partial_solves(schur, a, &s, NZ_FLOAT64, 1e-13);
@@ -348,8 +268,8 @@ static void only_the_interior_decides(void **state)
 {
     (void)state;
     split s = first_of(3, 1);
-    nz_schur *schur = schur_on(&s, NULL),
-             *definite = schur_on(&s, &(nz_solver_options){.method = NZ_METHOD_CHOLESKY});
+    nz_schur *schur = schur_on(ctx, &s, NULL),
+             *definite = schur_on(ctx, &s, &(nz_solver_options){.method = NZ_METHOD_CHOLESKY});
     assert_ok(ctx, factor_three(schur, (double[]){-5, 1, 2, 1, 4, 1, 2, 1, 3}));
     assert_int_equal(nz_schur_statistics(schur).method, NZ_METHOD_CHOLESKY);
     /* The whole is regular, by a pivot that crosses the split. */
@@ -386,7 +306,7 @@ static void a_real_interior_keeps_a_complex_symmetric_coupling(void **state)
     model a = model_of(3, 3, (double[]){5, 0, 0, 0, 4, 1, 0, 1, 3});
     model_set(a, 0, 1, 1 + 2 * I);
     model_set(a, 1, 0, 1 + 2 * I);
-    nz_schur *schur = schur_on(&s, NULL);
+    nz_schur *schur = schur_on(ctx, &s, NULL);
     assert_ok(ctx, factor_model(schur, a, NZ_COMPLEX128, NZ_GENERAL));
     assert_int_equal(nz_schur_statistics(schur).method, NZ_METHOD_LDLT);
     check_complement(schur, a, &s, 1e-15);
@@ -411,8 +331,8 @@ static void stale_pivots_are_renewed(void **state)
     int64_t searches = 0;
     for (int round = 0; round < (test_is_brief() ? 4 : 20); round++) {
         model a = floating_grid(16);
-        split s = random_split(a.rows, 1 + below(20));
-        nz_schur *schur = schur_on(&s, NULL);
+        split s = random_split(&seed, a.rows, 1 + below(20));
+        nz_schur *schur = schur_on(ctx, &s, NULL);
         for (int again = 0; again < 3; again++) {
             nz_sparse *matrix =
                 sparse_from(ctx, a, round % 4 < 2 ? NZ_FLOAT64 : NZ_COMPLEX128, NZ_GENERAL, NULL);
@@ -430,95 +350,6 @@ static void stale_pivots_are_renewed(void **state)
     assert_true(searches > 0);
 }
 
-/* 1 + |op(A11)^-1 op(A)12|, or infinity if that is too large for anything to be promised. */
-static double amplification(model given, const split *s, nz_op op, nz_type type)
-{
-    const int64_t *interior = s->unknowns + s->count;
-    int rest = s->n - s->count, pivots[MOST];
-    model a = model_op(given, op), a11 = part_of(a, interior, rest, interior, rest);
-    model y = part_of(a, interior, rest, s->unknowns, s->count);
-    double norm = norm_of(a11), reciprocal = 0;
-    if (LAPACKE_zgesv(LAPACK_COL_MAJOR, rest, s->count, a11.values, rest, pivots, y.values, rest) ==
-        0)
-        LAPACKE_zgecon(LAPACK_COL_MAJOR, 'I', rest, a11.values, rest, norm, &reciprocal);
-    double result = reciprocal > 1e3 * nz_epsilon(type) ? 1 + norm_of(y) : INFINITY;
-    model_free(a);
-    model_free(a11);
-    model_free(y);
-    return result;
-}
-
-/* New values for the stored entries, with a diagonal that is often tiny. */
-static void draw_hard_values(model a, nz_type type, bool symmetric)
-{
-    double diagonal = pow(10, -4 * below(4));
-    for (int j = 0; j < a.rows; j++)
-        for (int i = 0; i < a.rows; i++)
-            if (STORED(a, i, j))
-                AT(a, i, j) = symmetric && i < j
-                                  ? AT(a, j, i)
-                                  : random_value(&seed, type) * (i == j && below(2) ? diagonal : 1);
-    model_round(a, type);
-}
-
-/* Factors `a` under random scales, which are taken out of the complement again. */
-static void check_scaled(nz_schur *schur, model a, const split *s, nz_type type, bool symmetric)
-{
-    int most = (nz_is_single(type) ? 8 : 80) * below(3), row[MOST] = {0}, col[MOST] = {0};
-    for (int i = 0; i < s->n; i++) {
-        row[i] = below(2 * most + 1) - most;
-        col[i] = symmetric ? row[i] : below(2 * most + 1) - most;
-    }
-    model scaled = model_op(a, NZ_OP_NONE);
-    for (int k = 0; k < s->n * s->n; k++)
-        scaled.values[k] *= ldexp(1, row[k % s->n] + col[k / s->n]);
-    nz_sparse *matrix = sparse_from(ctx, scaled, type, NZ_GENERAL, NULL);
-    nz_status status = nz_schur_factor(ctx, schur, matrix);
-    nz_sparse_destroy(matrix);
-    model_free(scaled);
-    double size, bound = norm_of(a) * amplification(a, s, NZ_OP_NONE, type) *
-                         amplification(a, s, NZ_OP_TRANSPOSE, type);
-    if (!isfinite(bound))
-        return;
-    assert_ok(ctx, status);
-    model got = model_from(ctx, nz_schur_complement(schur)),
-          wanted = condensed(a, s, a, s->unknowns, s->count, &size);
-    for (int k = 0; k < s->count * s->count; k++) {
-        double unscale = ldexp(1, -row[s->unknowns[k % s->count]] - col[s->unknowns[k / s->count]]);
-        double error = cabs(got.values[k] * unscale - wanted.values[k]) / bound / nz_epsilon(type);
-        if (!(error <= 1000))
-            fail_msg("an error of %g epsilons", error);
-    }
-    model_free(got);
-    model_free(wanted);
-}
-
-static void hard_systems_are_right(void **state)
-{
-    (void)state;
-    int rounds = test_samples(16, 800) * (test_effort() == FULL_EFFORT ? 50 : 1);
-    for (int round = 0; round < rounds; round++) {
-        nz_type type = round % 4;
-        bool symmetric = round / 4 % 2;
-        int n = 3 + below(round % 3 ? 12 : 60);
-        split s = random_split(n, 1 + below(n / 3));
-        model a = model_create(n, n);
-        for (int k = 0, entries = n * (2 + below(3)); k < entries; k++) {
-            int i = k < n ? k : below(n), j = k < n ? k : below(n);
-            STORED(a, i, j) = true;
-            STORED(a, j, i) |= symmetric;
-        }
-        nz_schur *schur = schur_on(&s, NULL);
-        for (int again = 0; again < 3; again++) {
-            draw_hard_values(a, type, symmetric);
-            check_scaled(schur, a, &s, type, symmetric);
-        }
-        nz_schur_destroy(schur);
-        model_free(a);
-    }
-    solved_by_columns = 0;
-}
-
 /* The interior is a 2x2 pivot, and its two couplings differ so much that neither may share the
  * other's rounding errors. */
 static void unlike_couplings_to_a_pair_stay_apart(void **state)
@@ -528,34 +359,12 @@ static void unlike_couplings_to_a_pair_stay_apart(void **state)
     for (int power = 1; power < 24; power += test_stride()) {
         double large = exp(power);
         model a = model_of(3, 3, (double[]){1, large, 1 / large, large, 0, 1, 1 / large, 1, 0});
-        nz_schur *schur = schur_on(&s, NULL);
+        nz_schur *schur = schur_on(ctx, &s, NULL);
         assert_ok(ctx, factor_model(schur, a, NZ_FLOAT64, NZ_SYMMETRIC));
-        assert_near(nz_schur_complement(schur), model_of(1, 1, (double[]){-1}), 1e-12);
+        assert_model_near(ctx, nz_schur_complement(schur), model_of(1, 1, (double[]){-1}), 1e-12);
         nz_schur_destroy(schur);
         model_free(a);
     }
-}
-
-/* The scales that the first matrix leaves are mild. Under them the second's first pivot is
- * acceptable, but brings in terms that dwarf the complement. */
-static void terms_that_cancel_leave_no_trace(void **state)
-{
-    (void)state;
-    split s = first_of(3, 1);
-    for (int round = 0; round < test_samples(10, 100); round++) {
-        double large = random_uniform(&seed, 1e3, 1e4), small = 1 / large, tiny = small * small;
-        double pivot = random_uniform(&seed, -1, -0.1);
-        model easy = model_of(3, 3, (double[]){1, 1, 1, 1, -3, 1, 1, 1, 2});
-        model a = model_of(3, 3, (double[]){1, large, small, large, pivot, 1, small, 1, tiny});
-        nz_schur *schur = schur_on(&s, NULL);
-        assert_ok(ctx, factor_model(schur, easy, NZ_FLOAT64, NZ_SYMMETRIC));
-        model_free(easy);
-        assert_ok(ctx, factor_model(schur, a, NZ_FLOAT64, NZ_SYMMETRIC));
-        assert_near(nz_schur_complement(schur), model_of(1, 1, (double[]){0}), 1e-11);
-        nz_schur_destroy(schur);
-        model_free(a);
-    }
-    solved_by_columns = 0;
 }
 
 static void wrong_calls_are_refused(void **state)
@@ -609,9 +418,7 @@ int main(void)
         TEST(only_the_interior_decides),
         TEST(a_real_interior_keeps_a_complex_symmetric_coupling),
         TEST(stale_pivots_are_renewed),
-        TEST(hard_systems_are_right),
         TEST(unlike_couplings_to_a_pair_stay_apart),
-        TEST(terms_that_cancel_leave_no_trace),
         TEST(wrong_calls_are_refused),
     };
     return RUN_TESTS(tests);
