@@ -8,30 +8,28 @@
 
 enum { WORD = 64, BYTES_AHEAD = 4096, ROWS_AHEAD = 9, FETCHED_BYTES = 256 };
 
-typedef enum { COLUMNS, FLOATS, DOUBLES } element;
-
 /* Expansions straight from memory are slow on some processors. */
 #define KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
 
-INLINE __m512i expand(element kind, const char *from, unsigned marked)
+INLINE __m512i expand(nz_sum_element kind, const char *from, unsigned marked)
 {
     __m512i next = _mm512_loadu_si512(from);
     KEEP_IN_REGISTER(next);
-    return kind == DOUBLES ? _mm512_maskz_expand_epi64((__mmask8)marked, next)
-                           : _mm512_maskz_expand_epi32((__mmask16)marked, next);
+    return kind == NZ_DOUBLES ? _mm512_maskz_expand_epi64((__mmask8)marked, next)
+                              : _mm512_maskz_expand_epi32((__mmask16)marked, next);
 }
 
-INLINE __m512i combine(element kind, __m512i a, __m512i d, double alpha, double beta)
+INLINE __m512i combine(nz_sum_element kind, __m512i a, __m512i d, double alpha, double beta)
 {
-    if (kind == COLUMNS)
+    if (kind == NZ_COLUMNS)
         return a | d;
-    return kind == FLOATS ? (__m512i)((float)alpha * (__m512)a + (float)beta * (__m512)d)
-                          : (__m512i)(alpha * (__m512d)a + beta * (__m512d)d);
+    return kind == NZ_FLOATS ? (__m512i)((float)alpha * (__m512)a + (float)beta * (__m512)d)
+                             : (__m512i)(alpha * (__m512d)a + beta * (__m512d)d);
 }
 
-INLINE void follow_notes(nz_sum_walk *walk, element kind, double alpha, double beta)
+INLINE void follow_notes(nz_sum_walk *walk, nz_sum_element kind, double alpha, double beta)
 {
-    const int64_t size = kind == DOUBLES ? 8 : 4, lanes = (int64_t)sizeof(__m512i) / size;
+    const int64_t size = kind == NZ_DOUBLES ? 8 : 4, lanes = (int64_t)sizeof(__m512i) / size;
     nz_sum_walk w = *walk;
     for (; w.cells >= WORD && w.a_left >= WORD && w.d_left >= WORD; w.cells -= WORD) {
         const __m512i notes = _mm512_loadu_si512(w.notes);
@@ -53,19 +51,14 @@ INLINE void follow_notes(nz_sum_walk *walk, element kind, double alpha, double b
     *walk = w;
 }
 
-void nz_merge_columns_avx512(nz_sum_walk *walk)
+void nz_follow_notes_avx512(nz_sum_walk *walk, nz_sum_element kind, double alpha, double beta)
 {
-    follow_notes(walk, COLUMNS, 0, 0);
-}
-
-void nz_add_floats_avx512(nz_sum_walk *walk, float alpha, float beta)
-{
-    follow_notes(walk, FLOATS, alpha, beta);
-}
-
-void nz_add_doubles_avx512(nz_sum_walk *walk, double alpha, double beta)
-{
-    follow_notes(walk, DOUBLES, alpha, beta);
+    if (kind == NZ_COLUMNS)
+        follow_notes(walk, NZ_COLUMNS, 0, 0);
+    else if (kind == NZ_FLOATS)
+        follow_notes(walk, NZ_FLOATS, alpha, beta);
+    else
+        follow_notes(walk, NZ_DOUBLES, alpha, beta);
 }
 
 /* Each step stores its group's sums so far, and none loads them. The first of a group keeps none.
@@ -95,24 +88,25 @@ INLINE __m256 step_in_floats(nz_product_step step, __m256 sum, __mmask8 kept, co
 }
 
 /* Scales `count` sums into C, and clears them. */
-INLINE void deliver(element kind, char *sums, int64_t count, double alpha, char *c)
+INLINE void deliver(nz_sum_element kind, char *sums, int64_t count, double alpha, char *c)
 {
-    const int64_t size = kind == DOUBLES ? 8 : 4;
+    const int64_t size = kind == NZ_DOUBLES ? 8 : 4;
     for (int64_t at = 0; at < count * size; at += sizeof(__m512i)) {
         const __m512i sum = _mm512_load_si512(sums + at);
         nz_fetch(c, at + BYTES_AHEAD);
         const __mmask16 words = (1U << NZ_MIN((count * size - at) / 4, 16)) - 1;
         _mm512_mask_storeu_epi32(c + at, words,
-                                 kind == DOUBLES ? (__m512i)(alpha * (__m512d)sum)
-                                                 : (__m512i)((float)alpha * (__m512)sum));
+                                 kind == NZ_DOUBLES ? (__m512i)(alpha * (__m512d)sum)
+                                                    : (__m512i)((float)alpha * (__m512)sum));
         _mm512_store_si512(sums + at, _mm512_setzero_si512());
     }
 }
 
-INLINE int32_t follow_script(element kind, const nz_product_script script, const nz_terms *terms,
-                             const nz_sparse_view *c, int64_t set, int32_t i, int32_t past)
+INLINE int32_t follow_script(nz_sum_element kind, const nz_product_script script,
+                             const nz_terms *terms, const nz_sparse_view *c, int64_t set, int32_t i,
+                             int32_t past)
 {
-    const int64_t size = kind == DOUBLES ? 8 : 4, *b_start = terms->b.rows.csr.start,
+    const int64_t size = kind == NZ_DOUBLES ? 8 : 4, *b_start = terms->b.rows.csr.start,
                   *c_start = c->rows.csr.start;
     const nz_csr a = terms->a.rows.csr;
     const char *a_values = (const char *)terms->a.values + set * terms->a.batch_stride * size;
@@ -137,7 +131,7 @@ INLINE int32_t follow_script(element kind, const nz_product_script script, const
             const void *row = b_values + b_start[a.col[p + step->of_a]] * size;
             const __mmask8 kept = -(step->group == group);
             group = step->group;
-            if (kind == DOUBLES)
+            if (kind == NZ_DOUBLES)
                 doubles = step_in_doubles(*step, doubles, kept, factors, row, (double *)sums);
             else
                 floats = step_in_floats(*step, floats, kept, factors, row, (float *)sums);
@@ -150,6 +144,6 @@ INLINE int32_t follow_script(element kind, const nz_product_script script, const
 int32_t nz_follow_script_avx512(const nz_product_script *script, const nz_terms *terms,
                                 const nz_sparse_view *c, int64_t set, int32_t i, int32_t past)
 {
-    return c->type == NZ_FLOAT64 ? follow_script(DOUBLES, *script, terms, c, set, i, past)
-                                 : follow_script(FLOATS, *script, terms, c, set, i, past);
+    return c->type == NZ_FLOAT64 ? follow_script(NZ_DOUBLES, *script, terms, c, set, i, past)
+                                 : follow_script(NZ_FLOATS, *script, terms, c, set, i, past);
 }

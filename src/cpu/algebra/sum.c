@@ -35,26 +35,29 @@ static int64_t length_of(const nz_csr *a, int64_t i)
     return a->start[i + 1] - a->start[i];
 }
 
-/* Whether row i is the row before it with every column moved by `shift`. */
-static bool follows(const nz_csr *a, int64_t i, int32_t shift)
+enum { LANES = 4 };
+typedef int32_t columns __attribute__((vector_size(LANES * sizeof(int32_t)), aligned(4)));
+
+/* Zeros if row i, which fills a vector, is the row before it with every column moved by `shift`. */
+INLINE columns deviation(const nz_csr *a, int64_t i, int32_t shift)
 {
-    const int32_t *col = a->col + a->start[i];
     const int64_t length = length_of(a, i);
-    int32_t differs = 0;
-#pragma omp simd reduction(| : differs)
-    for (int64_t k = 0; k < length; k++)
-        differs |= (col[k] - col[k - length]) ^ shift;
-    return !differs;
+    const int32_t *col = a->col + a->start[i], *last = col + length - LANES;
+    columns differs = (*(const columns *)last - *(const columns *)(last - length)) ^ shift;
+    for (; col < last; col += LANES)
+        differs |= (*(const columns *)col - *(const columns *)(col - length)) ^ shift;
+    return differs;
 }
 
 /* Then both rows merge as those before them did, which is usual in stencils and blocks. */
-static bool repeats_merge(const merge_job *job, int64_t i)
+INLINE bool repeats_merge(const nz_csr *a, const nz_csr *d, int64_t i)
 {
-    const nz_csr *a = job->a, *d = job->d;
-    if (length_of(a, i) != length_of(a, i - 1) || length_of(d, i) != length_of(d, i - 1))
+    if (length_of(a, i) != length_of(a, i - 1) || length_of(d, i) != length_of(d, i - 1) ||
+        length_of(d, i) < LANES)
         return false;
     const int32_t shift = a->col[a->start[i]] - a->col[a->start[i - 1]];
-    return follows(a, i, shift) && follows(d, i, shift);
+    const columns differs = deviation(a, i, shift) | deviation(d, i, shift);
+    return !(differs[0] | differs[1] | differs[2] | differs[3]);
 }
 
 /* Whether the operands have the same pattern in these rows. */
@@ -147,7 +150,7 @@ INLINE void merge_rows(const merge_job *job, int64_t first, int64_t past, uint8_
     int64_t *lengths = job->start;
     for (int64_t i = first, length = 0; i < past; note += lengths[i++] = length) {
         const bool is_long = length_of(&a, i) >= LONG_ROW;
-        if (is_long && i > first && repeats_merge(job, i))
+        if (is_long && i > first && repeats_merge(&a, &d, i))
             memcpy(note, note - length, length);
         else if (is_long && are_alike(job, i, i + 1))
             memset(note, NZ_FROM_A | NZ_FROM_D, length = length_of(&a, i));
@@ -171,13 +174,24 @@ static void merge_ranges(void *argument, int64_t begin, int64_t end)
     }
 }
 
+/* Walks on with the widest vectors that there are, and then with narrower ones. */
+static void follow_in_vectors(nz_sum_walk *w, nz_sum_element kind, bool is_complex, double alpha,
+                              double beta)
+{
+#if defined(__x86_64__)
+    const nz_isa isa = nz_widest_isa();
+    if (isa == NZ_ISA_AVX512 && !is_complex)
+        nz_follow_notes_avx512(w, kind, alpha, beta);
+    if (isa >= NZ_ISA_AVX2)
+        nz_follow_notes_avx2(w, kind, is_complex, alpha, beta);
+#endif
+    (void)w, (void)kind, (void)is_complex, (void)alpha, (void)beta;
+}
+
 /* Where the operands' entries go does not depend on where rows end. */
 static void merge_columns(nz_sum_walk w)
 {
-#if defined(__x86_64__)
-    if (nz_widest_isa() == NZ_ISA_AVX512)
-        nz_merge_columns_avx512(&w);
-#endif
+    follow_in_vectors(&w, NZ_COLUMNS, false, 0, 0);
     const int32_t *a = w.a, *d = w.d;
     for (int64_t k = 0; k < w.cells; k++) {
         const int note = w.notes[k];

@@ -1,6 +1,7 @@
 /* Following the notes of a sum, which say where each of its cells comes from. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { NZ_FROM_A = 1, NZ_FROM_D = 2 };
@@ -14,7 +15,9 @@ typedef struct nz_sum_walk {
     void *c;
 } nz_sum_walk;
 
+typedef enum nz_sum_element { NZ_COLUMNS, NZ_FLOATS, NZ_DOUBLES } nz_sum_element;
+
 /* These go as far as whole vectors do, and leave the rest of the walk to the caller. */
-void nz_merge_columns_avx512(nz_sum_walk *walk);
-void nz_add_floats_avx512(nz_sum_walk *walk, float alpha, float beta);
-void nz_add_doubles_avx512(nz_sum_walk *walk, double alpha, double beta);
+void nz_follow_notes_avx2(nz_sum_walk *walk, nz_sum_element kind, bool is_complex, double alpha,
+                          double beta);
+void nz_follow_notes_avx512(nz_sum_walk *walk, nz_sum_element kind, double alpha, double beta);

@@ -54,13 +54,10 @@ static void FN(add_scalars)(const sum_job *job, nz_sum_walk w)
     static const STORED zero = 0;
     const T alpha = SCALAR(job->terms->alpha), beta = SCALAR(job->terms->beta);
     const int reads_d = nz_reads_addend(job->terms);
-#if defined(__x86_64__) && !IS_COMPLEX
-    if (reads_d && !nz_is_half(job->c->type) && nz_widest_isa() == NZ_ISA_AVX512)
-        _Generic(alpha, float
-                 : nz_add_floats_avx512, default
-                 : nz_add_doubles_avx512)(&w, alpha, beta);
-#endif
     const bool by_reals = job->by_reals;
+    if (reads_d && by_reals && !nz_is_half(job->c->type))
+        follow_in_vectors(&w, nz_is_single(job->c->type) ? NZ_FLOATS : NZ_DOUBLES, IS_COMPLEX,
+                          job->terms->alpha.re, job->terms->beta.re);
     const STORED *a[] = {&zero, w.a}, *d[] = {&zero, w.d};
     for (int64_t k = 0, p = 0, q = 0; k < w.cells; k++) {
         const int64_t of_a = w.notes[k] & NZ_FROM_A, of_d = w.notes[k] / NZ_FROM_D & reads_d;
