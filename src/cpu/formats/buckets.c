@@ -1,6 +1,9 @@
 #include "cpu/formats/buckets.h"
 
 #include "core/parallel.h"
+#include "core/processor.h"
+
+enum { GROUP = 4 };
 
 static void count_parts(void *job, int64_t begin, int64_t end)
 {
@@ -9,8 +12,15 @@ static void count_parts(void *job, int64_t begin, int64_t end)
     for (int64_t part = begin; part < end; part++) {
         int64_t *count = nz_cursors_of(&d, part), past = nz_entries_before(&d, part + 1);
         memset(count - 1, 0, (size_t)(d.buckets + 1) * sizeof *count);
-#pragma GCC unroll 4
-        for (int64_t k = nz_entries_before(&d, part); k < past; k++)
+        int64_t k = nz_entries_before(&d, part);
+        for (; k + GROUP <= past; k += GROUP) {
+            int64_t next[GROUP];
+            UNROLLED_FOR (int j = 0; j < GROUP; j++)
+                next[j] = nz_read_index(bucket, d.in.wide, k + j, d.in.base);
+            UNROLLED_FOR (int j = 0; j < GROUP; j++)
+                count[next[j]]++;
+        }
+        for (; k < past; k++)
             count[nz_read_index(bucket, d.in.wide, k, d.in.base)]++;
     }
 }

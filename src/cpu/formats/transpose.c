@@ -1,5 +1,6 @@
 /* Deals the cells of sorted rows out to their columns, which come out sorted too. */
 #include "core/parallel.h"
+#include "core/processor.h"
 #include "cpu/fetch.h"
 #include "cpu/formats/buckets.h"
 #include "cpu/formats/sort.h"
@@ -7,7 +8,7 @@
 
 enum { CACHED_ENTRIES = 1 << 20 }; /* for which asking ahead only costs */
 enum { PLACES_AHEAD = 8 };         /* a column soon needs its next line */
-enum { PIECE = 1024 };
+enum { PIECE = 1024, GROUP = 4 };
 
 /* Each cell leaves its row, and its value or else its source. */
 typedef struct {
@@ -24,12 +25,37 @@ static dealing dealing_of(const nz_csr *a)
     return (dealing){{in, true, .buckets = a->cols}, .size = sizeof(int64_t)};
 }
 
+/* Deals `count` cells from p on, and returns the last one's row. All places are found first,
+ * since a processor may hold a cursor's load back until it knows where earlier stores go. */
+INLINE int32_t deal_cells(const dealing w, int64_t *cursor, int64_t p, int count,
+                          const int32_t *mark, int32_t i, size_t size, bool sources, bool fetching)
+{
+    const int32_t *col = w.d.in.col;
+    int64_t place[GROUP];
+    UNROLLED_FOR (int k = 0; k < count; k++) {
+        place[k] = col[p + k];
+        if (fetching) {
+            const int64_t later = cursor[col[p + k + NZ_AHEAD]] + PLACES_AHEAD;
+            nz_fetch(w.row, later * (int64_t)sizeof *w.row);
+            nz_fetch(w.loads, later * (int64_t)size);
+        }
+    }
+    UNROLLED_FOR (int k = 0; k < count; k++)
+        place[k] = cursor[place[k]]++;
+    UNROLLED_FOR (int k = 0; k < count; k++) {
+        const int64_t source = 2 * (p + k);
+        w.row[place[k]] = i = NZ_MAX(i, mark[k]);
+        memcpy(w.loads + place[k] * size,
+               sources ? (const char *)&source : w.values + (p + k) * size, size);
+    }
+    return i;
+}
+
 /* No branch asks where a row ends. In each piece the rows mark their starts, and a cell's row is
  * the highest mark so far, which those of earlier pieces never are. */
 INLINE void deal_rows(const dealing w, int64_t *cursor, int64_t p, int64_t past, size_t size,
                       bool sources, bool fetching)
 {
-    const int32_t *col = w.d.in.col;
     const int64_t *start = w.d.in.start;
     int32_t mark[PIECE], i = nz_search_row(start, w.d.in.rows, 0, p);
     memset(mark, 0, NZ_MIN(past - p, PIECE) * sizeof *mark);
@@ -37,16 +63,10 @@ INLINE void deal_rows(const dealing w, int64_t *cursor, int64_t p, int64_t past,
         const int64_t first = p, end = NZ_MIN(past, p + PIECE);
         for (; start[next] < end; next++)
             mark[start[next] - first] = (int32_t)next;
-        for (; p < end; p++) {
-            const int64_t q = cursor[col[p]]++, source = 2 * p;
-            if (fetching) {
-                const int64_t later = cursor[col[p + NZ_AHEAD]] + PLACES_AHEAD;
-                nz_fetch(w.row, later * (int64_t)sizeof *w.row);
-                nz_fetch(w.loads, later * (int64_t)size);
-            }
-            w.row[q] = i = NZ_MAX(i, mark[p - first]);
-            memcpy(w.loads + q * size, sources ? (const char *)&source : w.values + p * size, size);
-        }
+        for (; p + GROUP <= end; p += GROUP)
+            i = deal_cells(w, cursor, p, GROUP, mark + (p - first), i, size, sources, fetching);
+        for (; p < end; p++)
+            i = deal_cells(w, cursor, p, 1, mark + (p - first), i, size, sources, false);
     }
 }
 
