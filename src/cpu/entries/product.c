@@ -13,7 +13,8 @@
 #include "cpu/kernels/vectors.h"
 
 enum { MOST_PARTS = 16, LEAST_PART = 8192, ENTRIES_PER_SUM = 8 };
-enum { ENTRY_WORK = 2, MARGIN_BYTES = 16384, WIDEST_STRIP = 8, TILE = 256 };
+enum { ENTRY_WORK = 2, WIDEST_STRIP = 8, TILE = 256, TURNS = 4 };
+enum { PIECE = 1600 }; /* entries that are checked together, and then still lie in the cache */
 
 /* The rows of its sums that a part has cleared so far. It grows as the entries need. */
 typedef struct {
@@ -34,41 +35,41 @@ typedef struct {
     int64_t begin, end, first, past;
 } share;
 
-/* False if there is no such row. */
-static __attribute__((noinline)) bool widen(const nz_entries_job *job, window *w, int64_t row)
+/* From the least index to past the greatest. With a negative one it ends beyond any matrix. */
+typedef struct {
+    int64_t first, past;
+} span;
+
+NZ_CLONED static span span_of(const void *indices, bool wide, int64_t begin, int64_t end)
 {
-    if (row < 0 || row >= job->rows)
+    uint32_t least = UINT32_MAX, most = 0;
+    uint64_t high = 0;
+    if (wide)
+        for (const uint64_t *index = (const uint64_t *)indices + begin; begin < end;
+             begin++, index++)
+            least = NZ_MIN(least, (uint32_t)*index), most = NZ_MAX(most, (uint32_t)*index),
+            high |= *index;
+    else
+        for (const uint32_t *index = (const uint32_t *)indices + begin; begin < end;
+             begin++, index++)
+            least = NZ_MIN(least, *index), most = NZ_MAX(most, *index);
+    return (span){least, high >> 32 ? INT64_MAX : (int64_t)most + 1};
+}
+
+/* Checks the rows of some entries, at least one, and clears the sums that are new to the window. */
+static bool admit_rows(const nz_entries_job *job, window *w, int64_t begin, int64_t end)
+{
+    const span rows = span_of(job->row, job->wide, begin, end);
+    if (rows.past > job->rows)
         return false;
     const int64_t bytes = job->c.cols * (int64_t)nz_type_size(job->c.type);
-    const int64_t margin = MARGIN_BYTES / bytes;
     if (w->first == w->past)
-        w->first = w->past = row;
-    const int64_t first = row <= w->first ? NZ_MAX(row - margin, 0) : w->first;
-    const int64_t past = row >= w->past ? NZ_MIN(row + margin + 1, job->rows) : w->past;
+        w->first = w->past = rows.first;
+    const int64_t first = NZ_MIN(rows.first, w->first), past = NZ_MAX(rows.past, w->past);
     memset((char *)w->sums + first * bytes, 0, (size_t)((w->first - first) * bytes));
     memset((char *)w->sums + w->past * bytes, 0, (size_t)((past - w->past) * bytes));
     w->first = first, w->past = past;
     return true;
-}
-
-/* A window's rows, for a loop to hold in registers. */
-typedef struct {
-    uint64_t first, count;
-} span;
-
-INLINE span span_of(const window *w)
-{
-    return (span){(uint64_t)w->first, (uint64_t)(w->past - w->first)};
-}
-
-/* One comparison tells both that a row exists and that its sums are cleared. */
-INLINE bool admits(const nz_entries_job *job, window *w, span *cleared, uint64_t row)
-{
-    if (__builtin_expect(row - cleared->first < cleared->count, 1))
-        return true;
-    const bool exists = widen(job, w, (int64_t)row);
-    *cleared = span_of(w);
-    return exists;
 }
 
 /* A negative index becomes a large one. */

@@ -3,11 +3,6 @@
 
 #include "cpu/kernels/simd.inc"
 
-INLINE T FN(value)(const T *values, uint64_t k, bool conjugate)
-{
-    return IS_COMPLEX && conjugate ? CONJ(values[k]) : values[k];
-}
-
 /* A pass takes a strip of `width` columns, which is a constant, from rows `pitch` apart. */
 typedef struct {
     int width;
@@ -17,39 +12,83 @@ typedef struct {
     const T *b;
 } FN(strip);
 
-INLINE void FN(add_term)(T *restrict sums, T a, const T *restrict x, int width)
+/* A row of a strip, as reals. */
+typedef struct {
+    REAL at[WIDEST_STRIP * PARTS];
+} FN(row);
+
+/* sums += a x, for so many reals. */
+INLINE void FN(add_multiple)(REAL *restrict sums, REAL a, const REAL *restrict x, int count)
 {
-    if (width % 2) {
-        UNROLLED_FOR (int j = 0; j < width; j++)
-            sums[j] += FN(times)(a, x[j]);
+    if (count % 2) {
+        UNROLLED_FOR (int j = 0; j < count; j++)
+            sums[j] += a * x[j];
         return;
     }
 #pragma omp simd
-    for (int j = 0; j < width; j++)
-        sums[j] += FN(times)(a, x[j]);
+    for (int j = 0; j < count; j++)
+        sums[j] += a * x[j];
 }
 
-INLINE bool FN(sum_rows)(const nz_entries_job *job, share own, window *w, FN(strip) s)
+/* What the imaginary part of a value multiplies: i x, or -i x if the values are conjugated. */
+INLINE void FN(turn)(REAL *restrict turned, const REAL *restrict x, int width, REAL sign)
 {
-    const void *start = job->row, *col = job->col;
-    const T *values = job->values.data;
-    const uint64_t entries = (uint64_t)job->values.rows, cols = (uint64_t)job->cols;
-    const bool conjugate = job->conjugate;
+    UNROLLED_FOR (int j = 0; j < 2 * width * IS_COMPLEX; j += 2)
+        turned[j] = -sign * x[j + 1], turned[j + 1] = sign * x[j];
+}
+
+INLINE void FN(add_term)(REAL *restrict sums, const T *a, const REAL *restrict x,
+                         const REAL *restrict turned, int width)
+{
+    if (!IS_COMPLEX) {
+        FN(add_multiple)(sums, RE(*a), x, width);
+        return;
+    }
+    const REAL re = RE(*a), im = IM(*a);
+#pragma omp simd
+    for (int j = 0; j < 2 * width; j++)
+        sums[j] += re * x[j] + im * turned[j];
+}
+
+/* Adds entry k to a row's sums, of which those by imaginary parts are kept apart. */
+INLINE bool FN(gather_entry)(const nz_entries_job job, FN(strip) s, uint64_t k, FN(row) * by)
+{
+    const uint64_t j = index_at(job.col, s.wide, k);
+    if (__builtin_expect(j >= (uint64_t)job.cols, 0))
+        return false;
+    UNROLLED_FOR (int part = 0; part < PARTS; part++)
+        FN(add_multiple)
+    (by[part].at, ((const REAL *)job.values.data)[k * PARTS + part],
+     (const REAL *)(s.b + j * s.pitch), s.width * PARTS);
+    return true;
+}
+
+INLINE bool FN(sum_rows)(const nz_entries_job *given, share own, window *w, FN(strip) s)
+{
+    const nz_entries_job job = *given;
+    const int count = s.width * PARTS, ways = s.width == 1 ? 2 : 1;
     w->first = own.first, w->past = own.past;
-    uint64_t k = index_at(start, s.wide, own.first);
+    uint64_t k = index_at(job.row, s.wide, own.first);
     for (int64_t i = own.first; i < own.past; i++) {
-        const uint64_t end = index_at(start, s.wide, i + 1);
-        if (end < k || end > entries)
+        const uint64_t end = index_at(job.row, s.wide, i + 1);
+        if (end < k || end > (uint64_t)job.values.rows)
             return false;
-        T sums[WIDEST_STRIP] = {0};
-        for (; k < end; k++) {
-            const uint64_t j = index_at(col, s.wide, k);
-            if (j >= cols)
-                return false;
-            FN(add_term)(sums, FN(value)(values, k, conjugate), s.b + j * s.pitch, s.width);
-        }
-        UNROLLED_FOR (int j = 0; j < s.width; j++)
-            s.sums[i * s.pitch + j] = sums[j];
+        FN(row) by[2][PARTS], turned;
+        UNROLLED_FOR (int v = 0; v < ways * PARTS; v++)
+            UNROLLED_FOR (int j = 0; j < count; j++)
+                by[v / PARTS][v % PARTS].at[j] = 0;
+        for (; k + ways <= end; k += ways)
+            UNROLLED_FOR (int v = 0; v < ways; v++)
+                if (!FN(gather_entry)(job, s, k + v, by[v]))
+                    return false;
+        if (ways > 1 && k < end && !FN(gather_entry)(job, s, k++, by[0]))
+            return false;
+        UNROLLED_FOR (int part = 0; part < PARTS * (ways - 1); part++)
+            FN(add_multiple)(by[0][part].at, 1, by[1][part].at, count);
+        FN(turn)(turned.at, by[0][IS_COMPLEX].at, s.width, job.conjugate ? -1 : 1);
+        REAL *sums = (REAL *)(s.sums + i * s.pitch);
+        UNROLLED_FOR (int j = 0; j < count; j++)
+            sums[j] = IS_COMPLEX ? by[0][0].at[j] + turned.at[j] : by[0][0].at[j];
     }
     return true;
 }
@@ -58,38 +97,73 @@ INLINE bool FN(scatter_columns)(const nz_entries_job *job, share own, window *w,
 {
     const void *start = job->col, *row = job->row;
     const T *values = job->values.data;
-    const uint64_t entries = (uint64_t)job->values.rows;
-    const bool conjugate = job->conjugate;
-    span cleared = span_of(w);
-    uint64_t k = index_at(start, s.wide, own.first);
+    const REAL sign = job->conjugate ? -1 : 1;
+    const uint64_t last = index_at(start, s.wide, own.past);
+    uint64_t k = index_at(start, s.wide, own.first), checked = k;
+    if (last < k || last > (uint64_t)job->values.rows)
+        return false;
     for (int64_t j = own.first; j < own.past; j++) {
         const uint64_t end = index_at(start, s.wide, j + 1);
-        if (end < k || end > entries)
+        if (end < k)
             return false;
-        const T *b = s.b + j * s.pitch, single = *b, *x = s.width == 1 ? &single : b;
-        for (; k < end; k++) {
-            const uint64_t i = index_at(row, s.wide, k);
-            if (!admits(job, w, &cleared, i))
+        if (__builtin_expect(end > checked, 0)) {
+            const int64_t begin = (int64_t)checked;
+            checked = NZ_MIN(end + PIECE, last);
+            if (end > last || !admit_rows(job, w, begin, (int64_t)checked))
                 return false;
-            FN(add_term)(s.sums + i * s.pitch, FN(value)(values, k, conjugate), x, s.width);
         }
+        FN(row) x, turned;
+        memcpy(x.at, s.b + j * s.pitch, s.width * sizeof(T));
+        FN(turn)(turned.at, x.at, s.width, sign);
+        for (; s.width == 1 && k + 2 <= end; k += 2) {
+            const uint64_t i = index_at(row, s.wide, k), next = index_at(row, s.wide, k + 1);
+            FN(add_term)((REAL *)(s.sums + i * s.pitch), values + k, x.at, turned.at, 1);
+            FN(add_term)((REAL *)(s.sums + next * s.pitch), values + k + 1, x.at, turned.at, 1);
+        }
+        for (; k < end; k++)
+            FN(add_term)
+        ((REAL *)(s.sums + index_at(row, s.wide, k) * s.pitch), values + k, x.at, turned.at,
+         s.width);
     }
     return true;
 }
 
-INLINE bool FN(scatter_entries)(const nz_entries_job *job, share own, window *w, FN(strip) s)
+/* Adds `count` entries that lie `apart`. Their indices are loaded before any sum is stored. */
+INLINE void FN(scatter_some)(const nz_entries_job job, FN(strip) s, int64_t first, int count,
+                             int64_t apart)
 {
-    const void *row = job->row, *col = job->col;
-    const T *values = job->values.data;
-    const uint64_t cols = (uint64_t)job->cols;
-    const bool conjugate = job->conjugate;
-    span cleared = span_of(w);
-    for (int64_t k = own.begin; k < own.end; k++) {
-        const uint64_t i = index_at(row, s.wide, k), j = index_at(col, s.wide, k);
-        if (j >= cols || !admits(job, w, &cleared, i))
+    uint64_t i[TURNS], j[TURNS];
+    UNROLLED_FOR (int k = 0; k < count; k++) {
+        i[k] = index_at(job.row, s.wide, first + k * apart);
+        j[k] = index_at(job.col, s.wide, first + k * apart);
+    }
+    UNROLLED_FOR (int k = 0; k < count; k++) {
+        const REAL *x = (const REAL *)(s.b + j[k] * s.pitch);
+        FN(row) turned;
+        FN(turn)(turned.at, x, s.width, job.conjugate ? -1 : 1);
+        FN(add_term)
+        ((REAL *)(s.sums + i[k] * s.pitch), (const T *)job.values.data + first + k * apart, x,
+         turned.at, s.width);
+    }
+}
+
+/* Neighbouring entries often wait for the same sum, so the stretches of a whole piece take turns.
+ */
+INLINE bool FN(scatter_entries)(const nz_entries_job *given, share own, window *w, FN(strip) s)
+{
+    const nz_entries_job job = *given;
+    const int turns = s.width == 1 ? TURNS : 2;
+    for (int64_t begin = own.begin; begin < own.end; begin += PIECE) {
+        const int64_t end = NZ_MIN(begin + PIECE, own.end);
+        if (span_of(job.col, s.wide, begin, end).past > job.cols ||
+            !admit_rows(given, w, begin, end))
             return false;
-        const T a = FN(value)(values, k, conjugate);
-        FN(add_term)(s.sums + i * s.pitch, a, s.b + j * s.pitch, s.width);
+        if (end - begin == PIECE)
+            for (int64_t k = begin; k < begin + PIECE / turns; k++)
+                FN(scatter_some)(job, s, k, turns, PIECE / turns);
+        else
+            for (int64_t k = begin; k < end; k++)
+                FN(scatter_some)(job, s, k, 1, 0);
     }
     return true;
 }
@@ -117,11 +191,12 @@ NZ_CLONED static bool FN(sum_share)(const product *p, share own, window *w)
 {
     const nz_entries_job *job = p->job;
     int64_t next = 0;
-    if (p->width == 1 && !job->wide)
-        return FN(sum_strip)(job, own, w, (FN(strip)){1, 1, false, w->sums, job->b.data});
-    return (IS_COMPLEX ||
-            (FN(sum_strips)(p, own, w, WIDEST_STRIP, &next) &&
-             FN(sum_strips)(p, own, w, 4, &next) && FN(sum_strips)(p, own, w, 3, &next))) &&
+    if (p->width == 1)
+        return job->wide
+                   ? FN(sum_strip)(job, own, w, (FN(strip)){1, 1, true, w->sums, job->b.data})
+                   : FN(sum_strip)(job, own, w, (FN(strip)){1, 1, false, w->sums, job->b.data});
+    return FN(sum_strips)(p, own, w, WIDEST_STRIP, &next) && FN(sum_strips)(p, own, w, 4, &next) &&
+           (IS_COMPLEX || FN(sum_strips)(p, own, w, 3, &next)) &&
            FN(sum_strips)(p, own, w, 2, &next) && FN(sum_strips)(p, own, w, 1, &next);
 }
 
