@@ -69,6 +69,8 @@ def multiply_once(
     cols: int,
     row: View,
     col: View,
+    block_rows: int,
+    block_cols: int,
     values: View,
     op_a: str,
     op_b: str,

@@ -33,10 +33,10 @@ def is_foreign_matrix(x: object) -> bool:
 
 @cache
 def scipy_format(kind: type) -> str | None:
-    """That of SciPy's own classes of CSR, CSC and COO."""
+    """That of SciPy's own classes of CSR, CSC, COO and BSR."""
     format = kind.__name__[:3]
     is_scipy = kind.__module__.startswith("scipy.sparse")
-    return format if is_scipy and format in ("csr", "csc", "coo") else None
+    return format if is_scipy and format in ("csr", "csc", "coo", "bsr") else None
 
 
 def _from_scipy(a: Any) -> Stored:

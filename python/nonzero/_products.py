@@ -39,14 +39,18 @@ def scipy_times_plain(a: Matrix, x: Array) -> Array | None:
         return None
     try:
         (rows, cols), values = a._shape, a.data
+        height = width = 1
         if format == "coo":
             row, col = a.coords
         else:
-            row, col = (a.indptr, a.indices) if format == "csr" else (a.indices, a.indptr)
+            row, col = (a.indices, a.indptr) if format == "csc" else (a.indptr, a.indices)
+        if format == "bsr":
+            (_, height, width), values = values.shape, values.ravel()
         y = np.empty(rows if x.ndim == 1 else (rows, x.shape[1]), x.dtype)
         _core.multiply_once(
-            context(HOST), format, rows, cols, row, col, values, "N", "N", False, False, 1, 0, x, y
-        )
+            context(HOST), format, rows, cols, row, col, height, width, values,
+            "N", "N", False, False, 1, 0, x, y,
+        )  # fmt: skip
     except (AttributeError, IndexError, TypeError, ValueError):  # the general way mends or names it
         return None
     return y
@@ -65,7 +69,7 @@ class Loan:
     def arguments(self, dtype: str) -> tuple[object, ...]:
         stored = self.stored
         indices = index_views(stored.row, stored.col)[1]
-        return stored.format, *stored.shape, *indices, self.place.view(stored.values, dtype)
+        return stored.format, *stored.shape, *indices, 1, 1, self.place.view(stored.values, dtype)
 
 
 def factor_of(a: Matrix, *dense: Array | None) -> Storage | Loan:

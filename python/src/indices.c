@@ -37,7 +37,6 @@ static void take_declarations(call *c, nz_indices *indices)
 {
     static const char *const symmetries[] = {"general", "symmetric", "hermitian", NULL};
     static const char *const triangles[] = {"both", "lower", "upper", NULL};
-    indices->blocks = take_blocks(c);
     indices->batch = take_integer(c);
     if (!take_none(c))
         indices->batch_start = take_host_list(c, INT64S, Py_MAX(indices->batch, 1) + 1);
@@ -48,10 +47,11 @@ static void take_declarations(call *c, nz_indices *indices)
 
 nz_indices take_indices(call *c, bool declared)
 {
-    nz_indices indices = {.format = take_format(c), .blocks = {1, 1, false}};
+    nz_indices indices = {.format = take_format(c)};
     indices.rows = take_integer(c);
     indices.cols = take_integer(c);
     list row = take_list(c, INDICES), col = take_list(c, INDICES);
+    indices.blocks = take_blocks(c);
     if (declared)
         take_declarations(c, &indices);
     indices.entries = check_lengths(c, &indices, row, col);

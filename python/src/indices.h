@@ -9,5 +9,5 @@ nz_blocks take_blocks(call *c);
 /* The library sees only addresses, so the arrays' lengths are checked here. Gives the entries. */
 int64_t check_lengths(call *c, const nz_indices *shape, list row, list col);
 
-/* A format, a shape and two arrays; if `declared`, also the blocks, the batch and the symmetry. */
+/* A format, a shape, two arrays and the blocks; if `declared`, also the batch and the symmetry. */
 nz_indices take_indices(call *c, bool declared);

@@ -34,10 +34,13 @@ def test_scipy_matrices_may_stand_on_the_left():
         s + M
 
 
-@pytest.mark.parametrize("format", ["csr", "csc", "coo"])
+@pytest.mark.parametrize("format", ["csr", "csc", "coo", "bsr"])
 def test_products_with_scipy_matrices_as_they_are(rng, format):
     dense = scattered(rng, 6, 8, "float64")
     a, x = sp.csr_array(dense).asformat(format), random(rng, (8, 3), "float64")
+    if format == "bsr":
+        a = a.tobsr((3, 2))
+        assert np.allclose(nz.matmul(a.T, x[:6]), dense.T @ x[:6])
     for right in (x, x[:, 0], x.astype("float32"), x * 1j, np.stack([x, x]), x.astype(">f8")):
         assert np.allclose(nz.matmul(a, right), dense @ right)
     assert np.allclose(nz.matmul(a.astype("int8"), x), dense.astype("int8") @ x)
