@@ -6,7 +6,7 @@
 #include "cpu/products/kernels.h"
 
 /* A part's entries stay in the cache while the strips of a wide product pass over them. */
-enum { PART_ITEMS = 8192, CACHE_BYTES = 32 << 20, CACHED_ENTRIES = 1 << 21 };
+enum { PART_ITEMS = 8192, CACHE_BYTES = 32 << 20, CACHED_VALUE_BYTES = 16 << 20 };
 
 /* An item's work, as nz_threads_for counts it. If there are few, each thread has the same ones in
  * every call, and finds them in its own cache. */
@@ -83,11 +83,13 @@ nz_status nz_cpu_multiply(nz_context *ctx, const nz_product_job *job, nz_isa isa
 {
     const int64_t cells = job->a.rows.map.cells;
     const nz_type type = nz_is_half(job->a.type) ? NZ_FLOAT32 : job->a.type;
+    const int64_t scalars = nz_block_size(job->a.rows.blocks);
     shared_job shared = {job, NZ_FOR_ISA(isa, products)[type], job->a.rows.csr.rows + cells,
-                         job->batch * cells * nz_block_size(job->a.rows.blocks) > CACHED_ENTRIES,
-                         should_bypass_cache(job)};
-    int64_t items = job->batch * shared.items;
-    int64_t work = items * nz_block_size(job->a.rows.blocks) * (ITEM_WORK + job->b.cols / 4);
+                         .bypass_cache = should_bypass_cache(job)};
+    const int64_t items = job->batch * shared.items;
+    const int64_t work = items * scalars * (ITEM_WORK + job->b.cols / 4);
+    const int64_t size = (int64_t)NZ_MAX(nz_type_size(type), sizeof(double));
+    shared.is_large = job->batch * cells * scalars > CACHED_VALUE_BYTES / size;
     if (work <= (int64_t)FEW_ITEMS * ITEM_WORK)
         nz_for_parts(nz_threads_for(ctx, work), (int32_t)items, multiply_part, &shared);
     else

@@ -149,22 +149,32 @@ INLINE T FN(row_sum)(nz_type format, const void *values, const int32_t *col, con
     return sum[0] + sum[1];
 }
 
+/* Exchanges ever smaller blocks across the diagonal. */
+INLINE void FN(transpose)(reals *v)
+{
+    const ints lane = FN(lane_numbers)();
+    UNROLLED_FOR (int side = LANES / 2; side > 0; side /= 2)
+        UNROLLED_FOR (int r = 0; r < LANES; r++) {
+            if (r & side)
+                continue;
+            const ints from = lane + (((lane & side) != 0) & (LANES - side));
+            const reals upper = FN(shuffle)(v[r], v[r + side], from);
+            v[r + side] = FN(shuffle)(v[r], v[r + side], from + side);
+            v[r] = upper;
+        }
+}
+
 /* Adds `count` entries, from entry p on, of LANES shifted rows. Transposed, each vector of values
  * meets consecutive unknowns. */
 INLINE void FN(add_square)(nz_type format, const char *values, const int32_t *col, const char *x,
                            int64_t length, int64_t p, int count, reals *sum)
 {
-    reals v[LANES], turned[LANES];
+    reals v[LANES];
     UNROLLED_FOR (int r = 0; r < LANES; r++) {
         FN(fetch_stream)(values, FN(bytes)(format, p * LANES + r * count));
         v[r] = FN(load)(format, FN(entry_at)(format, values, r * length + p), count);
     }
-    UNROLLED_FOR (int round = 1; round < LANES; round *= 2) {
-        UNROLLED_FOR (int r = 0; r < LANES; r++)
-            turned[r] = FN(evens)(v[2 * r % LANES], v[2 * r % LANES + 1], 2 * r / LANES);
-        UNROLLED_FOR (int r = 0; r < LANES; r++)
-            v[r] = turned[r];
-    }
+    FN(transpose)(v);
     UNROLLED_FOR (int k = 0; k < LANES; k++)
         if (k < count)
             sum[k % 2] += v[k] * FN(load)(format, FN(entry_at)(format, x, col[p + k]), LANES);
