@@ -1,9 +1,11 @@
 """Products, sums and triangular solves in their general forms."""
 
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
 from . import _core
+from ._formats import scipy_format
 from ._operands import Operand, common_batch
 from ._places import joint
 from ._products import factor_of, scipy_times_plain, sparse_product, sparse_sum, with_dense
@@ -11,6 +13,8 @@ from ._solves import solve_members
 from ._sparse import Sparse
 from ._storage import Storage, is_sparse, storage_of, together
 from ._types import Array, Matrix, Shape, Trans, number, promote, solver_type, with_scalars
+
+_FEW_ENTRIES = 8000  # are transposed in the time that SciPy takes to make a view
 
 
 def _target(out: Sparse | None) -> Storage | None:
@@ -61,6 +65,11 @@ def product_nnz(A: Matrix, B: Matrix, *, trans_a: Trans = "N", trans_b: Trans = 
     return _core.sparse_multiply_count(place.context(), trans_a, left, trans_b, right, None)
 
 
+def _is_large_csc(a: Any) -> bool:
+    kind: type = type(a)
+    return scipy_format(kind) == "csc" and a.data.size > _FEW_ENTRIES
+
+
 def add(
     A: Matrix,
     B: Matrix,
@@ -71,6 +80,10 @@ def add(
     skip: Array | None = None,
 ) -> Sparse:
     """alpha A + beta B, on the cells of both patterns. `out` and `skip` are as in `matmul`."""
+    if out is skip is None and _is_large_csc(A) and _is_large_csc(B):
+        # One transposition is left, in place of two.
+        with suppress(ValueError):  # the general way names the fault in the caller's terms
+            return add(A.T, B.T, alpha=alpha, beta=beta).T
     into = _target(out)
     total = sparse_sum(storage_of(A), storage_of(B), alpha, beta, into, skip)
     return out or Sparse._holding(total)

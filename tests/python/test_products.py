@@ -51,6 +51,16 @@ def test_products_with_scipy_matrices_as_they_are(rng, format):
         nz.matmul(a, x)
 
 
+def test_large_csc_matrices_are_added_by_columns(rng):
+    a, b = (sp.csc_array(scattered(rng, 200, 300, "float64")) for _ in range(2))
+    assert min(a.nnz, b.nnz) > 8000
+    total = nz.add(a, b, alpha=2, beta=1j)
+    assert np.array_equal(total.values(), (2 * a + 1j * b).tocsr().data)
+    assert np.array_equal(nz.add(a, b, out=total, beta=1j).toarray(), (a + 1j * b).toarray())
+    with pytest.raises(ValueError, match="B is 200 by 299"):
+        nz.add(a, b[:, 1:])
+
+
 def test_a_sparse_owns_its_values(kit):
     values, indices = kit.array([1.0, 2]), kit.array([0, 1])
     s = nz.Sparse((values, (indices, indices)), (2, 2), device=kit.device)
