@@ -11,32 +11,49 @@ static int32_t first_row_from(const nz_csr *a, int64_t cell)
     return cell == 0 ? 0 : nz_search_row(a->start, a->rows, 0, cell - 1) + 1;
 }
 
-INLINE void expand_rows(const nz_grain_job job, int32_t first, int32_t past, int32_t width)
+/* Or for the rows of blocks that do, by their number. */
+static int32_t first_block_row_from(const nz_csr *a, nz_blocks blocks, int64_t cell)
+{
+    return (int32_t)nz_ceil_div(first_row_from(a, cell), blocks.rows);
+}
+
+/* All rows of a block are taken together, since each end of a row is a wrong branch. */
+INLINE void expand_rows(const nz_grain_job job, int32_t first, int32_t past, nz_blocks blocks)
 {
     for (int32_t i = first; i < past; i++) {
-        const int64_t *start = job.coarse.start + i / job.blocks.rows, end = start[1];
-        const int32_t down = i % job.blocks.rows;
-        for (int64_t block = start[0], p = job.over.start[i]; block < end; block++, p += width) {
-            const int32_t left = job.coarse.col[block] * width;
-            for (int32_t k = 0; k < width; k++)
-                job.col[p + k] = left + k;
-            for (int32_t k = 0; job.source && k < width; k++)
-                job.source[p + k] =
-                    2 * (block * nz_block_size(job.blocks) + nz_in_block(job.blocks, down, k));
+        const int64_t begin = job.coarse.start[i], end = job.coarse.start[i + 1];
+        const int64_t length = (end - begin) * blocks.cols;
+        for (int64_t block = begin, p = begin * nz_block_size(blocks); block < end;
+             block++, p += blocks.cols) {
+            const int32_t left = job.coarse.col[block] * blocks.cols;
+            for (int32_t down = 0; down < blocks.rows; down++)
+                for (int32_t k = 0; k < blocks.cols; k++)
+                    job.col[p + down * length + k] = left + k;
+            for (int32_t down = 0; job.source && down < blocks.rows; down++)
+                for (int32_t k = 0; k < blocks.cols; k++)
+                    job.source[p + down * length + k] =
+                        2 * (block * nz_block_size(blocks) + nz_in_block(blocks, down, k));
         }
     }
+}
+
+static bool has_side(nz_blocks blocks, int32_t side)
+{
+    return blocks.rows == side && blocks.cols == side;
 }
 
 void nz_expand_cells(void *argument, int64_t begin, int64_t end)
 {
     const nz_grain_job *job = argument;
-    const int32_t first = first_row_from(&job->over, begin), past = first_row_from(&job->over, end);
-    if (job->blocks.cols == 2)
-        expand_rows(*job, first, past, 2);
-    else if (job->blocks.cols == 3)
-        expand_rows(*job, first, past, 3);
+    const nz_blocks blocks = job->blocks;
+    const int32_t first = first_block_row_from(&job->over, blocks, begin),
+                  past = first_block_row_from(&job->over, blocks, end);
+    if (has_side(blocks, 2))
+        expand_rows(*job, first, past, (nz_blocks){2, 2, blocks.column_major});
+    else if (has_side(blocks, 3))
+        expand_rows(*job, first, past, (nz_blocks){3, 3, blocks.column_major});
     else
-        expand_rows(*job, first, past, job->blocks.cols);
+        expand_rows(*job, first, past, blocks);
 }
 
 /* One set of values of `size` bytes, and a row of scalars within its row of blocks. */
@@ -54,11 +71,15 @@ INLINE void move(const row_walk *w, int64_t to, int64_t from)
     memcpy(w->to + to * w->to_step, w->from + from * w->from_step, w->size);
 }
 
-INLINE void take_row(const nz_place_job *job, row_walk w, int32_t width)
+/* Takes the whole row of blocks. */
+INLINE void take_rows(row_walk w, nz_blocks blocks)
 {
-    for (; w.block < w.past_block; w.block++, w.cell += width)
-        for (int32_t k = 0; k < width; k++)
-            move(&w, w.cell + k, w.block * nz_block_size(job->blocks) + w.within + k * w.beside);
+    const int64_t length = w.past_cell - w.cell, below = nz_in_block(blocks, 1, 0);
+    for (; w.block < w.past_block; w.block++, w.cell += blocks.cols)
+        for (int32_t down = 0; down < blocks.rows; down++)
+            for (int32_t k = 0; k < blocks.cols; k++)
+                move(&w, w.cell + down * length + k,
+                     w.block * nz_block_size(blocks) + down * below + k * w.beside);
 }
 
 INLINE void place_row(const nz_place_job *job, row_walk w)
@@ -75,9 +96,11 @@ INLINE void place_row(const nz_place_job *job, row_walk w)
 
 INLINE void move_rows(const nz_place_job job, int64_t begin, int64_t end, bool takes, int64_t size)
 {
-    const int32_t first = first_row_from(&job.over, begin), past = first_row_from(&job.over, end);
+    const nz_blocks blocks = job.blocks;
+    const int32_t first = first_block_row_from(&job.over, blocks, begin) * blocks.rows;
+    const int32_t past = first_block_row_from(&job.over, blocks, end) * blocks.rows;
     for (int64_t set = 0; set < nz_members(job.to); set++)
-        for (int32_t i = first; i < past; i++) {
+        for (int32_t i = first; i < past; i += takes ? blocks.rows : 1) {
             const int64_t *start = job.coarse.start + i / job.blocks.rows;
             const row_walk w = {
                 .from = (const char *)job.from.data + set * job.from.batch_stride * size,
@@ -94,12 +117,12 @@ INLINE void move_rows(const nz_place_job job, int64_t begin, int64_t end, bool t
             };
             if (!takes)
                 place_row(&job, w);
-            else if (job.blocks.cols == 2)
-                take_row(&job, w, 2);
-            else if (job.blocks.cols == 3)
-                take_row(&job, w, 3);
+            else if (has_side(blocks, 2))
+                take_rows(w, (nz_blocks){2, 2, blocks.column_major});
+            else if (has_side(blocks, 3))
+                take_rows(w, (nz_blocks){3, 3, blocks.column_major});
             else
-                take_row(&job, w, job.blocks.cols);
+                take_rows(w, blocks);
         }
 }
 
