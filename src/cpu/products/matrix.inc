@@ -7,7 +7,8 @@ typedef struct {
     int parts;                        /* reals in a dense entry */
     reals alpha, alpha_im, beta, beta_im, signs;
     REAL left_sign;
-    int64_t fetching_cells; /* these ask for later ones' dense rows */
+    int64_t fetching_cells;  /* these ask for later ones' dense rows */
+    int64_t fetched_columns; /* a mask: the rows take turns in asking for a strided C's lines */
     bool reads, mixes_parts, is_contiguous;
     bool is_plain; /* sums are stored as they are */
 } FN(strips);
@@ -17,9 +18,14 @@ INLINE void FN(move_strided)(nz_type format, const FN(strips) * s, char *row, ch
                              int count, bool to_row)
 {
     const size_t size = FN(bytes)(format, 1);
-    for (int i = 0; i < count; i++) {
-        char *place = s->parts == 1 ? row + i * s->c_step : row + i / 2 * s->c_step + i % 2 * size;
-        memcpy(to_row ? place : packed + i * size, to_row ? packed + i * size : place, size);
+    const int64_t step = s->c_step, to_second = s->parts == 1 ? step : (int64_t)size;
+    const int64_t to_third = s->parts == 1 ? 2 * step : step;
+#pragma GCC unroll 4
+    for (int i = 0; i < count; i += 2, row += to_third, packed += 2 * size) {
+        memcpy(to_row ? row : packed, to_row ? packed : row, size);
+        if (i + 1 < count)
+            memcpy(to_row ? row + to_second : packed + size,
+                   to_row ? packed + size : row + to_second, size);
     }
 }
 
@@ -136,7 +142,7 @@ INLINE void FN(fetch_next_bundle)(nz_type format, const FN(strips) * s, const ch
     nz_fetch(s->part.values, FN(bytes)(format, p * PARTS));
     nz_fetch(s->part.col, p * (int64_t)sizeof *s->part.col);
     if (!s->part.bypass_cache)
-        nz_fetch(s->part.c, later * s->c_pitch);
+        nz_fetch(s->part.c, later * s->c_pitch + (i & s->fetched_columns) * s->c_step);
 }
 
 /* The strip starts `at` reals into the rows. */
@@ -255,6 +261,7 @@ INLINE void FN(multiply_matrix)(const nz_product_part *part, nz_type format)
                  parts == 1 && !part->bypass_cache;
     if (job->b.rows * s.b_pitch > CACHED_BYTES)
         s.fetching_cells = job->a.rows.map.cells - ROWS_AHEAD;
+    s.fetched_columns = s.is_contiguous ? 0 : NZ_CACHE_LINE / size - 1;
     nz_group_walk walk = nz_walk_groups(part);
     for (nz_row_group group; nz_next_group(&walk, &group);) {
         if (group.col && part->is_large)
