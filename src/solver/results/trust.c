@@ -154,21 +154,14 @@ static nz_status judge_inversion(nz_context *ctx, const nz_solver *solver)
                    "these pivots would give the inverse a relative error of about %.0e", forward);
 }
 
-/* Under a makeshift scaling an entry of the inverse can be tiny beside the others, and so lose its
- * digits without any test vector showing it. */
-static bool needs_own_scaling(const nz_solver *solver, unsigned tests)
-{
-    return solver->makeshift && nz_may_renew_scaling(solver) &&
-           (tests & NZ_INVERTIBLE ||
-            excess_of_scaling(&solver->system) > ALLOWED_FACTOR_ERROR(solver->system.type));
-}
-
-/* After a search, a replaced pivot is within rounding of the true one. */
+/* After a search, a replaced pivot is within rounding of the true one. Under a makeshift scaling an
+ * entry of a result can be tiny beside the others, and lose its digits unseen by any test vector.
+ */
 nz_status nz_test_factor(nz_context *ctx, nz_solver *solver, unsigned tests)
 {
     if (solver->narrow || (solver->system.found.report.tiny > 0 && solver->effort.searches == 0))
         return nz_fail(ctx, NZ_ERR_INACCURATE, "the factors are only approximate");
-    if (needs_own_scaling(solver, tests))
+    if (solver->makeshift && nz_may_renew_scaling(solver))
         return nz_fail(ctx, NZ_ERR_INACCURATE, "the scaling is that of other values");
     if (tests & NZ_TESTED) {
         nz_workspace *space;
