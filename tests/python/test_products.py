@@ -238,3 +238,10 @@ def test_a_complex_multiple_is_no_longer_hermitian(triangle):
         triangle=triangle,
     )
     np.testing.assert_allclose(nz.solve(1j * s, 1j * h @ [1, 2]), [1, 2])
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "coo"])
+def test_a_real_matrix_keeps_an_infinite_part_from_the_other(format):
+    a, x = sp.csr_array(M).asformat(format), np.array([np.inf, 1j])
+    for matrix in (a, nz.Sparse(a)):
+        assert np.array_equal(nz.matmul(matrix, x), [complex(np.inf, 1), complex(np.inf, 3)])

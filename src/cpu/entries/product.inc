@@ -222,16 +222,25 @@ INLINE const T *FN(sum_of_parts)(const product *p, int64_t begin, int64_t end, T
     return tile;
 }
 
+/* A real coefficient keeps the two parts apart, so that an infinite one makes no NaN of the other.
+ */
+INLINE T FN(scaled)(T coefficient, T x, bool is_real)
+{
+    return is_real ? RE(coefficient) * x : FN(times)(coefficient, x);
+}
+
 INLINE void FN(write_out)(const nz_entries_job *job, const T *restrict sums, int64_t count, T *c,
                           int64_t step)
 {
     const T alpha = FN(scalar)((REAL)job->alpha.re, (REAL)job->alpha.im);
     const T beta = FN(scalar)((REAL)job->beta.re, (REAL)job->beta.im);
     const bool reads = job->beta.re != 0 || job->beta.im != 0;
+    const bool by_reals = job->alpha.im == 0 && job->beta.im == 0;
     for (int64_t k = 0; !reads && k < count; k++)
-        c[k * step] = FN(times)(alpha, sums[k]);
+        c[k * step] = FN(scaled)(alpha, sums[k], by_reals);
     for (int64_t k = 0; reads && k < count; k++)
-        c[k * step] = FN(times)(alpha, sums[k]) + FN(times)(beta, c[k * step]);
+        c[k * step] =
+            FN(scaled)(alpha, sums[k], by_reals) + FN(scaled)(beta, c[k * step], by_reals);
 }
 
 NZ_CLONED static void FN(finish_rows)(void *argument, int64_t first, int64_t past)
