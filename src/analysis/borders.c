@@ -27,12 +27,25 @@ typedef struct {
     row_set *sets;
 } builder;
 
+/* Without the branch, each load would wait for the address of the store before it. */
+static inline void insert_bits(row_set *set, uint32_t word, uint64_t bits)
+{
+    if (set->bits[word] == 0)
+        set->used[set->words++] = (int32_t)word;
+    set->bits[word] |= bits;
+}
+
 static inline void insert(row_set *set, int32_t position)
 {
-    uint32_t word = (uint32_t)position / WORD;
-    set->used[set->words] = (int32_t)word;
-    set->words += set->bits[word] == 0;
-    set->bits[word] |= (uint64_t)1 << ((uint32_t)position % WORD);
+    insert_bits(set, (uint32_t)position / WORD, (uint64_t)1 << ((uint32_t)position % WORD));
+}
+
+static void insert_range(row_set *set, uint32_t begin, uint32_t end)
+{
+    for (uint32_t count; begin < end; begin += count) {
+        count = NZ_MIN(end - begin, WORD - begin % WORD);
+        insert_bits(set, begin / WORD, UINT64_MAX >> (WORD - count) << begin % WORD);
+    }
 }
 
 static void insert_all(row_set *shared, const int32_t *list, int64_t begin, int64_t end)
@@ -57,8 +70,7 @@ static void insert_partners(row_set *set, const nz_symbolic *s, int64_t begin, i
 static void insert_own_rows(row_set *set, const nz_symbolic *s, int32_t front)
 {
     int32_t begin = s->pivot_start[front], end = s->pivot_start[front + 1];
-    for (int32_t p = begin; p < end; p++)
-        insert(set, p);
+    insert_range(set, (uint32_t)begin, (uint32_t)end);
     insert_all(set, s->upper.index, s->upper.start[begin], s->upper.start[end]);
     if (s->lower.start)
         insert_all(set, s->lower.index, s->lower.start[begin], s->lower.start[end]);

@@ -111,8 +111,7 @@ typedef struct {
     const nz_quotient *quotient;
     int64_t *stretch, *start;
     int32_t *loose, *adjacent;
-    int64_t words;
-    uint64_t *listed; /* a set of vertices for each part; NULL if each vertex has one line */
+    bool *listed; /* a set of vertices for each part; NULL if each vertex has one line */
 } connector;
 
 /* Writes the line's vertices but `vertex`, once for each run of twins. Gives the list's end. */
@@ -127,20 +126,32 @@ static int32_t *list_line(line l, int32_t vertex, int32_t *list)
     return list;
 }
 
-/* Drops repeats, and the vertices of other stages. `listed` is empty between uses. */
-static int32_t *sift(const int32_t *stage, int32_t vertex, uint64_t *listed, int32_t *list,
-                     const int32_t *end)
+/* The same for a line that may repeat what is `listed`, or reach into other stages. */
+static inline int32_t *list_new(line l, const int32_t *stage, int32_t vertex, bool *listed,
+                                int32_t *list)
 {
-    int32_t *kept = list;
-    for (const int32_t *from = list; from < end; from++) {
-        uint32_t other = (uint32_t)(*kept = *from);
-        uint64_t bit = (uint64_t)(!stage || stage[other] == stage[vertex]) << other % 64;
-        kept += (bit & ~listed[other / 64]) != 0;
-        listed[other / 64] |= bit;
+    int32_t own_stage = stage ? stage[vertex] : 0;
+    for (int64_t k = 0; k < l.length; k++) {
+        int32_t other = l.vertex_of ? l.vertex_of[l.index[k]] : l.index[k];
+        if (listed[other] || (stage && stage[other] != own_stage))
+            continue;
+        listed[other] = true;
+        *list++ = other;
     }
-    for (; list < kept; list++)
-        listed[(uint32_t)*list / 64] = 0;
-    return kept;
+    return list;
+}
+
+/* `listed` is empty between uses. */
+static int32_t *list_union(const connector *c, const line *lines, int count, int32_t vertex,
+                           bool *listed, int32_t *list)
+{
+    int32_t *end = list;
+    listed[vertex] = true;
+    for (int k = 0; k < count; k++)
+        end = list_new(lines[k], c->problem->stage, vertex, listed, end);
+    for (listed[vertex] = false; list < end; list++)
+        listed[*list] = false;
+    return end;
 }
 
 static void measure_stretch(void *job, nz_part vertices)
@@ -155,17 +166,14 @@ static void measure_stretch(void *job, nz_part vertices)
 static void list_neighbours(void *job, nz_part vertices)
 {
     const connector c = *(const connector *)job;
-    uint64_t *listed = c.listed ? c.listed + vertices.index * c.words : NULL;
-    if (listed)
-        memset(listed, 0, (size_t)c.words * sizeof *listed);
+    int64_t n = c.quotient->graph.n;
+    bool *listed = c.listed ? memset(c.listed + vertices.index * n, 0, (size_t)n) : NULL;
     int32_t *end = c.loose + c.stretch[vertices.index];
     for (int32_t v = vertices.begin; v < vertices.end; v++) {
         line lines[2];
         int32_t *list = end;
-        for (int k = 0, count = lines_of(c.problem, c.quotient, v, lines); k < count; k++)
-            end = list_line(lines[k], v, end);
-        if (listed)
-            end = sift(c.problem->stage, v, listed, list, end);
+        int count = lines_of(c.problem, c.quotient, v, lines);
+        end = listed ? list_union(&c, lines, count, v, listed, list) : list_line(lines[0], v, list);
         /* Minimum degree breaks ties by this order, and on a mesh does best with the mesh's. */
         if (c.problem->request->partner)
             nz_sort_indices(list, end - list);
@@ -188,10 +196,9 @@ static nz_status connect(nz_context *ctx, nz_pool *pool, const nz_problem *probl
     int32_t n = q->graph.n;
     int parts = nz_threads_for(ctx, problem->a.start[problem->a.rows]);
     connector c = {problem, q, nz_take(ctx, &scratch, parts + 1, sizeof *c.stretch),
-                   .start = nz_take(ctx, pool, (int64_t)n + 1, sizeof *c.start),
-                   .words = n / 64 + 1};
+                   .start = nz_take(ctx, pool, (int64_t)n + 1, sizeof *c.start)};
     if (problem->request->partner || !nz_problem_is_symmetric(problem))
-        c.listed = nz_take(ctx, &scratch, parts * c.words, sizeof *c.listed);
+        c.listed = nz_take(ctx, &scratch, (int64_t)parts * n, sizeof *c.listed);
     TRY(scratch.failed || pool->failed ? nz_out_of_memory(ctx) : NZ_OK);
     nz_for_parts(parts, n, measure_stretch, &c);
     nz_prefix_sums(c.stretch, parts);
