@@ -98,12 +98,39 @@ static void forests_do_not_fill(void **state)
     }
 }
 
+/* Each new vertex is joined to the ends of an earlier edge, which it may replace. Small reaches
+ * make hubs. */
+static void series_parallel_graphs_stay_thin(void **state)
+{
+    (void)state;
+    enum { N = 2000 };
+    uint64_t seed = 4;
+    for (int32_t reach = 2; reach < 2 * N; reach *= 10) {
+        int32_t ends[2 * N][2] = {{0, 1}}, edges = 1;
+        for (int32_t v = 2; v < N; v++) {
+            int32_t *old = ends[random_below(&seed, edges < reach ? edges : reach)];
+            int32_t a = old[0], b = old[1], *first = random_below(&seed, 2) ? old : ends[edges++];
+            first[0] = a, first[1] = v;
+            ends[edges][0] = v, ends[edges++][1] = b;
+        }
+        entry_bag bag = {0};
+        for (int32_t e = 0; e < edges; e++)
+            bag_add_edge(&bag, ends[e][0], ends[e][1]);
+        nz_graph graph = bag_to_graph(&bag, N);
+        order_by_amd(&graph, order);
+        /* No column needs over three entries, but the degrees of hubs are only estimated. */
+        assert_true(cost_of_order(&graph, order).entries <= 1.1 * 3 * N);
+        graph_free(&graph);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fill_matches_the_reference),
         cmocka_unit_test(weights_stand_for_twins),
         cmocka_unit_test(forests_do_not_fill),
+        cmocka_unit_test(series_parallel_graphs_stay_thin),
     };
     return RUN_TESTS(tests);
 }

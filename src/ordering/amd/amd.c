@@ -52,6 +52,7 @@ static const int32_t *read_graph(quotient *q, const nz_graph *graph)
         *x = (node){.first = (int32_t)graph->start[v],
                     .length = length,
                     .degree = length,
+                    .next = length,
                     .size = graph->weight ? graph->weight[v] : 1};
         if (length > dense_degree) {
             *--end = v;
@@ -61,17 +62,31 @@ static const int32_t *read_graph(quotient *q, const nz_graph *graph)
         q->mark[v] = 1;
         q->ring[v] = v;
     }
-    for (int32_t v = 0; v < n; v++) {
-        node *x = &q->node[v];
-        if (q->remaining != n || graph->weight) {
-            x->degree = 0;
-            for (int32_t k = 0; k < x->length; k++)
-                x->degree += q->node[q->list[x->first + k]].size;
-        }
-        if (x->size > 0)
-            enqueue(q, v);
-    }
+    for (const int32_t *dense = end; dense < q->out + n; dense++)
+        for (int64_t p = graph->start[*dense]; p < graph->start[*dense + 1]; p++)
+            q->node[graph->adjacent[p]].next--;
     return end;
+}
+
+/* Drops from the lists the vertices that are gone. */
+static void enqueue_all(quotient *q, bool weighted)
+{
+    for (int32_t v = 0; v < q->n; v++) {
+        node *x = &q->node[v];
+        if (x->size == 0)
+            continue;
+        if (x->next < x->length || weighted) {
+            int32_t *list = q->list + x->first, kept = 0, degree = 0;
+            for (int32_t k = 0; k < x->length; k++) {
+                int32_t u = list[kept] = list[k];
+                degree += q->node[u].size;
+                kept += q->node[u].size > 0;
+            }
+            x->length = kept;
+            x->degree = degree;
+        }
+        enqueue(q, v);
+    }
 }
 
 nz_status nz_order_amd(nz_context *ctx, const nz_graph *graph, int32_t *order)
@@ -91,6 +106,8 @@ nz_status nz_order_amd(nz_context *ctx, const nz_graph *graph, int32_t *order)
     size_buckets(&q, graph);
     TRY(allocate(ctx, &pool, &q));
     const int32_t *end = read_graph(&q, graph);
+    nz_amd_eliminate_thin(&q);
+    enqueue_all(&q, graph->weight != NULL);
     for (int32_t pivots = 1; q.out < end; pivots++) {
         while (q.bucket[q.lowest] == NONE)
             q.lowest++;

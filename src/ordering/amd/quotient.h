@@ -54,6 +54,9 @@ static inline void dequeue(quotient *q, int32_t v)
     *(x->previous < 0 ? &q->bucket[~x->previous] : &q->node[x->previous].next) = x->next;
 }
 
+/* Before any variable is in a bucket: writes to the order those with at most two neighbours. */
+void nz_amd_eliminate_thin(quotient *q);
+
 /* Writes the pivot, and whatever is eliminated with it, to the order. */
 void nz_amd_eliminate(quotient *q, int32_t pivot);
 
