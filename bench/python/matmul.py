@@ -25,7 +25,7 @@ def main() -> None:
     print_row("matrix", "columns", *(f"{name}_us\tratio" for name in FORMATS))
     ratios = defaultdict(list)
     for path in arguments.files:
-        matrices = [read_matrix(path).asformat(name) for name in FORMATS]
+        matrices = [(1.0 * read_matrix(path)).asformat(name) for name in FORMATS]
         for columns in arguments.columns:
             x = np.random.default_rng(0).standard_normal((matrices[0].shape[1], columns))
             x = (x[:, 0] if columns == 1 else x).astype(matrices[0].dtype)

@@ -4,11 +4,14 @@ from contextlib import suppress
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from . import _core
 from ._formats import scipy_format
 from ._operands import Operand, common_batch
 from ._places import joint
-from ._products import factor_of, scipy_times_plain, sparse_product, sparse_sum, with_dense
+from ._products import factor_of, sparse_product, sparse_sum, with_dense
+from ._shortcuts import scipy_times, tensor_times
 from ._solves import solve_members
 from ._sparse import Sparse
 from ._storage import Storage, is_sparse, storage_of, together
@@ -42,7 +45,7 @@ def matmul(
     arithmetic is repeated. Members of a batch for which `skip` is true stay as they are in `out`.
     """
     if C is out is skip is None and type(alpha) is int and alpha == 1 and trans_a == trans_b == "N":
-        plain = scipy_times_plain(A, B)
+        plain = (scipy_times if type(B) is np.ndarray else tensor_times)(A, B)
         if plain is not None:
             return plain
     left, right = is_sparse(A), is_sparse(B)

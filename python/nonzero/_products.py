@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from . import _core
-from ._contexts import HOST, context
-from ._formats import Stored, is_foreign_matrix, scipy_format, unpack
+from ._contexts import HOST
+from ._formats import Stored, is_foreign_matrix, unpack
 from ._operands import Operand, apply, common_batch, context_for, copy_array
 from ._pattern import index_views
 from ._places import Place, joint, locate
@@ -29,31 +27,6 @@ def times_dense(a: Storage, x: Array, trans: Trans = "N") -> Array:
     """op(A) x."""
     y = times_plain(a, x, trans)
     return with_dense(a, Operand(x), swap=False, trans=(trans, "N")) if y is None else y
-
-
-def scipy_times_plain(a: Matrix, x: Array) -> Array | None:
-    """A x, or None unless A is SciPy's and nothing needs converting. SciPy takes 1.5 µs."""
-    kind: type = type(a)
-    format = scipy_format(kind)
-    if not format or type(x) is not np.ndarray or x.ndim > 2:
-        return None
-    try:
-        (rows, cols), values = a._shape, a.data
-        height = width = 1
-        if format == "coo":
-            row, col = a.coords
-        else:
-            row, col = (a.indices, a.indptr) if format == "csc" else (a.indptr, a.indices)
-        if format == "bsr":
-            (_, height, width), values = values.shape, values.ravel()
-        y = np.empty(rows if x.ndim == 1 else (rows, x.shape[1]), x.dtype)
-        _core.multiply_once(
-            context(HOST), format, rows, cols, row, col, height, width, values,
-            "N", "N", False, False, 1, 0, x, y,
-        )  # fmt: skip
-    except (AttributeError, IndexError, TypeError, ValueError):  # the general way mends or names it
-        return None
-    return y
 
 
 class Loan:

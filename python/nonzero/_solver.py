@@ -9,6 +9,7 @@ from ._factor import Factor
 from ._operands import Operand
 from ._pattern import Pattern
 from ._places import chosen, joint
+from ._shortcuts import scipy_solve
 from ._solves import solve_members, solver_options
 from ._storage import storage_of
 from ._types import (
@@ -53,11 +54,14 @@ def solve(
     Warns:
         NearSingularWarning: A is singular to working precision.
     """
+    options = solver_options(method, ordering, pivoting, mixed_precision)
+    if device is shape is None and (x := scipy_solve(A, b, options)) is not None:
+        return x
     a, operand = storage_of(A, shape), Operand(b)
     needed, dtype = solver_types(a.dtype, operand.dtype)
     place = chosen(joint(a.place, operand.place), device)
     a = a.cast(needed).for_solver(place)
-    arguments = a.handle, *solver_options(method, ordering, pivoting, mixed_precision)
+    arguments = a.handle, *options
     return solve_members(
         _core.solve_once, arguments, place, operand, a.pattern.shape, a.batch, dtype
     )

@@ -43,6 +43,7 @@ def test_products_with_scipy_matrices_as_they_are(rng, format):
         assert np.allclose(nz.matmul(a.T, x[:6]), dense.T @ x[:6])
     for right in (x, x[:, 0], x.astype("float32"), x * 1j, np.stack([x, x]), x.astype(">f8")):
         assert np.allclose(nz.matmul(a, right), dense @ right)
+    assert nz.matmul(a, np.eye(8)[None]).shape == (1, 6, 8)
     assert np.allclose(nz.matmul(a.astype("int8"), x), dense.astype("int8") @ x)
     with pytest.raises(ValueError, match="factors are 6 by 8 and 7 by 3"):
         nz.matmul(a, x[1:])
@@ -59,6 +60,22 @@ def test_large_csc_matrices_are_added_by_columns(rng):
     assert np.array_equal(nz.add(a, b, out=total, beta=1j).toarray(), (a + 1j * b).toarray())
     with pytest.raises(ValueError, match="B is 200 by 299"):
         nz.add(a, b[:, 1:])
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+def test_products_with_csr_tensors_as_they_are(rng, dtype):
+    torch = pytest.importorskip("torch")
+    dense = torch.from_numpy(scattered(rng, 6, 8, dtype))
+    a, x = dense.to_sparse_csr(), torch.from_numpy(random(rng, (8, 3), dtype))
+    lazy = x.conj(), (1j * x).conj().imag
+    for right in (x, x[:, 0], *lazy, torch.stack([x, x]), x.to(torch.complex128)):
+        product = nz.matmul(a, right)
+        torch.testing.assert_close(product, dense.to(product.dtype) @ right.to(product.dtype))
+    with pytest.raises(RuntimeError, match="lose a tensor's gradient"):
+        nz.matmul(a, x.clone().requires_grad_())
+    a.col_indices()[2] = 8
+    with pytest.raises(ValueError, match="entry 2"):
+        nz.matmul(a, x)
 
 
 def test_a_sparse_owns_its_values(kit):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._pattern import Pattern
+from .._shortcuts import tensor_times
 from .._types import Matrix, Shape, Trans
 from . import _operators
 from ._matrices import Parsed, handle_for, is_dense, parse, promoted
@@ -79,7 +80,9 @@ def matmul(A: Matrix | Tensor, B: Matrix | Tensor, *, shape: Shape | None = None
     if not is_dense(A):
         if not is_dense(B):
             raise TypeError("one factor must be a dense tensor")
-        return _product(parse(A, shape, B), B, "N")
+        unrecorded = isinstance(A, Tensor) and shape is None and not _operators.has_tangents()
+        plain: Tensor | None = tensor_times(A, B) if unrecorded else None
+        return _product(parse(A, shape, B), B, "N") if plain is None else plain
     if A.ndim == 1:
         return _product(parse(B, shape, A), A, "T")
     return _product(parse(B, shape, A), A.mT, "T").mT
