@@ -17,6 +17,13 @@ typedef struct {
     REAL at[WIDEST_STRIP * PARTS];
 } FN(row);
 
+/* memcpy would store halves of the vectors that are loaded next, which stalls them. */
+INLINE void FN(copy_reals)(REAL *restrict to, const REAL *restrict from, int count)
+{
+    UNROLLED_FOR (int j = 0; j < count; j++)
+        to[j] = from[j];
+}
+
 /* sums += a x, for so many reals. */
 INLINE void FN(add_multiple)(REAL *restrict sums, REAL a, const REAL *restrict x, int count)
 {
@@ -113,7 +120,7 @@ INLINE bool FN(scatter_columns)(const nz_entries_job *job, share own, window *w,
                 return false;
         }
         FN(row) x, turned;
-        memcpy(x.at, s.b + j * s.pitch, s.width * sizeof(T));
+        FN(copy_reals)(x.at, (const REAL *)(s.b + j * s.pitch), s.width * PARTS);
         FN(turn)(turned.at, x.at, s.width, sign);
         for (; s.width == 1 && k + 2 <= end; k += 2) {
             const uint64_t i = index_at(row, s.wide, k), next = index_at(row, s.wide, k + 1);
