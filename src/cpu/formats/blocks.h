@@ -5,7 +5,7 @@
 #include "matrix/format_ops.h"
 
 /* Range bodies in place of the steps of the same names. */
-void nz_expand_cells(void *job, int64_t begin, int64_t end);
+void nz_expand_cells(void *argument, int64_t begin, int64_t end);
 void nz_take_from_blocks(void *job, int64_t begin, int64_t end);
 void nz_place_in_blocks(void *job, int64_t begin, int64_t end);
 
