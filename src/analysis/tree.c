@@ -82,7 +82,7 @@ static void adopt_trees(const builder *b, int32_t p, int32_t floor)
         int32_t root = earlier[k] < floor ? -1 : find_root(ancestor, earlier[k]);
         if (root < 0 || parent[root] == DEFERRED)
             verdict = DEFERRED;
-        else
+        else if (root != p)
             parent[root] = ancestor[root] = ancestor[earlier[k]] = p;
     }
     parent[p] = verdict;
