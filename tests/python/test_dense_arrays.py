@@ -7,6 +7,14 @@ from kits import M, random
 from nonzero import dense
 
 
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+def test_a_broadcast_row_serves_many_tiles_and_members(rng, dtype):
+    x, rows = random(rng, (3, 150, 67), dtype), random(rng, (3, 1, 67), dtype)
+    y = np.broadcast_to(rows, x.shape)
+    assert np.allclose(dense.combine("product", x, y), x * y)
+    assert dense.dot(x[1], y[1]) == pytest.approx(np.vdot(x[1].astype(complex), y[1]))
+
+
 def test_arithmetic(kit, rng):
     x, y = random(rng, (5, 3), "float32"), random(rng, (5, 3))
     gx, gy = kit.array(x), kit.array(y)

@@ -16,6 +16,11 @@
 
 #define IS_SINGLE _Generic((REAL)0, float : true, default : false)
 
+/* Two complex numbers in double precision. */
+typedef double quad __attribute__((vector_size(4 * sizeof(double))));
+#define QUAD_AT(parts) ((quad){(parts)[0], (parts)[1], (parts)[2], (parts)[3]})
+#define SWAPPED(q) ((quad){(q)[1], (q)[0], (q)[3], (q)[2]})
+
 enum { LANES = 16 };
 enum { AHEAD_BYTES = 6144 }; /* reading one array, the processor asks for too few lines by itself */
 
@@ -35,6 +40,7 @@ static void map_tiles(void *argument, int64_t begin, int64_t end)
 {
     const mapping *work = argument;
     run_buffer result, first, second;
+    result.source = first.source = second.source = NULL;
     for (int64_t k = begin; k < end; k++) {
         tile t = tile_number(&work->tiles, work->z, k);
         if (t.cols > 1 && k + 1 < end) {
@@ -109,6 +115,7 @@ static void reduce_parts(void *argument, int64_t begin, int64_t end)
     const reducing *work = argument;
     const nz_reduce_job *job = work->job;
     run_buffer first, second;
+    first.source = second.source = NULL;
     for (int64_t part = begin; part < end; part++) {
         nz_scalar total = nz_reduce_nothing(job->kind);
         for (int64_t k = part * work->share;

@@ -44,14 +44,35 @@ INLINE void FN(map_with)(nz_function f, int64_t count, T *z, const T *x, const T
     }
 }
 
-NZ_CLONED static void FN(map_run)(const void *argument, int64_t count, void *z, const void *x,
-                                  const void *y)
+/* Takes complex entries two at a time, with the roundings of nz_times. Gives how many it took. */
+INLINE int64_t FN(multiply_pairs)(int64_t count, REAL *z, const REAL *x, const REAL *y)
+{
+    typedef REAL stored
+        __attribute__((vector_size(4 * sizeof(REAL)), aligned(sizeof(REAL)), may_alias));
+    for (int64_t i = 0; i + 4 <= 2 * count; i += 4) {
+        const quad a = QUAD_AT(x + i), b = QUAD_AT(y + i);
+        const quad alike = a * b, unlike = a * SWAPPED(b);
+        const quad straight = {alike[0], unlike[0], alike[2], unlike[2]};
+        const quad crossed = {alike[1], unlike[1], alike[3], unlike[3]};
+        *(stored *)(z + i) =
+            __builtin_convertvector(straight + (quad){-1, 1, -1, 1} * crossed, stored);
+    }
+    return count / 2 * 2;
+}
+
+NZ_CLONED static void FN(map_run)(const void *argument, int64_t count, void *out, const void *first,
+                                  const void *second)
 {
     const nz_map_job *job = argument;
+    const T *x = first, *y = second ? second : first;
+    T *z = out;
+    const int64_t done = IS_COMPLEX && job->f == NZ_FUNCTION_PRODUCT
+                             ? FN(multiply_pairs)(count, out, first, second)
+                             : 0;
 #pragma GCC unroll 8 /* so that each function has a loop of its own */
     for (int f = 0; f <= NZ_FUNCTION_SQRT; f++)
         if (job->f == (nz_function)f && f != NZ_FUNCTION_QUOTIENT)
-            FN(map_with)(f, count, z, x, y ? y : x);
+            FN(map_with)(f, count - done, z + done, x + done, y + done);
 }
 
 /* The square of a single-precision divisor is in range without scaling. */
@@ -105,13 +126,13 @@ INLINE nz_scalar FN(term)(nz_reduction kind, bool unscaled, double scale, nz_sca
 }
 
 /* Several running results, so that their additions overlap, in an order that is written down. A
- * search only finds its largest key here. */
+ * search only finds its largest key here, and a complex dot product only its last few terms. */
 INLINE nz_scalar FN(reduce_with)(nz_reduction kind, bool unscaled, double scale, int64_t count,
                                  const T *x, const T *y)
 {
     nz_reduction pairing = NZ_MIN(kind, NZ_REDUCE_MAXIMUM);
     nz_scalar total = {nz_reduce_nothing(kind).re, 0};
-    double re[LANES], im[LANES] = {0};
+    double re[LANES];
     for (int lane = 0; lane < LANES; lane++)
         re[lane] = total.re;
     int64_t i = 0;
@@ -123,15 +144,35 @@ INLINE nz_scalar FN(reduce_with)(nz_reduction kind, bool unscaled, double scale,
             nz_scalar term =
                 FN(term)(kind, unscaled, scale, FN(read)(x, i + lane), FN(read)(y, i + lane));
             re[lane] = nz_reduce_pair(pairing, (nz_scalar){re[lane], 0}, term).re;
-            if (IS_COMPLEX && kind == NZ_REDUCE_DOT)
-                im[lane] += term.im;
         }
     }
     for (int lane = 0; i > 0 && lane < LANES; lane++)
-        total = nz_reduce_pair(pairing, total, (nz_scalar){re[lane], im[lane]});
+        total = nz_reduce_pair(pairing, total, (nz_scalar){re[lane], 0});
     for (; i < count; i++)
         total = nz_reduce_pair(pairing, total,
                                FN(term)(kind, unscaled, scale, FN(read)(x, i), FN(read)(y, i)));
+    return total;
+}
+
+/* The four products of a complex term are summed apart, so that no part need change its lane. */
+INLINE nz_scalar FN(complex_dot)(int64_t count, const T *x, const T *y)
+{
+    enum { WAYS = 4 };
+    quad straight[WAYS] = {0}, crossed[WAYS] = {0};
+    int64_t i = 0;
+    for (; i + 2 * WAYS <= count; i += 2 * WAYS) {
+        UNROLLED_FOR (int way = 0; way < WAYS; way++) {
+            const quad a = QUAD_AT((const REAL *)(x + i) + 4 * way);
+            const quad b = QUAD_AT((const REAL *)(y + i) + 4 * way);
+            straight[way] += a * b;
+            crossed[way] += a * SWAPPED(b);
+        }
+    }
+    nz_scalar total = FN(reduce_with)(NZ_REDUCE_DOT, false, 1, count - i, x + i, y + i);
+    UNROLLED_FOR (int way = 0; way < WAYS; way++) {
+        total.re += (straight[way][0] + straight[way][1]) + (straight[way][2] + straight[way][3]);
+        total.im += (crossed[way][0] - crossed[way][1]) + (crossed[way][2] - crossed[way][3]);
+    }
     return total;
 }
 
@@ -183,7 +224,8 @@ WIDELY_CLONED static nz_scalar FN(reduce_run)(const nz_reduce_job *job, int64_t 
     nz_scalar quick = {0, 0};
     switch (job->kind) {
     case NZ_REDUCE_DOT:
-        return FN(reduce_with)(NZ_REDUCE_DOT, false, 1, count, x, y);
+        return IS_COMPLEX ? FN(complex_dot)(count, x, y)
+                          : FN(reduce_with)(NZ_REDUCE_DOT, false, 1, count, x, y);
     case NZ_REDUCE_SQUARES:
         return FN(reduce_with)(NZ_REDUCE_SQUARES, false, job->scale, count, x, x);
     case NZ_REDUCE_MODULI:

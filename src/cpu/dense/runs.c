@@ -11,7 +11,15 @@ static bool is_crossed(const nz_dense *view)
     return view->row_stride != 0 && view->col_stride != 0 && nz_runs_across(*view);
 }
 
-/* Pieces of single columns, unless those are short or an operand runs the other way. */
+/* Whether several columns are one run, or fill a buffer only once. */
+static bool suits_wide_tiles(const nz_dense *view)
+{
+    return !view->data || view->col_stride == 0 ||
+           (view->row_stride == 1 && view->col_stride == view->rows);
+}
+
+/* Pieces of single columns, unless those are short, more cost nothing, or an operand runs the other
+ * way. */
 tiling nz_tiles_for_runs(const nz_dense *first, const nz_dense *x, const nz_dense *y)
 {
     int64_t size = (int64_t)nz_type_size(first->type);
@@ -19,8 +27,10 @@ tiling nz_tiles_for_runs(const nz_dense *first, const nz_dense *x, const nz_dens
         size = 2 * NZ_MIN(size, (int64_t)nz_type_size(x->type));
     int64_t area = RUN_BYTES / NZ_MAX(size, 1);
     int64_t height = NZ_MIN(first->rows, area);
+    bool wide = height * size < SHORTEST_RUN_BYTES ||
+                (suits_wide_tiles(first) && suits_wide_tiles(x) && suits_wide_tiles(y));
     if (!(x->data && is_crossed(x)) && !(y->data && is_crossed(y)))
-        return tiles_of(first, height, height * size >= SHORTEST_RUN_BYTES ? 1 : area / height);
+        return tiles_of(first, height, wide ? area / height : 1);
     height = NZ_MIN(height, area / NZ_MIN(first->cols, size < 8 ? 64 : 32));
     tiling tiles = tiles_of(first, height, area / height);
     tiles.by_rows = first->cols < first->rows; /* short lines are used up while they are cached */
@@ -89,8 +99,10 @@ void *nz_open_run(const nz_dense *view, tile t, bool read, run_buffer *buffer)
         return NULL;
     if (is_run(view, t))
         return block_of(view, t).data;
-    if (read)
-        move(view, t, block_of(view, t), (block){buffer->bytes, 1, t.rows});
+    block from = block_of(view, t);
+    if (read && (buffer->source != from.data || buffer->rows != t.rows || buffer->cols != t.cols))
+        move(view, t, from, (block){buffer->bytes, 1, t.rows});
+    buffer->source = from.data, buffer->rows = t.rows, buffer->cols = t.cols;
     return buffer->bytes;
 }
 

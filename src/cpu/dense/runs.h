@@ -6,7 +6,10 @@
 
 enum { RUN_BYTES = 16384 };
 
+/* Serves one view. It remembers the tile that it holds, which a broadcast asks for many times. */
 typedef struct run_buffer {
+    const char *source; /* must start as NULL */
+    int64_t rows, cols;
     _Alignas(NZ_CACHE_LINE) char bytes[RUN_BYTES];
 } run_buffer;
 
