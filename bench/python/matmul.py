@@ -1,20 +1,33 @@
 #!/usr/bin/env python3
-"""Times nonzero.matmul on SciPy's own matrices beside `A @ x`, on workloads or Matrix Market files.
+"""Times nonzero.matmul on other libraries' matrices beside their `A @ x`, on the CPU.
 
-Cells are SciPy's microseconds, and how many times as fast we are. Neither keeps anything.
+It takes workloads or Matrix Market files. The formats are SciPy's, and `tensor` is PyTorch's CSR.
+Cells are the peer's microseconds, and how many times as fast we are. Neither keeps anything.
 """
 
 import argparse
+import warnings
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 from timing import microseconds, print_mean, print_row, read_matrix
 
 import nonzero as nz
 
-FORMATS = ("csr", "csc", "coo")
+FORMATS = ("csr", "csc", "coo", "tensor")
+
+
+def operands(a: Any, x: Any, format: str) -> tuple[Any, Any]:
+    if format != "tensor":
+        return a.asformat(format), x
+    start, col = (torch.from_numpy(indices).long() for indices in (a.indptr, a.indices))
+    with warnings.catch_warnings(action="ignore"):
+        matrix = torch.sparse_csr_tensor(start, col, torch.from_numpy(a.data), a.shape)
+    return matrix, torch.from_numpy(x)
 
 
 def main() -> None:
@@ -25,16 +38,18 @@ def main() -> None:
     print_row("matrix", "columns", *(f"{name}_us\tratio" for name in FORMATS))
     ratios = defaultdict(list)
     for path in arguments.files:
-        matrices = [(1.0 * read_matrix(path)).asformat(name) for name in FORMATS]
+        given = 1.0 * read_matrix(path)
+        tolerance = 1e-10 * abs(given.data).max()
         for columns in arguments.columns:
-            x = np.random.default_rng(0).standard_normal((matrices[0].shape[1], columns))
-            x = (x[:, 0] if columns == 1 else x).astype(matrices[0].dtype)
+            dense = np.random.default_rng(0).standard_normal((given.shape[1], columns))
+            dense = (dense[:, 0] if columns == 1 else dense).astype(given.dtype)
             cells: list[float] = []
-            for a in matrices:
-                np.testing.assert_allclose(nz.matmul(a, x), a @ x, atol=1e-10 * abs(a.data).max())
+            for format in FORMATS:
+                a, x = operands(given, dense, format)
+                np.testing.assert_allclose(nz.matmul(a, x), a @ x, atol=tolerance)
                 ours = microseconds(partial(nz.matmul, a, x))
                 theirs = microseconds(partial(a.__matmul__, x))
-                ratios[a.format, columns].append(theirs / ours)
+                ratios[format, columns].append(theirs / ours)
                 cells += theirs, theirs / ours
             print_row(path.name.split(".")[0], columns, *cells)
     for (name, columns), found in ratios.items():
