@@ -219,6 +219,8 @@ static void bits_repeat_and_memory_stays_flat(void **state)
 static void bits_repeat_on_a_busy_card(void **state)
 {
     (void)state;
+    if (!test_threads_overlap())
+        skip();
     rig rival = rig_open(100, 2, NZ_METHOD_CHOLESKY), rigs[METHODS];
     pthread_t threads[METHODS];
     for (int k = 0; k < METHODS; k++)

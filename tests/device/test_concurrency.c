@@ -53,10 +53,10 @@ static void run_side_by_side(const operation *op, uint64_t variant, bool large)
 {
     trial *alone = trial_run(op, (trial_setup){variant, .large = large});
     trial *lender = trial_run(op, (trial_setup){variant, large, .fault = REHEARSAL});
-    for (worker *w = workers; w < workers + WORKERS; w++)
-        start(w, op, (trial_setup){variant, large, .turn = w - workers, .lender = lender});
-    for (worker *w = workers; w < workers + WORKERS; w++)
-        sem_wait(&w->finished);
+    for (worker *w = workers, *idle = workers; w < workers + WORKERS; sem_wait(&w++->finished))
+        for (; idle < (test_threads_overlap() ? workers + WORKERS : w + 1); idle++)
+            start(idle, op,
+                  (trial_setup){variant, large, .turn = idle - workers, .lender = lender});
     for (worker *w = workers; w < workers + WORKERS; w++)
         assert_same_results(w->done, alone);
     for (worker *w = workers; w < workers + WORKERS; w++)

@@ -4,7 +4,6 @@
 #include "support/test.h"
 
 #include <complex.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -360,16 +359,22 @@ static void a_host_copy_needs_no_gpu(void **state)
     test_context_close(ctx);
 }
 
-static void *export_by_columns(void *a)
+typedef struct {
+    const nz_sparse *a;
+    nz_status status;
+    double values[4];
+} exporter;
+
+static void *export_by_columns(void *argument)
 {
+    exporter *e = argument;
     nz_context *ctx = NULL;
-    double values[4] = {0};
-    nz_status status = nz_context_create(&(nz_context_options){.device = test_device()}, &ctx);
-    if (status == NZ_OK)
-        status = nz_sparse_export(ctx, a, &(nz_index_arrays){.format = NZ_CSC},
-                                  nz_vector(NZ_CPU, NZ_FLOAT64, 4, values));
+    e->status = nz_context_create(&(nz_context_options){.device = test_device()}, &ctx);
+    if (e->status == NZ_OK)
+        e->status = nz_sparse_export(ctx, e->a, &(nz_index_arrays){.format = NZ_CSC},
+                                     nz_vector(NZ_CPU, NZ_FLOAT64, 4, e->values));
     nz_context_destroy(ctx);
-    return status == NZ_OK && values[1] == 2 && values[2] == 1 ? a : NULL;
+    return NULL;
 }
 
 static void threads_may_share_a_new_matrix(void **state)
@@ -379,15 +384,11 @@ static void threads_may_share_a_new_matrix(void **state)
     nz_indices in = {NZ_CSR, 2, 2, 5, offsets, columns, .base = 0};
     for (int round = 0; round < test_samples(10, 20); round++) {
         nz_sparse *a = NULL;
-        pthread_t threads[4];
         assert_ok(ctx, nz_sparse_create(ctx, &in, nz_vector(NZ_CPU, NZ_FLOAT64, 5, numbers), &a));
+        exporter all[] = {{.a = a}, {.a = a}, {.a = a}, {.a = a}};
+        test_run_threads(export_by_columns, all, sizeof *all, 4);
         for (int k = 0; k < 4; k++)
-            assert_int_equal(pthread_create(&threads[k], NULL, export_by_columns, a), 0);
-        for (int k = 0; k < 4; k++) {
-            void *right;
-            pthread_join(threads[k], &right);
-            assert_non_null(right);
-        }
+            assert_true(all[k].status == NZ_OK && all[k].values[1] == 2 && all[k].values[2] == 1);
         nz_sparse_destroy(a);
     }
     test_context_close(ctx);

@@ -3,7 +3,6 @@
 #include "support/problem.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -106,7 +105,6 @@ static void too_large_a_factor_is_refused_with_its_size(void **state)
 
 /* cmocka's assertions belong to the main thread, so workers only count. */
 typedef struct {
-    pthread_t thread;
     nz_context *ctx;
     nz_sparse *matrix; /* NULL if the solver is shared */
     nz_solver *solver;
@@ -136,10 +134,7 @@ enum { WORKERS = 8 };
 
 static void run_workers(worker *workers)
 {
-    for (int k = 0; k < WORKERS; k++)
-        assert_int_equal(pthread_create(&workers[k].thread, NULL, work, &workers[k]), 0);
-    for (int k = 0; k < WORKERS; k++)
-        pthread_join(workers[k].thread, NULL);
+    test_run_threads(work, workers, sizeof *workers, WORKERS);
     for (int k = 0; k < WORKERS; k++) {
         workers[k].rounds = 1;
         workers[k].matrix = NULL;

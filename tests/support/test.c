@@ -1,5 +1,6 @@
 #include "support/test.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,6 +38,22 @@ uint16_t test_stride(void)
 uint16_t test_samples(int brief, int usual)
 {
     return test_is_brief() ? (brief + test_stride() - 1) / test_stride() : usual;
+}
+
+bool test_threads_overlap(void)
+{
+    return test_effort() > LEAST_EFFORT;
+}
+
+void test_run_threads(void *(*work)(void *), void *items, size_t size, int count)
+{
+    enum { MOST_THREADS = 8 };
+    pthread_t threads[MOST_THREADS];
+    assert_in_range(count, 1, MOST_THREADS);
+    for (int started = 0, ended = 0; ended < count; pthread_join(threads[ended++], NULL))
+        for (; started < (test_threads_overlap() ? count : ended + 1); started++)
+            assert_int_equal(
+                pthread_create(&threads[started], NULL, work, (char *)items + started * size), 0);
 }
 
 nz_device test_device(void)

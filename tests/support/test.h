@@ -29,6 +29,13 @@ uint16_t test_stride(void);
 /* How many random samples to take. */
 uint16_t test_samples(int brief, int usual);
 
+/* With the least effort threads take turns. That effort is for racecheck, which loses track of
+ * kernels that are launched at the same time, and looks for races only within a block. */
+bool test_threads_overlap(void);
+
+/* Runs `work` in a thread of its own for each of `count` items of `size` bytes, and waits. */
+void test_run_threads(void *(*work)(void *), void *items, size_t size, int count);
+
 /* A context on the device under test, with `options` (which may be NULL) otherwise. */
 nz_context *test_context(const nz_context_options *options);
 
