@@ -2,6 +2,7 @@
 #include "core/scalar.h"
 #include "matrix/pattern.h"
 #include "support/operands.h"
+#include "support/rows.h"
 
 enum { FIXED_BYTES = 8192 }; /* for the parts of plans that do not shrink with the operands */
 static const nz_scalar ONE = {1, 0};
@@ -140,13 +141,35 @@ static void triangular_solves(void **state)
     test_context_close(ctx);
 }
 
+/* The transposed copy is as large as the matrix, so the analysis has only the vectors' room. */
+static void transposed_solve_with_many_rows(void **state)
+{
+    (void)state;
+    enum { ROWS = 5000 };
+    const nz_triangular_options options = {NZ_LOWER, .op = NZ_OP_TRANSPOSE, .unit_diagonal = true};
+    nz_context *ctx = test_context(NULL);
+    plain_rows halving = rows_create(ROWS, ROWS, ROWS);
+    for (int i = 0; i < ROWS; i++)
+        halving.start[i + 1] = i + 1, halving.col[i] = i / 2;
+    nz_sparse *pattern = sparse_of_rows(ctx, &halving), *a = NULL;
+    nz_dense x;
+    assert_ok(ctx, nz_dense_create(ctx, test_device(), NZ_FLOAT32, ROWS, 1, &x));
+    assert_ok(ctx, nz_sparse_on_pattern(ctx, nz_sparse_pattern(pattern), x, NZ_COPY, &a));
+    const int64_t operands = sparse_bytes(ctx, a) + 2 * dense_bytes(x), before = bytes_held(ctx);
+    assert_ok(ctx, nz_triangular_solve(ctx, &options, ONE, a, x, x));
+    assert_within(ctx, before, operands, 0);
+    DESTROY_ALL(a, pattern);
+    nz_dense_destroy(&x);
+    rows_free(&halving);
+    test_context_close(ctx);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(products_with_dense_matrices),
-        cmocka_unit_test(sampled_products),
-        cmocka_unit_test(kept_products_and_sums),
-        cmocka_unit_test(triangular_solves),
+        cmocka_unit_test(products_with_dense_matrices),    cmocka_unit_test(sampled_products),
+        cmocka_unit_test(kept_products_and_sums),          cmocka_unit_test(triangular_solves),
+        cmocka_unit_test(transposed_solve_with_many_rows),
     };
     return RUN_TESTS(tests);
 }

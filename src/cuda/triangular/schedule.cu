@@ -79,7 +79,7 @@ DEVICE void report_row(survey *found, nz_half_row half, int rows_from_here)
  * each other, so none may block: the warp goes round until all are done. */
 template <bool BLOCKS>
 static __global__ void __launch_bounds__(LEVEL_THREADS)
-    find_levels(const __grid_constant__ triangle t, int *levels, survey *found)
+    find_levels(const __grid_constant__ triangle t, int *levels, int32_t *counts, survey *found)
 {
     __shared__ int near[LEVEL_THREADS];
     near[threadIdx.x] = 0;
@@ -87,6 +87,8 @@ static __global__ void __launch_bounds__(LEVEL_THREADS)
     bool done = place >= t.rows, stalled = true;
     int32_t row = mirrored(place, t.rows, t.upper);
     nz_half_row half = done ? nz_half_row{0, 0, true} : nz_find_half_row(&t.a, row, t.upper);
+    if (!done)
+        counts[place] = half.count;
     cursor own = {half.edge, 0, half.count, 0};
     int32_t awaited[ENTRIES_PER_LANE] = {-1, -1, -1, -1};
     for (int nap = 0; __any_sync(ALL_LANES, !done);) {
@@ -156,21 +158,16 @@ DEVICE uint64_t sort_in_block(uint64_t key, uint64_t *keys, int count)
 /* A block sorts a chunk by level, and within a level by falling width. Widths are powers of two, so
  * rows then fill warps without straddling them. */
 static __global__ void __launch_bounds__(MOST_CHUNK_ROWS)
-    arrange_chunks(const __grid_constant__ triangle t, const int *levels, schedule plan)
+    arrange_chunks(const int *levels, schedule plan)
 {
     __shared__ uint64_t keys[MOST_CHUNK_ROWS];
-    __shared__ nz_half_row halves[MOST_CHUNK_ROWS];
     __shared__ int lanes_before[MOST_CHUNK_ROWS];
-    __shared__ unsigned heads[MOST_CHUNK_ROWS];
     int32_t base = blockIdx.x * plan.chunk_rows, self = threadIdx.x;
-    int count = min(plan.chunk_rows, t.rows - base);
+    int count = min(plan.chunk_rows, plan.rows - base);
     uint64_t key = UINT64_MAX;
-    if (self < count) {
-        halves[self] = nz_find_half_row(&t.a, mirrored(base + self, t.rows, t.upper), t.upper);
-        key =
-            (uint64_t)levels[base + self] << 32 | (5 - lane_bits(halves[self].count)) << 16 | self;
-    }
-    heads[self] = 0;
+    if (self < count)
+        key = (uint64_t)levels[base + self] << 32 |
+              (5 - lane_bits(plan.counts[base + self])) << 16 | self;
     key = sort_in_block(key, keys, plan.chunk_rows);
     int lanes = self < count ? WARP >> (key >> 16 & 7) : 0;
     lanes_before[self] = team_scan<MOST_CHUNK_ROWS>(lanes).before;
@@ -180,16 +177,10 @@ static __global__ void __launch_bounds__(MOST_CHUNK_ROWS)
     int lane = (lanes_before[self] - lanes_before[level_start]) % WARP;
     bool opens = self < count && lane == 0;
     running_sum tasks = team_scan<MOST_CHUNK_ROWS>(opens);
-    if (self < count) {
-        int from = key & 0xffff;
-        plan.order[base + self] = {halves[from].edge, halves[from].count, base + from};
-        atomicOr(&heads[tasks.before - !opens], 1U << lane);
-    }
-    __syncthreads();
+    if (self < count)
+        plan.order[base + self] = (uint16_t)((key & 0xffff) + lane * MOST_CHUNK_ROWS);
     if (opens)
-        plan.tasks[base + tasks.before] = {base + self, heads[tasks.before]};
-    if (self == 0)
-        plan.task_count[blockIdx.x] = tasks.total;
+        plan.tasks[base + tasks.before] = (uint16_t)(self ? self : tasks.total);
 }
 
 /* A chunk should hold few more entries than its warps can have in flight, and long rows want many
@@ -220,22 +211,22 @@ nz_status nz_cuda_schedule_triangle(nz_context *ctx, const nz_triangular_job *jo
     if (t.rows == 0)
         return NZ_OK;
 
+    const size_t row_bytes = sizeof *plan->counts + sizeof *plan->order + sizeof *plan->tasks;
+    if (!(plan->counts = (int32_t *)nz_take_on(ctx, pool, NZ_CUDA, t.rows, row_bytes)))
+        return nz_out_of_memory(ctx);
+    plan->order = (uint16_t *)(plan->counts + t.rows);
+    plan->tasks = plan->order + t.rows;
+
     int *levels = (int *)(on_device + 1);
     RETURN_IF_FAILED(ctx->backend->zero(ctx, on_device, work_bytes));
     RETURN_IF_FAILED(launch(ctx, nz_block_size(blocks) > 1 ? find_levels<true> : find_levels<false>,
                             {nz_ceil_div(t.rows, LEVEL_THREADS), LEVEL_THREADS}, t, levels,
-                            on_device));
+                            plan->counts, on_device));
     RETURN_IF_FAILED(ctx->backend->download(ctx, &found, on_device, sizeof found));
     plan->by_block_rows = divider_for(blocks.rows);
     plan->by_block_cols = t.by_block_cols;
     plan->rows = t.rows;
     plan->first_without_pivot = t.rows - found.rows_from_missing_pivot;
     choose_chunks(&found, plan);
-
-    size_t bytes = t.rows * (sizeof(scheduled_row) + sizeof(row_task)) + plan->chunks * sizeof(int);
-    if (!(plan->order = (scheduled_row *)nz_take_on(ctx, pool, NZ_CUDA, 1, bytes)))
-        return nz_out_of_memory(ctx);
-    plan->tasks = (row_task *)(plan->order + t.rows);
-    plan->task_count = (int32_t *)(plan->tasks + t.rows);
-    return launch(ctx, arrange_chunks, {plan->chunks, MOST_CHUNK_ROWS}, t, levels, *plan);
+    return launch(ctx, arrange_chunks, {plan->chunks, MOST_CHUNK_ROWS}, levels, *plan);
 }

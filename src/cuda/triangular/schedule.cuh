@@ -19,17 +19,6 @@ extern "C" {
 
 enum { MOST_CHUNK_ROWS = 1024, MOST_THREADS = 512, ENTRIES_PER_LANE = 4 };
 
-struct alignas(16) scheduled_row {
-    int64_t edge; /* with `count`, as in nz_half_row */
-    int32_t count, place;
-};
-
-/* A warp's work: consecutive scheduled rows of one level, widest first. */
-struct alignas(8) row_task {
-    int32_t first;
-    unsigned heads; /* the lanes at which a row begins */
-};
-
 /* Divides numbers below 2^31 by a multiplication (Granlund and Montgomery, 1994). */
 struct divider {
     uint32_t factor;
@@ -57,14 +46,16 @@ DEVICE nz_half_entry entry_at(nz_blocks blocks, divider by_cols, int64_t edge, u
     return {edge + (upper ? -(int)e : (int)e), 0};
 }
 
+/* A task is a warp's work: rows of one level that are consecutive in the order, widest first. Each
+ * array has an element for each row, 8 bytes in all, which is no more than B and X take. */
 struct schedule {
     divider by_block_rows, by_block_cols;
     int32_t rows, chunk_rows, chunks;
     int32_t first_without_pivot; /* a row, or `rows` */
     int threads;
-    scheduled_row *order;
-    row_task *tasks; /* a chunk's start at the place of its first row */
-    int32_t *task_count;
+    int32_t *counts; /* by place, as in nz_half_row */
+    uint16_t *order; /* a row's slot in the chunk, plus MOST_CHUNK_ROWS times its first lane */
+    uint16_t *tasks; /* where each begins in the chunk's order; in place of the 0, their number */
 };
 
 /* Turns a row into a place and back. */

@@ -41,6 +41,17 @@ struct chunk_view {
     divisor<T> *divisors;
 };
 
+struct scheduled_row {
+    int64_t bound; /* where it begins in the pattern, or ends if the triangle is the upper one */
+    int32_t count, place;
+};
+
+DEVICE scheduled_row row_at(const schedule &plan, const nz_triangular_job &job, int32_t place)
+{
+    const int32_t i = quotient(mirrored(place, plan.rows, job.upper), plan.by_block_rows);
+    return {job.a.rows.csr.start[i + job.upper], plan.counts[place], place};
+}
+
 DEVICE int32_t row_of(const nz_triangular_job &job, scheduled_row row)
 {
     return mirrored(row.place, (int32_t)job.x.rows, job.upper);
@@ -49,8 +60,9 @@ DEVICE int32_t row_of(const nz_triangular_job &job, scheduled_row row)
 DEVICE int64_t pivot_place(const nz_triangular_job &job, scheduled_row row)
 {
     const nz_blocks blocks = job.a.rows.blocks;
-    return nz_half_entry_place(blocks, row_of(job, row),
-                               nz_half_entry_at(blocks, row.edge, row.count, job.upper));
+    return nz_half_entry_place(
+        blocks, row_of(job, row),
+        nz_half_entry_at(blocks, row.bound - job.upper, row.count, job.upper));
 }
 
 /* A lane's share of a task. A lane beyond the task's rows has no entries. */
@@ -59,11 +71,16 @@ struct lane_share {
     int index; /* among the row's lanes */
 };
 
-DEVICE lane_share share_of(const schedule &plan, row_task task)
+/* Lane k has the k-th `listed` element of the order from the task's first on, or 0 past the chunk.
+ * The next row that begins in lane 0 is another task's. */
+DEVICE lane_share share_of(const sweep &s, int32_t base, unsigned listed)
 {
-    int lane = team_member<WARP>();
-    unsigned heads = task.heads & ALL_LANES >> (WARP - 1 - lane);
-    return {plan.order[task.first + __popc(heads) - 1], lane - (WARP - 1 - __clz(heads))};
+    const unsigned lane = team_member<WARP>(), so_far = ALL_LANES >> (WARP - 1 - lane);
+    const unsigned head = listed / MOST_CHUNK_ROWS;
+    const bool belongs = (__ballot_sync(ALL_LANES, head == 0) & so_far) == 1;
+    const unsigned heads = __reduce_or_sync(ALL_LANES, (unsigned)belongs << head) & so_far;
+    const int32_t slot = shuffle(listed, __popc(heads) - 1) % MOST_CHUNK_ROWS;
+    return {row_at(s.plan, s.job, base + slot), (int)lane - (WARP - 1 - __clz(heads))};
 }
 
 template <typename T>
@@ -85,7 +102,7 @@ DEVICE lane_entries<T> load_entries(const sweep &s, const T *values, scheduled_r
     for (int k = 0; k < ENTRIES_PER_LANE; k++) {
         const unsigned e = first + k * lanes;
         const nz_half_entry at =
-            entry_at<BLOCKS>(blocks, s.plan.by_block_cols, row.edge, e, job.upper);
+            entry_at<BLOCKS>(blocks, s.plan.by_block_cols, row.bound - job.upper, e, job.upper);
         const int64_t p = at.cell * nz_block_size(blocks) + nz_in_block(blocks, down, at.across);
         entries.col[k] = e < (unsigned)row.count ? job.a.rows.csr.col[at.cell] : -1;
         entries.value[k] = e < (unsigned)row.count ? values[p] : make<T>(0);
@@ -233,18 +250,26 @@ DEVICE void solve_task(const sweep &s, const chunk_view<T, WIDTH> &chunk, lane_s
         finish_rows<WARP>(s, chunk, share, entries, sum);
 }
 
-/* Warps take turns. Each fetches its next share, and the task after that, ahead of time. */
+/* Warps take turns. Three loads lead to a share, and each starts a turn before it is needed. */
 template <bool BLOCKS, typename T, int WIDTH>
 DEVICE void solve_tasks(const sweep &s, const chunk_view<T, WIDTH> &chunk, int count)
 {
-    const row_task *tasks = s.plan.tasks + chunk.base;
-    int last = count - 1, warps = blockDim.x / WARP, turn = threadIdx.x / WARP;
-    lane_share next = share_of(s.plan, tasks[min(turn, last)]);
-    row_task after = tasks[min(turn + warps, last)];
-    for (; turn <= last; turn += warps) {
-        lane_share share = next;
-        next = share_of(s.plan, after);
-        after = tasks[min(turn + 2 * warps, last)];
+    const int warps = blockDim.x / WARP;
+    auto first_of = [&](int task) -> int {
+        return task > 0 && task < count ? s.plan.tasks[chunk.base + task] : 0;
+    };
+    auto listed_from = [&](int first) -> unsigned {
+        const int k = first + team_member<WARP>();
+        return k < chunk.rows ? s.plan.order[chunk.base + k] : 0;
+    };
+    int turn = threadIdx.x / WARP, first = first_of(turn + 2 * warps);
+    unsigned listed = listed_from(first_of(turn + warps));
+    lane_share next = share_of(s, chunk.base, listed_from(first_of(turn)));
+    for (; turn < count; turn += warps) {
+        const lane_share share = next;
+        next = share_of(s, chunk.base, listed);
+        listed = listed_from(first);
+        first = first_of(turn + 3 * warps);
         solve_task<BLOCKS>(s, chunk, share);
     }
 }
@@ -272,9 +297,8 @@ DEVICE void read_chunk(const sweep &s, const chunk_view<T, WIDTH> &chunk, nz_den
             chunk.rhs[k].of[j] =
                 j < b.cols ? coefficient<T>(job.alpha) * row[j * b.col_stride] : make<T>(0);
         if (!job.unit) {
-            scheduled_row other = s.plan.order[chunk.base + k];
-            T pivot = conjugate_if(job.a.conjugate, chunk.values[pivot_place(job, other)]);
-            chunk.divisors[other.place - chunk.base] = divisor_of(pivot);
+            const T pivot = chunk.values[pivot_place(job, row_at(s.plan, job, chunk.base + k))];
+            chunk.divisors[k] = divisor_of(conjugate_if(job.a.conjugate, pivot));
         }
     }
 }
@@ -313,9 +337,10 @@ static __global__ void __launch_bounds__(MOST_THREADS) solve_chunks(const __grid
     chunk.rhs = chunk.near + s.plan.chunk_rows;
     chunk.divisors = (divisor<T> *)(chunk.rhs + s.plan.chunk_rows);
 
+    const int tasks = s.plan.tasks[chunk.base];
     read_chunk(s, chunk, part_of(job.b, member, column, sizeof(T)));
     __syncthreads();
-    solve_tasks<BLOCKS>(s, chunk, s.plan.task_count[index]);
+    solve_tasks<BLOCKS>(s, chunk, tasks);
     write_chunk(s, chunk, part_of(job.x, member, column, sizeof(T)));
 }
 
@@ -325,7 +350,7 @@ static __global__ void check_pivots(schedule plan, nz_triangular_job job)
 {
     FOR_EACH_ITEM (item, plan.rows * job.a.batch) {
         int64_t set = job.a.batch > 1 ? item / plan.rows : 0;
-        scheduled_row row = plan.order[item - set * plan.rows];
+        scheduled_row row = row_at(plan, job, (int32_t)(item - set * plan.rows));
         int32_t i = row_of(job, row);
         const T *pivot = (const T *)job.a.values + set * job.a.batch_stride + pivot_place(job, row);
         if (i == plan.first_without_pivot || (i < plan.first_without_pivot && abs1(*pivot) == 0))
