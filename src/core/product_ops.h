@@ -19,6 +19,7 @@ typedef struct nz_product_job {
     bool conjugate_left; /* each sum's left factors are conjugated first... */
     bool conjugate_sum;  /* ...and the sum itself afterwards */
     int64_t batch;
+    int64_t room;     /* the bytes that a plan may keep; for vectors, one variant has one room */
     const void *plan; /* may be NULL */
 } nz_product_job;
 
@@ -47,7 +48,7 @@ struct nz_product_ops {
     nz_grain grain;    /* in which it wants A */
 
     /* Jobs on one pattern share a plan if they have the same variant. */
-    int (*plan_variant)(const nz_product_job *job);
+    int (*plan_variant)(const nz_context *ctx, const nz_product_job *job);
 
     /* Looks at the pattern alone. Leaves *plan NULL if none would help. */
     nz_status (*plan)(nz_context *ctx, const nz_product_job *job, nz_pool *pool, const void **plan);

@@ -96,6 +96,8 @@ static nz_status open_card(nz_context *ctx)
     ctx->session = session;
     beside_captures card(ctx->gpu);
     cudaDeviceGetAttribute(&session->processors, cudaDevAttrMultiProcessorCount, ctx->gpu);
+    cudaDeviceGetAttribute(&session->shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                           ctx->gpu);
     session->kernels_can_wait = kernels_can_wait();
     cudaError_t error = cudaMallocHost(&session->pinned, PINNED_BYTES);
     nz_status status = error ? nz_cuda_check(ctx, error, "opening the device")

@@ -30,6 +30,7 @@ DEVICE int warp_index()
 /* A context's `session`. */
 struct nz_cuda_session {
     int processors;
+    int shared_bytes;      /* the most that a block can have */
     bool kernels_can_wait; /* for those before them, by themselves */
     void *pinned; /* small downloads pass through here, which spares the driver's own staging */
     struct nz_cuda_pool *pool;

@@ -4,6 +4,7 @@
 #include <cuda_runtime.h>
 
 #define DEVICE static __device__ __forceinline__
+#define MEMBER __device__ __forceinline__
 
 template <typename R>
 struct alignas(2 * sizeof(R)) complex_of {

@@ -111,11 +111,6 @@ static nz_status arrange_input(nz_context *ctx, const nz_product_job *job, nz_de
 }
 
 typedef struct {
-    const nz_product_job *job;
-    int64_t room;
-} plan_request;
-
-typedef struct {
     const void *plan;
     int64_t bytes;
     bool dropped; /* for want of room */
@@ -123,13 +118,13 @@ typedef struct {
 
 static nz_status build_plan(nz_context *ctx, const void *argument, nz_pool *pool, void *plan)
 {
-    const plan_request *request = argument;
+    const nz_product_job *job = argument;
     sized_plan *sized = plan;
     nz_status status;
     nz_pool made = {0};
-    TRY(ctx->backend->products->plan(ctx, request->job, &made, &sized->plan));
+    TRY(ctx->backend->products->plan(ctx, job, &made, &sized->plan));
     sized->bytes = (int64_t)nz_pool_bytes(&made, ctx->device);
-    sized->dropped = sized->bytes > request->room;
+    sized->dropped = sized->bytes > job->room;
     if (!sized->dropped)
         nz_pool_absorb(pool, &made);
 done:
@@ -153,15 +148,14 @@ static nz_status find_plan(const nz_call *call, const nz_sparse *a, bool transpo
 {
     static const nz_plan_kind kind = {.size = sizeof(sized_plan), .build = build_plan};
     nz_context *ctx = call->ctx;
-    const int variant = ctx->backend->products->plan_variant(job);
-    const plan_request request = {job, room_for_plan(call, job)};
+    const int variant = ctx->backend->products->plan_variant(ctx, job);
+    job->room = room_for_plan(call, job);
     for (int attempt = 0; attempt < 2 && variant != NZ_NO_PLAN; attempt++) {
         nz_plan_key key = {&kind, (int64_t)variant << 2 | attempt << 1 | transposed, ctx->device};
         void *kept = NULL;
-        RETURN_IF_FAILED(
-            nz_plan_get(ctx, nz_pattern_plans(nz_sparse_pattern(a)), key, &request, &kept));
+        RETURN_IF_FAILED(nz_plan_get(ctx, nz_pattern_plans(nz_sparse_pattern(a)), key, job, &kept));
         const sized_plan *sized = kept;
-        if (sized->bytes > request.room)
+        if (sized->bytes > job->room)
             break;
         if (!sized->dropped) {
             job->plan = sized->plan;

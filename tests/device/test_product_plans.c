@@ -26,6 +26,17 @@ static plain_rows pruned(uint64_t *seed, int rows, int window, double density)
     return a;
 }
 
+/* Entries anywhere, except that one row in 50 is empty and one is full. */
+static plain_rows scattered(uint64_t *seed, int rows, int cols, double density)
+{
+    plain_rows a = rows_create(rows, cols, (int64_t)rows * cols);
+    for (int i = 0, p = 0; i < rows; a.start[++i] = p)
+        for (int j = 0; j < cols && i % 50 != 7; j++)
+            if (i % 50 == 20 || random_uniform(seed, 0, 1) < density)
+                a.col[p++] = j;
+    return a;
+}
+
 /* Rows of all lengths, from none to thousands, whose entries favour every 64th column. */
 static plain_rows power_law(uint64_t *seed, int rows, int cols)
 {
@@ -127,7 +138,7 @@ static void check_product(uint64_t *seed, plain_rows *a, nz_type type, int64_t w
 
 static void check_sampled(uint64_t *seed, plain_rows *a, nz_type type, int64_t width)
 {
-    const nz_product_options outer = {.op_b = NZ_OP_TRANSPOSE, .plan = true};
+    const nz_product_options outer = {.op_b = NZ_OP_ADJOINT, .plan = true};
     nz_context *ctx = test_context(NULL);
     nz_sparse *c = with_random_values(ctx, seed, a, type);
     test_dense u = random_factor(ctx, seed, type, a->rows, width, 1);
@@ -137,10 +148,12 @@ static void check_sampled(uint64_t *seed, plain_rows *a, nz_type type, int64_t w
     reference wanted = reference_create(got.rows, 1, 1);
     for (int64_t i = 0; i < a->rows; i++)
         for (int64_t p = a->start[i]; p < a->start[i + 1]; p++) {
-            double sum = 2 * a->value[p];
-            for (int64_t k = 0; k < width; k++)
-                sum += creal(u.twin.values[i * width + k]) *
-                       creal(v.twin.values[a->col[p] * width + k]);
+            const double complex *left = &u.twin.values[i * width];
+            const double complex *right = &v.twin.values[a->col[p] * width];
+            double complex sum = 2 * a->value[p];
+            for (int64_t k = 0; k < width; k++) /* infinity times an imaginary 0 would be NaN */
+                sum += nz_is_complex(type) ? left[k] * conj(right[k])
+                                           : creal(left[k]) * creal(right[k]);
             wanted.values[p] = sum;
         }
     assert_agree(&got, &wanted, type);
@@ -168,6 +181,24 @@ static void rows_that_share_columns(void **state)
         check_product(&seed, &matrices[k], NZ_FLOAT64, 5 + 3 * k, 1 + k % 2);
         rows_free(&matrices[k]);
     }
+}
+
+/* Rows of up to a thousand entries, which fill anything from a tenth of a sheet to all of it. */
+static void nearly_dense_matrices(void **state)
+{
+    (void)state;
+    static const nz_type types[] = {NZ_BFLOAT16, NZ_FLOAT16, NZ_FLOAT32, NZ_FLOAT64};
+    static const int widths[] = {64, 137, 48, 72};
+    const int rows = fills_a_card() ? 9001 : 203;
+    uint64_t seed = 5;
+    plain_rows matrices[] = {scattered(&seed, rows, 1500, 0.15), scattered(&seed, rows, 513, 0.9)};
+    for (int k = 0; k < 4; k++) {
+        check_product(&seed, &matrices[k / 2], types[k % 2], widths[k], 1 + (k == 2));
+        check_sampled(&seed, &matrices[k % 2], types[k], widths[(k + 2) % 4]);
+    }
+    check_sampled(&seed, &matrices[0], NZ_COMPLEX128, 19);
+    rows_free(&matrices[0]);
+    rows_free(&matrices[1]);
 }
 
 static void large_lattices(void **state)
@@ -305,7 +336,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_that_share_columns),  cmocka_unit_test(large_lattices),
         cmocka_unit_test(graphs_with_hubs),         cmocka_unit_test(many_blocks_times_a_vector),
-        cmocka_unit_test(blocks_are_used_in_place),
+        cmocka_unit_test(blocks_are_used_in_place), cmocka_unit_test(nearly_dense_matrices),
     };
     return RUN_TESTS(tests);
 }

@@ -102,8 +102,9 @@ static nz_status multiply(nz_context *ctx, const nz_product_job *job)
     return nz_cpu_multiply(ctx, job, nz_widest_isa());
 }
 
-static int plan_variant(const nz_product_job *job)
+static int plan_variant(const nz_context *ctx, const nz_product_job *job)
 {
+    (void)ctx;
     return job->sampled || nz_block_size(job->a.rows.blocks) > 1 ? NZ_NO_PLAN : 0;
 }
 

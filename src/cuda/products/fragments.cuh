@@ -31,7 +31,7 @@ template <typename X>
 struct short_sum {
     float large[4], small[4];
 
-    __device__ __forceinline__ void add(const fragment<X, 4> &a, const fragment<X, 2> &b)
+    MEMBER void add(const fragment<X, 4> &a, const fragment<X, 2> &b)
     {
         if constexpr (std::is_same_v<X, float>)
             mma_words<X>(small, a.low, b.high);
@@ -40,7 +40,7 @@ struct short_sum {
             mma_words<X>(small, a.high, b.low);
     }
 
-    __device__ __forceinline__ float total(int n) const
+    MEMBER float total(int n) const
     {
         return std::is_same_v<X, float> ? large[n] + small[n] : large[n];
     }

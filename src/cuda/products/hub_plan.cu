@@ -94,12 +94,10 @@ nz_status nz_cuda_plan_hubs(nz_context *ctx, const nz_product_job *job, nz_pool 
 {
     const nz_csr &a = job->a.rows.csr;
     const int64_t cells = job->a.rows.map.cells, spans = nz_ceil_div(cells, SPAN);
-    int bytes = 0;
-    RETURN_IF_FAILED(nz_cuda_check(
-        ctx, cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, ctx->gpu),
-        "asking for the size of shared memory"));
-    const int hubs = NZ_MIN((bytes - CACHE_BYTES) / (int)nz_type_size(job->b.type), a.cols);
-    if (a.cols > INT32_MAX - hubs || spans + a.rows > INT32_MAX)
+    const int bytes = session_of(ctx)->shared_bytes - CACHE_BYTES;
+    const int hubs = NZ_MIN(bytes / (int)nz_type_size(job->b.type), a.cols);
+    const int64_t words = hubs + spans * (SPAN + 1) + a.rows + 1;
+    if (a.cols > INT32_MAX - hubs || spans + a.rows > INT32_MAX || 4 * words > job->room)
         return NZ_OK;
     uint64_t *keys = (uint64_t *)nz_scratch(ctx, a.cols, sizeof *keys);
     uint32_t *code_of = (uint32_t *)nz_scratch(ctx, a.cols, sizeof *code_of);

@@ -5,7 +5,9 @@
  *   codes   for vectors only: tiles whose columns take few bytes
  *   hubs    for vectors only: the most used entries of x stay in shared memory
  *   blocks  for vectors only: tiles of a pattern of blocks
- *   strips  rows that share columns, as small dense matrices on the tensor cores */
+ *   strips  rows that share columns, as small dense matrices on the tensor cores
+ *   sheets  a nearly dense matrix of 16-bit numbers, made dense piece by piece; needs no plan
+ *   panels  for sampled products only: a nearly dense pattern, by ranges of its columns */
 #pragma once
 
 #include "cuda/products/product.cuh"
@@ -79,6 +81,12 @@ struct hub_plan {
     uint32_t *span_pieces, *row_pieces; /* the first of each */
 };
 
+/* A block has one panel of the columns, in one range of the rows. */
+struct panel_plan {
+    int panels, panel_cols, ranges, range_rows;
+    const int64_t *bounds; /* of each row, for one panel after another; NULL if no such plan */
+};
+
 /* Then the dense row of the same number is worth asking for before the columns are known. */
 DEVICE bool has_diagonal(const nz_csr &a, int32_t i)
 {
@@ -96,6 +104,12 @@ static inline int64_t cells_per_processor(const nz_context *ctx, const nz_produc
 static inline bool has_long_rows(const nz_product_job *job)
 {
     return job->a.rows.map.cells > LONG_MEAN * (int64_t)job->a.rows.csr.rows;
+}
+
+/* Of a dense row, rounded up, since widths of one power of two share a plan. */
+static inline int64_t row_bytes(const nz_product_job *job)
+{
+    return (int64_t)nz_type_size(job->b.type) << log2_up(job->b.cols);
 }
 
 /* The chunks of its left rows that a sampled product by strips keeps in registers. */
@@ -134,11 +148,13 @@ nz_status nz_cuda_fill_bins(nz_context *ctx, const nz_rows *rows, const bin_surv
 nz_status nz_cuda_multiply_bins(nz_context *ctx, const nz_product_job *job, const bin_plan *plan);
 nz_status nz_cuda_sample_bins(nz_context *ctx, const nz_product_job *job, const bin_plan *bins);
 
-/* These two leave the plan zero if it would not pay. */
+/* These three leave the plan zero if it would not pay. */
 nz_status nz_cuda_plan_strips(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
                               strip_plan *plan);
 nz_status nz_cuda_plan_hubs(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
                             hub_plan *plan);
+nz_status nz_cuda_plan_panels(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
+                              panel_plan *plan);
 
 /* An order of the rows in scratch, or NULL if they form no lattice. */
 nz_status nz_cuda_order_by_bricks(nz_context *ctx, const nz_csr &a, int32_t **order);
@@ -146,6 +162,10 @@ nz_status nz_cuda_multiply_strips(nz_context *ctx, const nz_product_job *job,
                                   const strip_plan *plan);
 nz_status nz_cuda_sample_strips(nz_context *ctx, const nz_product_job *job, const strip_plan *plan);
 nz_status nz_cuda_multiply_hubs(nz_context *ctx, const nz_product_job *job, const hub_plan *plan);
+nz_status nz_cuda_sample_panels(nz_context *ctx, const nz_product_job *job, const panel_plan *plan);
+
+bool nz_cuda_suits_sheets(const nz_context *ctx, const nz_product_job *job);
+nz_status nz_cuda_multiply_sheets(nz_context *ctx, const nz_product_job *job);
 
 nz_status nz_cuda_plan_codes(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
                              code_plan *plan);

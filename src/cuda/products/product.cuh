@@ -221,6 +221,16 @@ DEVICE void operator+=(pack<T, N> &sum, const pack<T, N> &more)
         sum.at[n] += more.at[n];
 }
 
+template <typename T, int N>
+DEVICE T total_of(const pack<T, N> &sum)
+{
+    T total = sum.at[0];
+#pragma unroll
+    for (int n = 1; n < N; n++)
+        total += sum.at[n];
+    return total;
+}
+
 /* Adds up the lanes whose numbers differ only in the bits from `low` up to before `high`. */
 template <typename T, int N>
 DEVICE void add_across(pack<T, N> &sum, int low, int high)

@@ -12,6 +12,7 @@ struct product_plan {
     code_plan codes;
     strip_plan strips;
     hub_plan hubs;
+    panel_plan panels;
 };
 
 static bool has_blocks(const nz_product_job *job)
@@ -37,13 +38,20 @@ static bool may_use_strips(const nz_product_job *job)
     return width >= 32;
 }
 
-/* All that the choice of a plan depends on. */
-static int plan_variant(const nz_product_job *job)
+static bool has_many_rows(const nz_context *ctx, const nz_product_job *job)
 {
-    int kind = job->sampled                ? fills_one_slice(job)
-               : nz_is_vector_product(job) ? 2 + (job->a.type != job->b.type)
-                                           : 4 + log2_up(job->b.cols);
-    return (kind * 8 + job->b.type) * 2 + may_use_strips(job);
+    return job->a.rows.csr.rows >= 256 * session_of(ctx)->processors;
+}
+
+/* All that the choice of a plan depends on. Only the strips of many rows can beat sheets. */
+static int plan_variant(const nz_context *ctx, const nz_product_job *job)
+{
+    if (nz_cuda_suits_sheets(ctx, job) && !has_many_rows(ctx, job))
+        return NZ_NO_PLAN;
+    const int kind = job->sampled                ? fills_one_slice(job)
+                     : nz_is_vector_product(job) ? 2 + (job->a.type != job->b.type)
+                                                 : 4;
+    return ((log2_up(job->b.cols) * 8 + kind) * 8 + job->b.type) * 2 + may_use_strips(job);
 }
 
 static bool has_even_rows(const bin_plan &bins)
@@ -59,12 +67,12 @@ static bool has_even_rows(const bin_plan &bins)
  * slice. */
 static bool suits_strips(const nz_context *ctx, const nz_product_job *job, const bin_plan &bins)
 {
-    enum { MANY_ROWS = 256, SHORT_ROW = 32, ROWS_IN_SHARE = 64, LONGEST_ROW = 8192 };
+    enum { SHORT_ROW = 32, ROWS_IN_SHARE = 64, LONGEST_ROW = 8192 };
     if (!may_use_strips(job) || !has_even_rows(bins) || bins.longest > LONGEST_ROW)
         return false;
     if (job->sampled && job->b.type == NZ_FLOAT32 && bins.group_rows > 1 && !fills_one_slice(job))
         return false;
-    if (job->a.rows.csr.rows < MANY_ROWS * session_of(ctx)->processors)
+    if (!has_many_rows(ctx, job))
         return nz_is_half(job->b.type) && !job->sampled && bins.longest <= SHORT_ROW;
     return bins.longest <=
            NZ_MAX(cells_per_processor(ctx, job) / ROWS_IN_SHARE, (int64_t)SHORT_ROW);
@@ -95,6 +103,15 @@ static bool fits_a_block(const nz_context *ctx, const nz_product_job *job, int64
     return length <= NZ_MAX((int64_t)QUICK_ROW, 2 * cells_per_processor(ctx, job));
 }
 
+/* Tiles give a row one warp at most, which in a small product is too few for rows of middling
+ * length too. */
+static bool wants_large_teams(const nz_context *ctx, const nz_product_job *job)
+{
+    enum { MIDDLING_MEAN = 32 };
+    return has_long_rows(job) || (cells_per_processor(ctx, job) <= SMALL_SHARE / 2 &&
+                                  job->a.rows.map.cells / MIDDLING_MEAN > job->a.rows.csr.rows);
+}
+
 /* Tiles spend less on each row. Bins win with groups, with long rows, and with skewed ones if the
  * dense rows are narrow or the product is soon over. They give a row one block at most, though. */
 static bool suits_bins(const nz_context *ctx, const nz_product_job *job, const bin_plan &bins)
@@ -105,7 +122,7 @@ static bool suits_bins(const nz_context *ctx, const nz_product_job *job, const b
     const bool takes_skew = nz_is_vector_product(job)
                                 ? share < SMALL_SHARE
                                 : is_narrow || (nz_is_half(job->b.type) && share < 4 * SMALL_SHARE);
-    const bool wins = bins.group_rows > 1 || has_long_rows(job) ||
+    const bool wins = bins.group_rows > 1 || wants_large_teams(ctx, job) ||
                       (!job->sampled && takes_skew && bins.longest > LONGEST_WHOLE_ROW);
     return has_blocks(job) || (fits_a_block(ctx, job, bins.longest) && wins);
 }
@@ -131,7 +148,9 @@ static nz_status make_plan(nz_context *ctx, const nz_product_job *job, nz_pool *
         RETURN_IF_FAILED(nz_cuda_plan_strips(ctx, job, pool, &plan->strips));
     if (suits_hubs(ctx, job, survey.plan))
         RETURN_IF_FAILED(nz_cuda_plan_hubs(ctx, job, pool, &plan->hubs));
-    if (plan->strips.strips || plan->hubs.hubs)
+    if (job->sampled && !has_blocks(job) && survey.plan.group_rows == 1 && !plan->strips.strips)
+        RETURN_IF_FAILED(nz_cuda_plan_panels(ctx, job, pool, &plan->panels));
+    if (plan->strips.strips || plan->hubs.hubs || plan->panels.bounds)
         return NZ_OK;
     const int64_t longest = NZ_MAX(survey.plan.longest, (int64_t)1);
     if (suits_block_tiles(ctx, job))
@@ -163,7 +182,7 @@ static nz_status multiply_unplanned(nz_context *ctx, const nz_product_job *job)
     const nz_rows &a = job->a.rows;
     const bool is_nearly_dense = a.map.cells >= (int64_t)a.csr.rows * a.csr.cols / 16;
     if (has_blocks(job) ||
-        (is_nearly_dense && has_long_rows(job) && fits_a_block(ctx, job, a.csr.cols))) {
+        (is_nearly_dense && wants_large_teams(ctx, job) && fits_a_block(ctx, job, a.csr.cols))) {
         const bin_plan one_bin = {
             NULL, 1, 1, has_blocks(job) ? 0 : LONGEST_WHOLE_ROW, {{a.csr.rows, a.map.cells}}};
         return by_bins(ctx, job, &one_bin);
@@ -181,11 +200,15 @@ static nz_status multiply_unplanned(nz_context *ctx, const nz_product_job *job)
 static nz_status multiply(nz_context *ctx, const nz_product_job *job)
 {
     const product_plan *plan = (const product_plan *)job->plan;
-    if (!plan)
-        return multiply_unplanned(ctx, job);
-    if (plan->strips.strips)
+    if (plan && plan->strips.strips)
         return (job->sampled ? nz_cuda_sample_strips : nz_cuda_multiply_strips)(ctx, job,
                                                                                 &plan->strips);
+    if (nz_cuda_suits_sheets(ctx, job))
+        return nz_cuda_multiply_sheets(ctx, job);
+    if (!plan)
+        return multiply_unplanned(ctx, job);
+    if (plan->panels.bounds)
+        return nz_cuda_sample_panels(ctx, job, &plan->panels);
     if (plan->hubs.hubs)
         return nz_cuda_multiply_hubs(ctx, job, &plan->hubs);
     if (plan->codes.cuts)

@@ -3,17 +3,6 @@
 
 enum { THREADS = 2 * WARP };
 
-/* Keeps the compiler from taking an address apart, to form it anew at each use. */
-template <typename T>
-DEVICE const T *settled(const T *address)
-{
-#ifdef __CUDA_ARCH__
-    asm("" : "+l"(address));
-    __builtin_assume(__isGlobal(address));
-#endif
-    return address;
-}
-
 /* The 16-bit numbers each have a word. */
 template <typename X>
 using cell = std::conditional_t<sizeof(X) == 8, double, uint32_t>;
@@ -185,31 +174,6 @@ struct slab_work<double, 1> {
     }
 };
 
-template <typename X>
-DEVICE sums<X> sum_plainly(const int32_t *col, const X *values, const int64_t *start, const char *b,
-                           unsigned pitch)
-{
-    sums<X> sum = {};
-#pragma unroll 1
-    for (int64_t k = start[0]; k < start[1]; k++) {
-        const sums<X> x = unpacked<X>(*(const raw_chunk *)(b + (uint64_t)col[k] * pitch));
-#pragma unroll
-        for (int n = 0; n < per_chunk<X>; n++)
-            sum.at[n] += loaded(values[k]) * x.at[n];
-    }
-    return sum;
-}
-
-template <typename T, int N>
-DEVICE T total_of(const pack<T, N> &sum)
-{
-    T total = sum.at[0];
-#pragma unroll
-    for (int n = 1; n < N; n++)
-        total += sum.at[n];
-    return total;
-}
-
 /* Only the usual case is unrolled, which keeps the kernel within the instruction cache. */
 template <typename Work, typename X>
 DEVICE void deliver(const product<X, X> &p, const share<X, X> &s, const int32_t *rows,
@@ -241,15 +205,9 @@ DEVICE void deliver(const product<X, X> &p, const share<X, X> &s, const int32_t 
     for (int k = 0; k < Work::CHUNKS; k++)
         kept[k] = work.chunk(k);
 #pragma unroll 1
-    for (int k = 0; k < Work::CHUNKS; k++) {
-        const int64_t i = rows[Work::row_of(k)], column = first + Work::column_of(k);
-        if (i != NO_INDEX && column < p.width)
-            finish_chunk(p, s.c, i, column,
-                         isfinite(total_of(kept[k]))
-                             ? kept[k]
-                             : sum_plainly(p.csr.col, s.values, p.csr.start + i,
-                                           (const char *)(s.b + column), p.b_pitch));
-    }
+    for (int k = 0; k < Work::CHUNKS; k++)
+        if (rows[Work::row_of(k)] != NO_INDEX)
+            finish_checked(p, s, rows[Work::row_of(k)], first + Work::column_of(k), kept[k]);
 }
 
 template <typename Work, typename X>

@@ -10,8 +10,6 @@
 #include "cuda/products/fragments.cuh"
 #include "cuda/products/plan.cuh"
 
-#define MEMBER __device__ __forceinline__
-
 enum { STRIP_ROWS = 16, PATCH_COLS = 16, NO_INDEX = -1 };
 
 /* The lanes of a warp form 8 quads. Quad g has rows g and g + 8 of a patch, one in each half of the
@@ -86,6 +84,38 @@ DEVICE void prefetch_patches(const strip_plan &plan, int strip, const patch *fir
     const int64_t later = first - plan.patches + DISTANCE + team_member<WARP>();
     if (team_member<WARP>() < count && later < plan.patch_count)
         prefetch_line(plan.patches + later);
+}
+
+/* Keeps the compiler from taking an address apart, to form it anew at each use. */
+template <typename T>
+DEVICE const T *settled(const T *address)
+{
+#ifdef __CUDA_ARCH__
+    asm("" : "+l"(address));
+    __builtin_assume(__isGlobal(address));
+#endif
+    return address;
+}
+
+/* Finishes a chunk of row i, whose sums are formed again if they are not finite. */
+template <typename X>
+DEVICE void finish_checked(const product<X, X> &p, const share<X, X> &s, int64_t i, int64_t column,
+                           sums<X> sum)
+{
+    if (column >= p.width)
+        return;
+    if (!isfinite(total_of(sum))) {
+        sum = {};
+#pragma unroll 1
+        for (int64_t k = p.csr.start[i]; k < p.csr.start[i + 1]; k++) {
+            const char *b = (const char *)(s.b + column) + (uint64_t)p.csr.col[k] * p.b_pitch;
+            const sums<X> x = unpacked<X>(*(const raw_chunk *)b);
+#pragma unroll
+            for (int n = 0; n < per_chunk<X>; n++)
+                sum.at[n] += loaded(s.values[k]) * x.at[n];
+        }
+    }
+    finish_chunk(p, s.c, i, column, sum);
 }
 
 /* Calls `body` with a value of the job's type, which is one that is summed as floats. */

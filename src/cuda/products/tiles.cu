@@ -50,12 +50,6 @@ nz_status nz_cuda_find_cuts(nz_context *ctx, tiling *tiles, void *cuts)
                 : nz_out_of_memory(ctx);
 }
 
-/* Rounded up, since widths of one power of two share a plan. */
-static int64_t row_bytes(const nz_product_job *job)
-{
-    return (int64_t)nz_type_size(job->b.type) << log2_up(job->b.cols);
-}
-
 /* For a vector, what the threads load in one turn. Small tiles of wide rows share more of the first
  * cache, but split more rows. */
 static int best_items(const nz_product_job *job, bool is_even)
