@@ -1,6 +1,9 @@
 #include "core/parallel.h"
 
+#include "core/processor.h"
 #include "core/scalar.h"
+
+#include <stdatomic.h>
 
 /* Some ten microseconds of work, which is a few times what it costs to start a team. */
 enum { LEAST_SHARED_WORK = 16000 };
@@ -44,6 +47,44 @@ void nz_for_parts(int parts, int32_t count, nz_part_body *body, void *job)
 #pragma omp parallel for num_threads(parts)
     for (int k = 0; k < parts; k++)
         body(job, (nz_part){k, nz_part_start(count, k, parts), nz_part_start(count, k + 1, parts)});
+}
+
+enum { MOST_OWNERS = 64, STEPS = 6, SIXTEENTHS = 16 };
+
+typedef struct {
+    _Alignas(2 * NZ_CACHE_LINE) atomic_int steps;
+} claim;
+
+/* The steps shrink, so that there are few and yet all threads end together. */
+static void take_step(int parts, int32_t count, int part, int step, nz_range_body *body, void *job)
+{
+    static const int before[STEPS + 1] = {0, 8, 11, 13, 14, 15, SIXTEENTHS};
+    body(job, nz_part_start(count, part * SIXTEENTHS + before[step], parts * SIXTEENTHS),
+         nz_part_start(count, part * SIXTEENTHS + before[step + 1], parts * SIXTEENTHS));
+}
+
+void nz_for_own_parts(int threads, int32_t count, nz_range_body *body, void *job)
+{
+    if (threads == 1) {
+        body(job, 0, count);
+        return;
+    }
+    const int parts = NZ_MIN(threads, MOST_OWNERS);
+    claim claimed[MOST_OWNERS];
+    for (int k = 0; k < parts; k++)
+        atomic_init(&claimed[k].steps, 1);
+#pragma omp parallel for num_threads(threads)
+    for (int own = 0; own < threads; own++) {
+        if (own < parts)
+            take_step(parts, count, own, 0, body, job);
+        for (int turn = 0; turn < parts; turn++) {
+            const int part = (own + turn) % parts;
+            atomic_int *steps = &claimed[part].steps;
+            for (int step; atomic_load_explicit(steps, memory_order_relaxed) < STEPS &&
+                           (step = atomic_fetch_add(steps, 1)) < STEPS;)
+                take_step(parts, count, part, step, body, job);
+        }
+    }
 }
 
 void nz_prefix_sums(int64_t *counts, int64_t n)

@@ -29,6 +29,10 @@ typedef void nz_part_body(void *job, nz_part part);
  * same way every time, so passes may hand each other results by part. */
 void nz_for_parts(int parts, int32_t count, nz_part_body *body, void *job);
 
+/* Gives each thread the same part of the range in every call, which it then finds in its own cache.
+ * One that has finished helps with the ends of the others' parts. */
+void nz_for_own_parts(int threads, int32_t count, nz_range_body *body, void *job);
+
 /* Replaces counts[0..n) by their exclusive prefix sums, and sets counts[n] to the total. */
 void nz_prefix_sums(int64_t *counts, int64_t n);
 

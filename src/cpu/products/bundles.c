@@ -12,6 +12,7 @@ enum { NO_SHIFT = 255, FEWEST_ENTRIES = 4096, SAMPLES = 1024 };
 typedef struct {
     const nz_csr *a;
     uint8_t *shift; /* what turns the columns of the row before into this one's */
+    int threads;
     nz_bundle_plan plan;
     int64_t listed, runs, shared; /* the last counts the entries of rows that are not plain */
 } planner;
@@ -52,14 +53,24 @@ static int rows_alike(const planner *p, int64_t i)
     return shift && rows < NZ_FEWEST_SHIFTED ? 1 : rows;
 }
 
+/* The rows and entries up to the end of the thread's part that has row i. */
+static int64_t end_of_part(const planner *p, int64_t i)
+{
+    const nz_csr *a = p->a;
+    const int64_t items = a->rows + a->start[a->rows];
+    return nz_ceil_div((a->start[i] + i + 1) * p->threads, items) * items / p->threads;
+}
+
+/* Plain rows may be cut anywhere without changing a bit, and so end with a thread's part. */
 static void add_plain_rows(planner *p, nz_bundle *next)
 {
     const nz_csr *a = p->a;
     uint64_t lengths = 0;
     int64_t i = next->row;
+    const int64_t end = end_of_part(p, i);
     do
         lengths |= 1ULL << NZ_MIN(length_of(a, i), NZ_ANY_LONGER);
-    while (++i < a->rows && i - next->row < NZ_MOST_BUNDLED &&
+    while (++i < a->rows && a->start[i] + i < end && i - next->row < NZ_MOST_BUNDLED &&
            a->start[i] - next->entry < NZ_MOST_PLAIN_ENTRIES && rows_alike(p, i) == 1);
     next->rows = (uint16_t)(i - next->row);
     next->list = p->runs;
@@ -146,7 +157,8 @@ nz_status nz_plan_bundles(nz_context *ctx, const nz_product_job *job, nz_pool *p
     const int64_t entries = job->a.rows.map.cells;
     if (entries < FEWEST_ENTRIES)
         return NZ_OK;
-    planner p = {.a = a, .shift = nz_scratch(ctx, a->rows, sizeof *p.shift)};
+    planner p = {
+        .a = a, .threads = ctx->threads, .shift = nz_scratch(ctx, a->rows, sizeof *p.shift)};
     if (!p.shift)
         return nz_out_of_memory(ctx);
     nz_parallel_for(ctx, a->rows, entries, find_shifts, &p);

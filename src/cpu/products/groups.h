@@ -11,7 +11,7 @@ enum { MEMORIZED_ROWS = 1 << 14 }; /* a processor learns the lengths of so many 
 typedef struct nz_row_group {
     int64_t row, rows;
     const nz_plain_row *order; /* in runs of one length, or NULL */
-    bool is_shifted, is_scattered;
+    bool is_shifted;
 
     const int32_t
         *col; /* of cells, which are `width` columns wide and lie `offset` further right */
@@ -59,11 +59,10 @@ static inline nz_row_group nz_next_of_plan(nz_group_walk *walk)
     const nz_bundle *own = walk->bundle++;
     walk->row = walk->bundle->row;
     const bool in_runs = own->kind == NZ_PLAIN_ROWS && own->rows >= NZ_FEWEST_SHIFTED &&
-                         walk->part->job->c.rows > MEMORIZED_ROWS;
+                         walk->part->job->c.rows > MEMORIZED_ROWS && !walk->part->fit.keeps_order;
     if (own->kind != NZ_TWIN_ROWS)
         return (nz_row_group){own->row, own->rows, in_runs ? plan->plain + own->row : NULL,
-                              .is_shifted = own->kind == NZ_SHIFTED_ROWS,
-                              .is_scattered = plan->is_scattered};
+                              .is_shifted = own->kind == NZ_SHIFTED_ROWS};
     return (nz_row_group){own->row,
                           own->rows,
                           .col = plan->lists + own->list,

@@ -13,9 +13,10 @@ enum {
     TWIN_VECTORS = VECTOR_BYTES == 64 ? 4 : 2,
     SAMPLES = 4,
     ROWS_AHEAD = 8,
+    NARROW_ROWS_AHEAD = 32,
     SHIFTS_AHEAD = 4
 };
-enum { CACHED_BYTES = 8 << 20 }; /* of dense rows, for which asking ahead only costs */
+enum { NEAR_VECTOR_BYTES = 2 << 20, UNKNOWNS_AHEAD = 96 };
 enum { STREAM_BYTES_AHEAD = 8192 };
 
 /* Rows up to this length have code for each. */
@@ -26,6 +27,7 @@ enum { SHORT_ROW = 12, LEAST_PACKED_MEAN = 5 };
 typedef struct {
     bool is_on;
     int64_t entries;
+    bool with_unknowns; /* and for the unknowns of packs, whose columns must exist */
 } fetching;
 
 /* Of some rows, a strip of vectors with `count` reals in each. Only that may vary at run time. */

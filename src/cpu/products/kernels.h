@@ -6,6 +6,13 @@
 
 nz_status nz_cpu_multiply(nz_context *ctx, const nz_product_job *job, nz_isa isa);
 
+typedef struct nz_cache_fit {
+    bool is_large;     /* A does not fit the caches, and is asked for ahead */
+    bool is_far;       /* likewise B */
+    bool keeps_order;  /* of a matrix product's rows, which wait for B more than for branches */
+    bool bypass_cache; /* the result is too large to be of use there */
+} nz_cache_fit;
+
 /* Some rows of one member of a job. */
 typedef struct nz_product_part {
     const nz_product_job *job;
@@ -13,8 +20,7 @@ typedef struct nz_product_part {
     const int32_t *col;
     void *values, *b, *c;
     int64_t first, past;
-    bool is_large;     /* A does not fit the caches, and is asked for ahead */
-    bool bypass_cache; /* the result is too large to be of use there */
+    nz_cache_fit fit;
 } nz_product_part;
 
 typedef void nz_product_kernel(const nz_product_part *part);

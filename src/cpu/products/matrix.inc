@@ -57,7 +57,7 @@ INLINE void FN(finish_strip)(nz_type format, const FN(strips) * s, const reals *
     UNROLLED_FOR (int v = 0; v < vectors; v++) {
         char *place = to + FN(bytes)(format, v * LANES);
         reals result = FN(scaled)(format, s, sum[v], place, count);
-        if (count == LANES && !nz_is_half(format) && s->part.bypass_cache)
+        if (count == LANES && !nz_is_half(format) && s->part.fit.bypass_cache)
             FN(stream)(place, result);
         else
             FN(store)(format, place, count, result);
@@ -101,6 +101,7 @@ INLINE void FN(add_row)(nz_type format, const FN(strips) * s, const char *b, int
     const void *values = s->part.values;
     const int64_t pitch = s->b_pitch, bytes = FN(bytes)(format, n.vectors * LANES);
     const int ways = !IS_COMPLEX && n.vectors <= 2 ? 2 : 1;
+    const int ahead = n.vectors <= 2 ? NARROW_ROWS_AHEAD : ROWS_AHEAD;
     UNROLLED_FOR (int v = 0; v < ways * n.vectors; v++)
         sum[v] = by_im[v] = (reals){0};
     for (; p + ways <= end; p += ways) {
@@ -109,14 +110,14 @@ INLINE void FN(add_row)(nz_type format, const FN(strips) * s, const char *b, int
         UNROLLED_FOR (int k = 0; k < ways; k++) {
             const int64_t q = p + k;
             if (fetches)
-                nz_fetch_bytes(b + col[q + ROWS_AHEAD] * pitch, 0, bytes);
+                nz_fetch_bytes(b + col[q + ahead] * pitch, 0, bytes);
             reals *own = sum + k * n.vectors;
             FN(add_entries)(format, b + col[q] * pitch, values, q, 0, n, own, by_im);
         }
     }
     if (ways > 1 && p < end) {
         if (fetches)
-            nz_fetch_bytes(b + col[p + ROWS_AHEAD] * pitch, 0, bytes);
+            nz_fetch_bytes(b + col[p + ahead] * pitch, 0, bytes);
         FN(add_entries)(format, b + col[p] * pitch, values, p, 0, n, sum, by_im);
     }
     UNROLLED_FOR (int v = 0; v < (ways - 1) * n.vectors; v++)
@@ -141,7 +142,7 @@ INLINE void FN(fetch_next_bundle)(nz_type format, const FN(strips) * s, const ch
     nz_fetch(s->part.start, later * (int64_t)sizeof *s->part.start);
     nz_fetch(s->part.values, FN(bytes)(format, p * PARTS));
     nz_fetch(s->part.col, p * (int64_t)sizeof *s->part.col);
-    if (!s->part.bypass_cache)
+    if (!s->part.fit.bypass_cache)
         nz_fetch(s->part.c, later * s->c_pitch + (i & s->fetched_columns) * s->c_step);
 }
 
@@ -151,7 +152,7 @@ INLINE void FN(multiply_rows_strip)(nz_type format, const FN(strips) * s, const 
 {
     const char *b = (const char *)s->part.b + FN(bytes)(format, at);
     const bool is_narrow = n.vectors <= 2, is_far = s->fetching_cells > 0;
-    const nz_plain_row *order = is_narrow && !(is_far && group->is_scattered) ? group->order : NULL;
+    const nz_plain_row *order = is_narrow ? group->order : NULL;
     const bool is_shifted = !is_narrow && is_far && group->is_shifted;
     const int64_t fetched = order || is_shifted ? 0 : s->fetching_cells;
     for (int64_t k = 0; k < group->rows; k++) {
@@ -258,13 +259,13 @@ INLINE void FN(multiply_matrix)(const nz_product_part *part, nz_type format)
         .is_contiguous = job->c.col_stride == 1 || job->c.cols == 1,
     };
     s.is_plain = s.is_contiguous && !s.reads && !s.mixes_parts && job->alpha.re == 1 &&
-                 parts == 1 && !part->bypass_cache;
-    if (job->b.rows * s.b_pitch > CACHED_BYTES)
-        s.fetching_cells = job->a.rows.map.cells - ROWS_AHEAD;
+                 parts == 1 && !part->fit.bypass_cache;
+    if (part->fit.is_far)
+        s.fetching_cells = job->a.rows.map.cells - NARROW_ROWS_AHEAD;
     s.fetched_columns = s.is_contiguous ? 0 : NZ_CACHE_LINE / size - 1;
     nz_group_walk walk = nz_walk_groups(part);
     for (nz_row_group group; nz_next_group(&walk, &group);) {
-        if (group.col && part->is_large)
+        if (group.col && part->fit.is_large)
             FN(fetch_twins)(format, part, &group);
         for (int64_t at = 0; at < width;)
             at += FN(multiply_next_strip)(format, &s, &group, at, width - at) * LANES;

@@ -6,17 +6,21 @@
 #include "cpu/products/kernels.h"
 
 /* A part's entries stay in the cache while the strips of a wide product pass over them. */
-enum { PART_ITEMS = 8192, CACHE_BYTES = 32 << 20, CACHED_VALUE_BYTES = 16 << 20 };
+enum { PART_ITEMS = 8192, CACHE_BYTES = 32 << 20 };
 
-/* An item's work, as nz_threads_for counts it. If there are few, each thread has the same ones in
- * every call, and finds them in its own cache. */
-enum { ITEM_WORK = 4, FEW_ITEMS = 1 << 21 };
+/* Below these sizes asking ahead only costs: of A's values, of B, and of either for each thread if
+ * the shared cache is slow. */
+enum { CACHED_VALUE_BYTES = 16 << 20, CACHED_DENSE_BYTES = 8 << 20, OWN_CACHE_BYTES = 3 << 19 };
+
+/* Work as nz_threads_for counts it: of an item, of a thread's part that is worth helping with, and
+ * of a product whose parts no cache would keep. */
+enum { ITEM_WORK = 4, UNEVEN_WORK = 1 << 16, UNCACHED_WORK = 1 << 26 };
 
 typedef struct {
     const nz_product_job *job;
     nz_product_kernel *kernel;
     int64_t items; /* rows and entries of one member */
-    bool is_large, bypass_cache;
+    nz_cache_fit fit;
 } shared_job;
 
 /* The first row that has at least `items` rows and entries before it. */
@@ -56,12 +60,11 @@ static void multiply_items(void *argument, int64_t begin, int64_t end)
             .c = member_of(job->c.data, job->c.type, job->c.batch_stride, member),
             .first = row_at(a, from),
             .past = row_at(a, from + count),
-            .is_large = shared->is_large,
-            .bypass_cache = shared->bypass_cache,
+            .fit = shared->fit,
         });
         begin += count;
     }
-    if (shared->bypass_cache)
+    if (shared->fit.bypass_cache)
         __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -74,6 +77,23 @@ static bool should_bypass_cache(const nz_product_job *job)
            places % 16 == 0 && c.cols * size % 64 == 0 && c.rows * c.cols * size > CACHE_BYTES;
 }
 
+/* Each thread reads all of a B whose rows are scattered, and otherwise its share. */
+static nz_cache_fit fit_of(const nz_product_job *job, int threads)
+{
+    const nz_bundle_plan *plan = job->plan;
+    const int64_t scalars = job->batch * job->a.rows.map.cells * nz_block_size(job->a.rows.blocks);
+    const int64_t size = (int64_t)NZ_MAX(nz_type_size(job->a.type), sizeof(double));
+    const int64_t dense = job->b.rows * job->b.row_stride * (int64_t)nz_type_size(job->b.type);
+    const bool is_slow = nz_shared_cache_is_slow();
+    const int64_t own = is_slow ? OWN_CACHE_BYTES : CACHED_VALUE_BYTES;
+    return (nz_cache_fit){
+        .is_large = scalars > NZ_MIN(threads * own, CACHED_VALUE_BYTES) / size,
+        .is_far = dense > (is_slow ? threads * own : CACHED_DENSE_BYTES),
+        .keeps_order = plan && plan->is_scattered && dense > NZ_MIN(own, CACHED_DENSE_BYTES),
+        .bypass_cache = should_bypass_cache(job),
+    };
+}
+
 static void multiply_part(void *shared, nz_part part)
 {
     multiply_items(shared, part.begin, part.end);
@@ -81,19 +101,18 @@ static void multiply_part(void *shared, nz_part part)
 
 nz_status nz_cpu_multiply(nz_context *ctx, const nz_product_job *job, nz_isa isa)
 {
-    const int64_t cells = job->a.rows.map.cells;
+    const nz_rows *a = &job->a.rows;
     const nz_type type = nz_is_half(job->a.type) ? NZ_FLOAT32 : job->a.type;
-    const int64_t scalars = nz_block_size(job->a.rows.blocks);
-    shared_job shared = {job, NZ_FOR_ISA(isa, products)[type], job->a.rows.csr.rows + cells,
-                         .bypass_cache = should_bypass_cache(job)};
-    const int64_t items = job->batch * shared.items;
-    const int64_t work = items * scalars * (ITEM_WORK + job->b.cols / 4);
-    const int64_t size = (int64_t)NZ_MAX(nz_type_size(type), sizeof(double));
-    shared.is_large = job->batch * cells * scalars > CACHED_VALUE_BYTES / size;
-    if (work <= (int64_t)FEW_ITEMS * ITEM_WORK)
-        nz_for_parts(nz_threads_for(ctx, work), (int32_t)items, multiply_part, &shared);
-    else
+    const int64_t each = a->csr.rows + a->map.cells, items = job->batch * each;
+    const int64_t work = items * nz_block_size(a->blocks) * (ITEM_WORK + job->b.cols / 4);
+    const int threads = nz_threads_for(ctx, work);
+    shared_job shared = {job, NZ_FOR_ISA(isa, products)[type], each, fit_of(job, threads)};
+    if (work > UNCACHED_WORK)
         nz_parallel_for(ctx, items, work, multiply_items, &shared);
+    else if (work > (int64_t)threads * UNEVEN_WORK)
+        nz_for_own_parts(threads, (int32_t)items, multiply_items, &shared);
+    else
+        nz_for_parts(threads, (int32_t)items, multiply_part, &shared);
     return NZ_OK;
 }
 

@@ -54,6 +54,12 @@ INLINE void FN(fetch_entries)(nz_type format, const void *values, const int32_t 
         FN(fetch_stream)(values, FN(bytes)(format, rows * p * PARTS) + at);
 }
 
+INLINE void FN(fetch_unknowns)(const REAL *x, const int32_t *col, fetching lead)
+{
+    UNROLLED_FOR (int k = 0; k < NZ_PACK * lead.with_unknowns; k++)
+        __builtin_prefetch(x + col[k + UNKNOWNS_AHEAD]);
+}
+
 /* For consecutive rows that have the same columns. The last pack overlaps the entries
  * before, and drops the products that it repeats. */
 INLINE void FN(long_sums)(nz_type format, const REAL *values, const int32_t *col, const REAL *x,
@@ -66,6 +72,7 @@ INLINE void FN(long_sums)(nz_type format, const REAL *values, const int32_t *col
     int64_t p = 0;
     for (; p + NZ_PACK < length; p += NZ_PACK) {
         FN(fetch_entries)(format, values, col, lead, p, NZ_PACK, rows);
+        FN(fetch_unknowns)(x, col + p, lead);
         UNROLLED_FOR (int v = 0, k = 0; v < FN(pieces); v++, k += FN(piece_lanes)) {
             const FN(piece) got = FN(gather)(x, col + p + k);
             UNROLLED_FOR (int r = 0; r < rows; r++)
@@ -73,6 +80,7 @@ INLINE void FN(long_sums)(nz_type format, const REAL *values, const int32_t *col
         }
     }
     FN(fetch_entries)(format, values, col, lead, p, NZ_PACK, rows);
+    FN(fetch_unknowns)(x, col + length - NZ_PACK, lead);
     UNROLLED_FOR (int v = 0, k = 0; v < FN(pieces); v++, k += FN(piece_lanes)) {
         const FN(piece) got = FN(gather)(x, col + length - NZ_PACK + k);
         const FN(piece_mask) kept = *(const FN(piece_mask) *)(fresh + (length - p) + k);

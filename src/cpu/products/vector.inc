@@ -1,6 +1,7 @@
 /* Sparse matrix times vector. */
 
-INLINE void FN(multiply_rows)(const nz_product_part *part, nz_type format, const FN(scaling) * by)
+INLINE void FN(multiply_rows)(const nz_product_part *part, nz_type format, const FN(scaling) * by,
+                              bool fetches_unknowns)
 {
     const int64_t *start = part->start, step = part->job->c.row_stride;
     const int32_t *col = part->col;
@@ -10,15 +11,18 @@ INLINE void FN(multiply_rows)(const nz_product_part *part, nz_type format, const
     const bool in_packs =
         !IS_COMPLEX && !nz_is_half(format) &&
         part->job->a.rows.map.cells > LEAST_PACKED_MEAN * (int64_t)part->job->a.rows.csr.rows;
-    const fetching lead = {part->is_large, 0};
+    const fetching lead = {.is_on = part->fit.is_large};
+    const int64_t fetched = fetches_unknowns ? part->job->a.rows.map.cells - UNKNOWNS_AHEAD : 0;
     for (int64_t i = part->first; i < part->past; i++) {
         const void *row = FN(entry_at)(format, values, start[i]);
         const int64_t length = start[i + 1] - start[i];
         T sum = 0;
-        if (in_packs && start[i + 1] >= NZ_PACK)
+        if (in_packs && start[i + 1] >= NZ_PACK && start[i + 1] < fetched)
+            FN(long_sums)
+        (format, row, col + start[i], x, length, 1, (fetching){true, 0, true}, (REAL *)&sum);
+        else if (in_packs && start[i + 1] >= NZ_PACK)
             FN(long_sums)(format, row, col + start[i], x, length, 1, lead, (REAL *)&sum);
-        else
-            sum = FN(row_sum)(format, row, col + start[i], x, length, lead, sign);
+        else sum = FN(row_sum)(format, row, col + start[i], x, length, lead, sign);
         FN(finish)(format, by, sum, part->c, i * step);
     }
 }
@@ -40,7 +44,7 @@ INLINE void FN(sum_run)(nz_type format, const FN(bundle) own, const nz_plain_row
     for (const nz_plain_row *past = row + rows; row < past; row++, ahead += length) {
         const void *values = FN(entry_at)(format, own.values, row->entry);
         const int32_t *col = own.col + row->entry;
-        const fetching lead = {own.is_large, ahead - row->entry};
+        const fetching lead = {own.is_large, .entries = ahead - row->entry};
         if (is_short)
             FN(fetch_entries)(format, values, col, lead, 0, length, 1);
         own.sums[row->row] = is_short
@@ -78,7 +82,7 @@ INLINE void FN(sum_plain_rows)(const nz_product_part *part, nz_type format, cons
 
 INLINE void FN(sum_alike_rows)(nz_type format, const nz_bundle *bundle, const FN(bundle) own)
 {
-    const fetching lead = {own.is_large, 0};
+    const fetching lead = {.is_on = own.is_large};
     const bool is_shifted = bundle->kind == NZ_SHIFTED_ROWS;
     const int64_t length = bundle->length, rows = bundle->rows;
     if (!IS_COMPLEX && is_shifted)
@@ -118,8 +122,8 @@ INLINE void FN(multiply_bundles)(const nz_product_part *part, nz_type format,
                                 is_plain ? part->col + bundle->entry : plan->lists + bundle->list,
                                 sign,
                                 is_direct ? (T *)part->c + bundle->row : sums,
-                                part->is_large};
-        if (is_plain && part->is_large)
+                                part->fit.is_large};
+        if (is_plain && part->fit.is_large)
             for (int64_t r = bundle->row; r < bundle[1].row; r += 64 / sizeof(T)) {
                 FN(fetch_stream)(part->c, FN(bytes)(format, r * step * PARTS));
                 FN(fetch_stream)(part->b, FN(bytes)(format, r * PARTS));
@@ -184,7 +188,7 @@ INLINE void FN(multiply_vector)(const nz_product_part *part, nz_type format)
     const nz_blocks blocks = part->job->a.rows.blocks;
     const nz_bundle_plan *plan = part->job->plan;
     /* Waiting for scattered unknowns then hides the wrong branches. */
-    const bool is_far = FN(bytes)(format, part->job->b.rows * PARTS) >= CACHED_BYTES / 4;
+    const bool is_far = FN(bytes)(format, part->job->b.rows * PARTS) >= NEAR_VECTOR_BYTES;
     const int side =
         blocks.rows == blocks.cols && !IS_COMPLEX && !nz_is_half(format) ? blocks.rows : 0;
     if (side == 2)
@@ -196,5 +200,5 @@ INLINE void FN(multiply_vector)(const nz_product_part *part, nz_type format)
     else if (plan && !(plan->is_scattered && is_far))
         FN(multiply_bundles)(part, format, &by);
     else
-        FN(multiply_rows)(part, format, &by);
+        FN(multiply_rows)(part, format, &by, plan && nz_shared_cache_is_slow());
 }
