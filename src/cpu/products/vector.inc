@@ -17,7 +17,7 @@ INLINE void FN(multiply_rows)(const nz_product_part *part, nz_type format, const
         const void *row = FN(entry_at)(format, values, start[i]);
         const int64_t length = start[i + 1] - start[i];
         T sum = 0;
-        if (in_packs && start[i + 1] >= NZ_PACK && start[i + 1] < fetched)
+        if (start[i + 1] < fetched && in_packs && start[i + 1] >= NZ_PACK)
             FN(long_sums)
         (format, row, col + start[i], x, length, 1, (fetching){true, 0, true}, (REAL *)&sum);
         else if (in_packs && start[i + 1] >= NZ_PACK)
