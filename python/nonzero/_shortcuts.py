@@ -15,7 +15,7 @@ from ._formats import scipy_format
 from ._places import host
 from ._types import Array, Matrix
 
-_AMISS = AttributeError, IndexError, TypeError, ValueError
+_AMISS = AttributeError, BufferError, IndexError, TypeError, ValueError
 _SOLVED = {np.dtype(name): name for name in ("float64", "float32", "complex128", "complex64")}
 
 
@@ -56,6 +56,8 @@ def tensor_times(a: Matrix, x: Array) -> Array | None:
     if a.layout is not torch.sparse_csr or x.layout is not torch.strided or x.ndim > 2:
         return None
     if a.requires_grad or x.requires_grad or not a.is_cpu or not x.is_cpu:
+        return None
+    if torch.autograd.forward_ad._current_level >= 0:
         return None
     values, export = a.values(), torch.utils.dlpack.to_dlpack
     if values.is_conj() or values.is_neg() or x.is_conj() or x.is_neg():

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from . import _contexts, _core
@@ -86,8 +87,7 @@ class TorchPlace(Place):
         return to_dlpack(x)
 
     def view(self, x: Array, dtype: str) -> _core.View:
-        if x.requires_grad:
-            refuse_gradient(x)
+        refuse_gradient(x)
         if x.dtype is not _DTYPES[dtype]:
             x = x.to(_DTYPES[dtype])
         if x.is_conj() or x.is_neg():
@@ -133,8 +133,17 @@ def place_of_tensor(x: torch.Tensor) -> Place:
     return torch_place(x.get_device())
 
 
+def has_tangents() -> bool:
+    """Whether forward-mode differentiation is on."""
+    return forward_ad._current_level >= 0
+
+
 def refuse_gradient(x: torch.Tensor) -> None:
     if x.requires_grad and torch.is_grad_enabled():
         raise RuntimeError(
             "this call would lose a tensor's gradient: use nonzero.torch, or detach the tensor"
         )
+    if has_tangents() and x.layout is torch.strided:  # no other layout can be unpacked
+        _, tangent = forward_ad.unpack_dual(x)  # type: ignore[no-untyped-call]
+        if tangent is not None:
+            raise NotImplementedError("this call would lose a tensor's tangent: detach the tensor")

@@ -99,7 +99,7 @@ def require_fit(source: str, target: str) -> None:
 
 
 def check_no_gradient(x: Any) -> None:
-    if getattr(x, "requires_grad", False):
+    if hasattr(x, "grad_fn"):
         from ._torch_place import refuse_gradient
 
         refuse_gradient(x)

@@ -285,6 +285,22 @@ def test_types_promote_and_tangents_are_refused(kit):
         nzt.matmul(A, torch.autograd.forward_ad.make_dual(*[kit.array(np.float32([1, 2]))] * 2))
 
 
+def test_plain_functions_do_not_drop_a_tangent(kit):
+    A, b, forward_ad = kit.sparse(M), kit.array([1.0, 2]), torch.autograd.forward_ad
+    calls = (
+        lambda x: nz.matmul(A, x),
+        lambda x: nz.matmul(A, b, alpha=x[0]),
+        lambda x: nz.Sparse(A) @ x,
+        lambda x: nz.solve(A, x),
+        lambda x: nz.dense.add(b, b, out=x),
+    )
+    with forward_ad.dual_level():
+        for call in calls:
+            with pytest.raises(NotImplementedError, match="lose a tensor's tangent"):
+                call(forward_ad.make_dual(b.clone(), b))
+        kit.check(nz.matmul(A, b), [6.0, 8])
+
+
 def test_torch_spsolve_can_use_us(kit):
     A, b = kit.sparse(M).requires_grad_(), leaf(kit, [6.0, 8])
     nzt.override_spsolve()

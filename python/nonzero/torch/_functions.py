@@ -80,8 +80,8 @@ def matmul(A: Matrix | Tensor, B: Matrix | Tensor, *, shape: Shape | None = None
     if not is_dense(A):
         if not is_dense(B):
             raise TypeError("one factor must be a dense tensor")
-        unrecorded = isinstance(A, Tensor) and shape is None and not _operators.has_tangents()
-        plain: Tensor | None = tensor_times(A, B) if unrecorded else None
+        as_it_is = isinstance(A, Tensor) and shape is None
+        plain: Tensor | None = tensor_times(A, B) if as_it_is else None
         return _product(parse(A, shape, B), B, "N") if plain is None else plain
     if A.ndim == 1:
         return _product(parse(B, shape, A), A, "T")

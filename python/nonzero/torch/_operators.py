@@ -10,18 +10,13 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
+from .._torch_place import has_tangents
 from ._workspace import Workspace, workspace_of
 
 Handle: TypeAlias = Workspace | Tensor
 Gradients: TypeAlias = tuple[Tensor | None, Tensor | None]
 Operator: TypeAlias = Callable[..., Tensor]
-
-
-def has_tangents() -> bool:
-    """A tangent must reach an autograd.Function, which refuses it, rather than be dropped."""
-    return forward_ad._current_level >= 0
 
 
 def _operator(
@@ -72,6 +67,7 @@ def _operator(
             result: Tensor = compiled(handle, a, b, *rest)
             return result
         wanted = a.requires_grad or (b is not None and b.requires_grad)
+        # A tangent must reach the Function, which refuses it, rather than be dropped.
         if (wanted and torch.is_grad_enabled()) or has_tangents():
             return recorded(handle, a, b, *rest)
         return kernel(handle, a, b, *rest)
