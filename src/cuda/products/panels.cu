@@ -9,8 +9,7 @@ extern "C" {
 
 enum { THREADS = 512, CACHE_BYTES = 32 * 1024 };
 
-/* So many lanes share a row of the pattern. Together they read a line of shared memory at a time.
- */
+/* So many lanes share a row of the pattern. Together they read from all banks at once. */
 enum { TEAM = LINE_BYTES / CHUNK_BYTES, TEAMS = THREADS / TEAM };
 
 /* A piece takes 64 registers. */
