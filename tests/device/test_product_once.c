@@ -40,7 +40,7 @@ static given draw(nz_context *ctx, uint64_t *seed, nz_type type, int64_t rows, i
         for (int64_t left = across ? random_below(seed, longest + 1) : 0; left > 0; left--, k++) {
             const int64_t other = (line * across / lines + random_below(seed, reach)) % across;
             const int64_t at = by_columns ? other * cols + line : line * cols + other;
-            values[k] = CMPLX(random_below(seed, 9) - 4, nz_is_complex(type) * (k % 3)) / 16;
+            values[k] = CMPLX(random_below(seed, 9) - 4, nz_is_complex(type) * (k % 3)) / 16.0;
             a.twin.values[at] += values[k];
             a.twin.stored[at] = true;
             set_index(&a, a.minor, k, other + base);

@@ -75,7 +75,7 @@ static panel_plan choose_panels(const nz_context *ctx, const nz_csr &a, int64_t 
 /* Panels pay if a team has several turns in each row, a right row is used several times, and all
  * blocks have about as much to do. */
 nz_status nz_cuda_plan_panels(nz_context *ctx, const nz_product_job *job, nz_pool *pool,
-                              panel_plan *out)
+                              panel_plan *plan)
 {
     enum { LEAST_TURNS = 2, LEAST_USES = 4 };
     const nz_csr &a = job->a.rows.csr;
@@ -83,19 +83,19 @@ nz_status nz_cuda_plan_panels(nz_context *ctx, const nz_product_job *job, nz_poo
     const int64_t pieces = pieces_in_row(job);
     if (pieces < 1 || pieces > TEAM || !has_long_rows(job))
         return NZ_OK;
-    panel_plan plan =
+    panel_plan chosen =
         choose_panels(ctx, a, (session_of(ctx)->shared_bytes - CACHE_BYTES) / row_bytes(job));
-    if (cells / a.rows * pieces < LEAST_TURNS * TEAM * (int64_t)plan.panels ||
-        cells / a.cols < LEAST_USES * plan.ranges)
+    if (cells / a.rows * pieces < LEAST_TURNS * TEAM * (int64_t)chosen.panels ||
+        cells / a.cols < LEAST_USES * chosen.ranges)
         return NZ_OK;
 
-    const int64_t blocks = (int64_t)plan.panels * plan.ranges;
-    const int64_t count = (plan.panels + 1) * (int64_t)a.rows;
+    const int64_t blocks = (int64_t)chosen.panels * chosen.ranges;
+    const int64_t count = (chosen.panels + 1) * (int64_t)a.rows;
     int64_t most = 0, *found = (int64_t *)nz_scratch(ctx, 1 + count, sizeof *found);
     if (!found)
         return nz_out_of_memory(ctx);
     RETURN_IF_FAILED(nz_cuda_fill(ctx, found, 0, sizeof most));
-    RETURN_IF_FAILED(launch(ctx, find_bounds, {blocks, THREADS}, a, plan, found + 1,
+    RETURN_IF_FAILED(launch(ctx, find_bounds, {blocks, THREADS}, a, chosen, found + 1,
                             (unsigned long long *)found));
     RETURN_IF_FAILED(ctx->backend->download(ctx, &most, found, sizeof most));
     if (most * nz_round_up(blocks, processors) > cells + cells / 3)
@@ -103,8 +103,8 @@ nz_status nz_cuda_plan_panels(nz_context *ctx, const nz_product_job *job, nz_poo
     void *bounds = nz_take_on(ctx, pool, NZ_CUDA, count, sizeof *found);
     if (!bounds)
         return nz_out_of_memory(ctx);
-    plan.bounds = (const int64_t *)bounds;
-    *out = plan;
+    chosen.bounds = (const int64_t *)bounds;
+    *plan = chosen;
     return ctx->backend->copy(ctx, bounds, found + 1, count * sizeof *found);
 }
 
