@@ -66,20 +66,29 @@ typedef struct {
     size_t size;
 } row_walk;
 
-INLINE void move(const row_walk *w, int64_t to, int64_t from)
+/* More than one value must be adjacent on both sides. */
+INLINE void move(const row_walk *w, int64_t to, int64_t from, int32_t count)
 {
-    memcpy(w->to + to * w->to_step, w->from + from * w->from_step, w->size);
+    memcpy(w->to + to * w->to_step, w->from + from * w->from_step, count * w->size);
 }
 
-/* Takes the whole row of blocks. */
-INLINE void take_rows(row_walk w, nz_blocks blocks)
+/* Takes the whole row of blocks, `run` values at a time. */
+INLINE void take_runs(row_walk w, nz_blocks blocks, int32_t run)
 {
     const int64_t length = w.past_cell - w.cell, below = nz_in_block(blocks, 1, 0);
     for (; w.block < w.past_block; w.block++, w.cell += blocks.cols)
         for (int32_t down = 0; down < blocks.rows; down++)
-            for (int32_t k = 0; k < blocks.cols; k++)
+            for (int32_t k = 0; k < blocks.cols; k += run)
                 move(&w, w.cell + down * length + k,
-                     w.block * nz_block_size(blocks) + down * below + k * w.beside);
+                     w.block * nz_block_size(blocks) + down * below + k * w.beside, run);
+}
+
+INLINE void take_rows(row_walk w, nz_blocks blocks)
+{
+    if (!blocks.column_major && w.from_step == (int64_t)w.size && w.to_step == (int64_t)w.size)
+        take_runs(w, blocks, blocks.cols);
+    else
+        take_runs(w, blocks, 1);
 }
 
 INLINE void place_row(const nz_place_job *job, row_walk w)
@@ -90,7 +99,7 @@ INLINE void place_row(const nz_place_job *job, row_walk w)
         while (j >= left + width)
             left = job->coarse.col[w.block++] * width;
         move(&w, (w.block - 1) * nz_block_size(job->blocks) + w.within + (j - left) * w.beside,
-             w.cell);
+             w.cell, 1);
     }
 }
 
